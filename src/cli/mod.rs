@@ -1,0 +1,86 @@
+//! The command line. Each tool is a subcommand, built from the same schema that MCP clients get.
+
+mod demo;
+mod index;
+mod options;
+mod tool;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Args, Command, FromArgMatches};
+
+use crate::error::{Error, Result};
+use crate::tools::TOOLS;
+use options::Options;
+
+/// Runs the `lazyctx` command with these arguments, the first being the program's name.
+///
+/// The exit code follows grep's: 0 for success, 1 for no matches, 2 for an error.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
+    let matches = match command().try_get_matches_from(arguments.into_iter().map(Into::into)) {
+        Ok(matches) => matches,
+        Err(error) => {
+            let _ = error.print();
+            return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
+        }
+    };
+    start_logging();
+    match dispatch(&matches) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(1),
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "{error}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn command() -> Command {
+    let own = [
+        Command::new("serve").about("Run the MCP server on stdin and stdout"),
+        Command::new("demo").about("Answer a few questions from built-in samples, as a real MCP client"),
+        Command::new("index").about("Bring the index up to date, then exit"),
+    ];
+    Options::augment_args(Command::new("lazyctx"))
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands(own)
+        .subcommands(TOOLS.iter().map(tool::command))
+}
+
+/// False for no matches.
+fn dispatch(matches: &ArgMatches) -> Result<bool> {
+    let (name, matches) =
+        matches.subcommand().ok_or_else(|| Error::invalid("no command was given. See lazyctx --help."))?;
+    let options = Options::from_arg_matches(matches).map_err(|error| Error::invalid(error.to_string()))?;
+    match name {
+        "serve" => crate::mcp::serve(options.workspace(false)?).map(|()| true),
+        "demo" => demo::run().map(|()| true),
+        "index" => index::run(&options.workspace(true)?).map(|()| true),
+        _ => tool::run(name, matches, &options.workspace(true)?),
+    }
+}
+
+/// Prints a line. A reader that has seen enough, such as `head`, is no error.
+fn print(text: &str) -> Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::unavailable(format!("the output cannot be written: {error}. Check where it goes.")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Logs go to stderr, at the level in `LAZYCTX_LOG`. Only our own are shown, because the
+/// libraries' logs quote whole messages, secrets and all.
+fn start_logging() {
+    use tracing_subscriber::prelude::*;
+    let level = std::env::var("LAZYCTX_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::WARN);
+    let ours = tracing_subscriber::filter::Targets::new().with_target("lazyctx", level);
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
+    let _ = tracing_subscriber::registry().with(lines).with(ours).try_init();
+}

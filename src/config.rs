@@ -1,0 +1,160 @@
+//! Settings: the optional `config.toml`, with the command line's options on top.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use etcetera::BaseStrategy;
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+
+/// What the user asked for. The field names are the keys of `config.toml`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Each `DIR` or `NAME=DIR`.
+    pub roots: Vec<PathBuf>,
+    pub skills: Vec<PathBuf>,
+    pub tools: Vec<PathBuf>,
+    pub all_projects: bool,
+    pub mask_secrets: bool,
+    /// Globs of credential files that may be opened after all.
+    pub allow_credentials: Vec<String>,
+    pub time_limit_seconds: f64,
+    /// The folder that the file's relative paths start from.
+    #[serde(skip)]
+    base: PathBuf,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            roots: Vec::new(),
+            skills: Vec::new(),
+            tools: Vec::new(),
+            all_projects: false,
+            mask_secrets: true,
+            allow_credentials: Vec::new(),
+            time_limit_seconds: 20.0,
+            base: PathBuf::new(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads the file that was named, or else the usual one if it exists.
+    pub fn load(named: Option<&Path>, homes: &Homes) -> Result<Self> {
+        let path = named.map_or_else(|| homes.config.clone(), expand_home);
+        let problem = |cause: String| {
+            let path = path.display();
+            Error::invalid(format!("the config file {path} {cause}. Correct it and start again."))
+        };
+        let bytes = match std::fs::read(&path) {
+            Ok(bytes) => bytes,
+            Err(error) if named.is_none() && is_absent(&error) => return Ok(Self::default()),
+            Err(error) => return Err(problem(format!("cannot be read: {error}"))),
+        };
+        // Windows editors add a byte-order mark, and PowerShell writes UTF-16.
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let mut config: Self = toml::from_str(&text).map_err(|error| {
+            let before = crate::text::head(&text, error.span().map_or(0, |span| span.start));
+            let line = before.matches('\n').count() + 1;
+            problem(format!("is wrong at line {line}: {}", error.message()))
+        })?;
+        if Duration::try_from_secs_f64(config.time_limit_seconds).is_err() {
+            return Err(problem("needs a time_limit_seconds of 0 or more".into()));
+        }
+        config.base = path.parent().unwrap_or(&path).to_owned();
+        config.anchor_paths();
+        Ok(config)
+    }
+
+    /// Clients start servers in any folder, so a file's paths cannot depend on that.
+    fn anchor_paths(&mut self) {
+        for path in self.skills.iter_mut().chain(&mut self.tools) {
+            *path = self.base.join(expand_home(path));
+        }
+        for root in &mut self.roots {
+            let (name, folder) = split_root(root);
+            let mut anchored = std::ffi::OsString::from(name.map(|name| name + "=").unwrap_or_default());
+            anchored.push(self.base.join(folder));
+            *root = anchored.into();
+        }
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        Duration::from_secs_f64(self.time_limit_seconds)
+    }
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Splits `NAME=DIR`. A path that exists is never split, whatever it contains.
+pub fn split_root(root: &Path) -> (Option<String>, PathBuf) {
+    match root.to_str().and_then(|text| text.split_once('=')) {
+        Some((name, folder)) if !name.is_empty() && !name.contains(['/', '\\']) && !root.exists() => {
+            (Some(name.to_owned()), expand_home(Path::new(folder)))
+        }
+        _ => (None, expand_home(root)),
+    }
+}
+
+/// Expands a leading `~`: clients pass arguments without a shell.
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+/// Where lazyctx keeps its own files.
+#[derive(Debug, Clone)]
+pub struct Homes {
+    pub config: PathBuf,
+    pub store: PathBuf,
+    pub cache: PathBuf,
+    /// Outside the cache, so that deleting the cache cannot let two writers in.
+    pub locks: PathBuf,
+}
+
+impl Homes {
+    pub fn find() -> Result<Self> {
+        if let Some(home) = std::env::var_os("LAZYCTX_HOME").filter(|home| !home.is_empty()) {
+            return Ok(Self::under(&expand_home(Path::new(&home))));
+        }
+        let platform = etcetera::choose_base_strategy().map_err(|_| {
+            Error::unavailable("no home folder was found. Set LAZYCTX_HOME to a folder for lazyctx's files.")
+        })?;
+        let data = real_path(&platform.data_dir().join("lazyctx"));
+        Ok(Self {
+            config: platform.config_dir().join("lazyctx").join("config.toml"),
+            store: data.join("store"),
+            cache: real_path(&platform.cache_dir().join("lazyctx")),
+            locks: data.join("locks"),
+        })
+    }
+
+    pub fn under(home: &Path) -> Self {
+        let home = real_path(home);
+        Self {
+            config: home.join("config.toml"),
+            store: home.join("store"),
+            cache: home.join("cache"),
+            locks: home.join("locks"),
+        }
+    }
+}
+
+/// `path` with the links resolved in as much of it as exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let resolved = path.ancestors().find_map(|existing| {
+        let mut real = dunce::canonicalize(existing).ok()?;
+        real.extend(path.strip_prefix(existing).ok()?);
+        Some(real)
+    });
+    resolved.unwrap_or(path)
+}

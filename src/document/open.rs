@@ -1,0 +1,224 @@
+//! Opening a file: deciding how to read it, and making a view where it needs one.
+
+use std::io::{self, BufRead, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::body::{Body, Bytes};
+use super::clean::{self, Cleaning};
+use super::formats::{self, Format, Render, Sample};
+use super::sniff::{Compression, HEAD, Layout};
+use super::view::{Output, Shelf, View};
+use super::{Document, Kind};
+use crate::deadline::Deadline;
+use crate::disk::{self, Stamp};
+use crate::error::{Error, Result};
+use crate::tree::{self, File, Role};
+
+/// The most that a compressed file may expand to.
+const LARGEST_EXPANSION: u64 = 4_000_000_000;
+
+/// Opens documents.
+#[derive(Debug, Clone)]
+pub struct Reader {
+    /// Where views are kept.
+    pub views: PathBuf,
+    pub masks: bool,
+}
+
+/// An open file with its first bytes, after any decompression.
+struct Source {
+    bytes: Bytes,
+    stamp: Stamp,
+    opened: i64,
+    compression: Option<Compression>,
+    head: Vec<u8>,
+    layout: Layout,
+}
+
+impl Reader {
+    /// The document in a file; `None` if the file is binary.
+    pub fn open(&self, file: &File, deadline: &Deadline) -> Result<Option<Document>> {
+        self.read(file, false, deadline).map_err(|error| Error::reading(&file.path, &error))
+    }
+
+    /// The file's own lines, with no rendering.
+    pub fn open_raw(&self, file: &File, deadline: &Deadline) -> Result<Option<Document>> {
+        self.read(file, true, deadline).map_err(|error| Error::reading(&file.path, &error))
+    }
+
+    /// A file's kind, from its first bytes alone; `None` if it is binary.
+    pub fn kind(file: &File) -> Result<Option<Kind>> {
+        let sniffed = Source::open(file).and_then(|source| source.map(|source| source.classify(file)).transpose());
+        Ok(sniffed.map_err(|error| Error::reading(&file.path, &error))?.map(|(kind, _)| kind))
+    }
+
+    /// Removes the views of files that are gone.
+    pub fn sweep(&self) {
+        Shelf::sweep(&self.views);
+    }
+
+    fn read(&self, file: &File, raw: bool, deadline: &Deadline) -> io::Result<Option<Document>> {
+        let Some(source) = Source::open(file)? else { return Ok(None) };
+        let (kind, format) = source.classify(file)?;
+        let format = format.filter(|_| !raw);
+        let Layout { encoding, mark, returns_only } = source.layout;
+        let name = format.map_or("", |format| format.name);
+        let reading =
+            xxh3_64(format!("{} {mark} {returns_only} {name} {kind} {}", encoding.name(), self.masks).as_bytes());
+
+        let in_place = source.compression.is_none() && source.layout.is_seekable();
+        let document = if in_place && format.is_none() {
+            let cleaning = Some(Cleaning { encoding, masks: self.masks });
+            let body = Body { range: mark as u64..source.stamp.size.max(mark as u64), bytes: source.bytes, cleaning };
+            Document::new(kind, body, source.stamp)
+        } else {
+            let shelf = Shelf::new(&self.views, &file.real, (format.is_some(), self.masks));
+            let view = self.view(&source, format, &shelf, reading, deadline)?;
+            view.into_document(kind, source.stamp)
+        };
+        Ok(Some(Document { reading, ..document }))
+    }
+
+    /// The view as it is kept if that is current, extended if the source only grew, or else new.
+    fn view(
+        &self,
+        source: &Source,
+        format: Option<&Format>,
+        shelf: &Shelf,
+        reading: u64,
+        deadline: &Deadline,
+    ) -> io::Result<View> {
+        let can_grow = source.compression.is_none()
+            && source.layout.is_seekable()
+            && matches!(format, Some(Format { render: Render::Records(_), .. }));
+        let kept = shelf.load(reading, &source.bytes, source.stamp);
+        let resumed = match kept {
+            Some(view) if view.is_current(source.stamp) => return Ok(view),
+            Some(view) if can_grow => Output::resume(view, shelf, self.masks, deadline),
+            _ => None,
+        };
+        let mut output = resumed.unwrap_or_else(|| Output::new(shelf, self.masks, deadline));
+        output.can_resume = can_grow;
+        let is_settled = source.stamp.was_settled(source.opened);
+        let rendered = match format.map(|format| &format.render) {
+            Some(Render::Records(record)) if can_grow => {
+                let from = output.consumed().max(source.layout.mark as u64);
+                let mut input = io::BufReader::with_capacity(HEAD, source.bytes.stream(from..source.stamp.size));
+                formats::records(&mut input, (from, source.layout.encoding), *record, &mut output)
+            }
+            Some(Render::Records(record)) => {
+                formats::records(&mut source.text()?, (0, encoding_rs::UTF_8), *record, &mut output)
+            }
+            Some(Render::Whole(render)) => render(&mut source.text()?, &mut output),
+            None => output.copy(&mut source.text()?),
+        };
+        let mut is_complete = true;
+        match rendered {
+            Ok(()) => {}
+            Err(error) if error.kind() == io::ErrorKind::TimedOut && can_grow => is_complete = false,
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData
+                ) =>
+            {
+                output.note(format!("the file is cut short or damaged ({error}); this is what could be read, and raw: true shows the file itself"));
+            }
+            Err(error) => return Err(error),
+        }
+        let view = output.finish(&source.bytes, source.stamp, reading, is_settled && is_complete)?;
+        if !is_complete {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        Ok(view)
+    }
+}
+
+impl Source {
+    fn open(file: &File) -> io::Result<Option<Self>> {
+        let opened = disk::now();
+        let (handle, stamp) = file.open()?;
+        let mut bytes = Bytes::File(Arc::new(handle));
+        let mut head = bytes.read(0..stamp.size.min(HEAD as u64))?;
+        // A small file is now in hand, and its handle can go: a call may look at thousands.
+        if stamp.size <= HEAD as u64 {
+            bytes = Bytes::Memory(head.as_slice().into());
+        }
+        let compression = Compression::of(&head);
+        if let Some(compression) = compression {
+            head.clear();
+            let read = compression.expand(bytes.stream(0..stamp.size))?.take(HEAD as u64).read_to_end(&mut head);
+            if head.is_empty() {
+                read?;
+            }
+        }
+        let layout = Layout::of(&head, tree::is_log_name(&file.name()));
+        Ok(layout.map(|layout| Self { bytes, stamp, opened, compression, head, layout }))
+    }
+
+    /// The whole content as UTF-8.
+    fn text(&self) -> io::Result<Box<dyn BufRead>> {
+        let stream = self.bytes.stream(0..self.stamp.size);
+        Ok(match self.compression {
+            Some(compression) => {
+                self.layout.decode(Expansion { input: compression.expand(stream)?, left: LARGEST_EXPANSION })
+            }
+            None => self.layout.decode(stream),
+        })
+    }
+
+    fn classify(&self, file: &File) -> io::Result<(Kind, Option<&'static Format>)> {
+        if file.mount.role == Role::Tools {
+            return Ok((Kind::Manual, Some(&formats::manuals::FORMAT)));
+        }
+        let head = &self.head[self.layout.mark..self.head.len().min(HEAD / 2)];
+        let mut text = clean::decode(head, self.layout.encoding);
+        if self.layout.returns_only {
+            text = text.replace('\r', "\n").into();
+        }
+        let name = file.name().to_lowercase();
+        let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
+        let sample = Sample::new(name, &text, || self.text())?;
+        let format = formats::recognise(&sample);
+        Ok((format.map_or_else(|| Kind::of(&sample), |format| format.kind), format))
+    }
+}
+
+/// Decompressed bytes, up to the limit.
+struct Expansion<R> {
+    input: R,
+    left: u64,
+}
+
+impl<R: Read> Read for Expansion<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.read(buffer).map_err(|error| match error.kind() {
+            io::ErrorKind::Other => io::Error::new(io::ErrorKind::InvalidData, error),
+            _ => error,
+        })?;
+        self.left = self.left.checked_sub(count as u64).ok_or_else(|| {
+            let limit = crate::text::size(LARGEST_EXPANSION);
+            io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                format!("expands to more than {limit}. Unpack it, and read the unpacked file."),
+            )
+        })?;
+        Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn expansion_stops_at_its_limit() {
+        let read = |left| io::copy(&mut Expansion { input: &[b'x'; 100][..], left }, &mut io::sink());
+        assert_eq!(read(100).unwrap(), 100);
+        let error = Error::reading("a.gz", &read(99).unwrap_err());
+        assert!(error.to_string().starts_with("error(limit): a.gz expands to more than 4.0 GB"));
+    }
+}

@@ -1,0 +1,63 @@
+//! What a path asks for within a file: all of it, one of its parts, or some lines.
+
+use super::{Document, Part};
+use crate::error::{Error, Result};
+use crate::text::did_you_mean;
+use crate::tree::{self, File, Lines};
+
+#[derive(Clone)]
+pub struct Target {
+    pub file: File,
+    pub part: Option<String>,
+    /// Counted within the part, if there is one.
+    pub lines: Option<Lines>,
+}
+
+impl From<File> for Target {
+    fn from(file: File) -> Self {
+        Self { file, part: None, lines: None }
+    }
+}
+
+impl Target {
+    pub fn is_whole(&self) -> bool {
+        self.part.is_none() && self.lines.is_none()
+    }
+
+    /// The path, without the lines.
+    pub fn path(&self) -> String {
+        self.part.as_ref().map_or_else(|| self.file.path.clone(), |part| tree::child(&self.file.path, part))
+    }
+
+    pub fn find_part<'a>(&self, document: &'a Document) -> Result<Option<&'a Part>> {
+        let Some(name) = &self.part else { return Ok(None) };
+        document.parts.iter().find(|part| part.name == *name).map(Some).ok_or_else(|| {
+            let paths = document.parts.iter().map(|part| tree::child(&self.file.path, &part.name));
+            let hint = match did_you_mean(name, paths) {
+                hint if hint.is_empty() => format!(" Browse {} to see what it holds.", self.file.path),
+                hint => hint,
+            };
+            Error::not_found(format!("{} does not exist.{hint}", self.path()))
+        })
+    }
+
+    /// The lines asked for, counted through the whole file.
+    pub fn lines_in(&self, document: &Document) -> Result<Lines> {
+        let lines = self.lines.unwrap_or(Lines::ALL);
+        Ok(self.find_part(document)?.map_or(lines, |part| {
+            let before = part.first_line - 1;
+            Lines::new(before.saturating_add(lines.first), before + lines.last.min(part.line_count))
+        }))
+    }
+
+    /// The path that a line of the whole file is shown under, and the lines that this path has.
+    pub fn address(&self, document: &Document, line: u64) -> (String, Lines) {
+        match document.part_at(line) {
+            Some(part) => {
+                let lines = Lines::new(part.first_line, part.first_line + part.line_count - 1);
+                (tree::child(&self.file.path, &part.name), lines)
+            }
+            None => (self.file.path.clone(), Lines::ALL),
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! lazyctx keeps transcripts, logs, skills and tool manuals out of a model's context, and lets the
+//! model browse a map, search, and fetch just the lines that it needs.
+//!
+//! The library is the `lazyctx` command, through one entry point:
+//!
+//! ```
+//! assert_eq!(lazyctx::run(["lazyctx", "--version"]), std::process::ExitCode::SUCCESS);
+//! ```
+//!
+//! ARCHITECTURE.md gives a tour. Each layer below imports only from those after it.
+
+// Edges.
+mod cli;
+mod mcp;
+
+// Operations.
+mod tools;
+mod workspace;
+
+// Features.
+mod maps;
+mod skills;
+
+// Finding.
+mod analysis;
+mod grep;
+mod index;
+mod search;
+
+// Material.
+mod document;
+mod store;
+mod tree;
+
+// Base.
+mod config;
+mod deadline;
+mod disk;
+mod error;
+mod reply;
+mod text;
+mod tokens;
+
+pub use cli::run;

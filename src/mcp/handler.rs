@@ -1,0 +1,131 @@
+//! Answers MCP requests with the tools.
+
+use std::sync::Arc;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::sync::watch;
+
+use super::CancelOnDrop;
+use crate::deadline::Deadline;
+use crate::error::{Error, Result};
+use crate::text;
+use crate::tools::{INSTRUCTIONS, TOOLS, Tool};
+use crate::workspace::Workspace;
+
+pub struct Handler {
+    workspace: Arc<Workspace>,
+    /// As it stood at launch: a list that changed would break the model's prompt cache.
+    tools: Vec<rmcp::model::Tool>,
+    /// Turns true when the server is about to exit.
+    hurried: watch::Receiver<bool>,
+}
+
+impl Handler {
+    pub fn new(workspace: &Arc<Workspace>, hurried: watch::Receiver<bool>) -> Self {
+        let define = |(tool, description): (&Tool, String)| {
+            let annotations = ToolAnnotations::new().read_only(!tool.writes).open_world(false);
+            // Nothing is lost by a write: a note that is replaced is kept under saved/.
+            let annotations = if tool.writes { annotations.destructive(false) } else { annotations };
+            rmcp::model::Tool::new(tool.name, description, (tool.schema)()).with_annotations(annotations)
+        };
+        Self {
+            workspace: Arc::clone(workspace),
+            tools: Tool::described(workspace).into_iter().map(define).collect(),
+            hurried,
+        }
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("lazyctx", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.tools.clone()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Some(tool) = Tool::named(&request.name) else {
+            let known: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
+            let message =
+                format!("there is no tool {}. The tools are {}.", text::quoted(&request.name), known.join(", "));
+            return Err(ErrorData::invalid_params(message, None));
+        };
+        let (workspace, mut hurried) = (Arc::clone(&self.workspace), self.hurried.clone());
+        let work = move |deadline: &Deadline| {
+            Ok(tool.call(&workspace, request.arguments.unwrap_or_default(), deadline)?.to_string())
+        };
+        let stop = async {
+            tokio::select! { () = context.ct.cancelled() => {}, _ = hurried.wait_for(|is_hurried| *is_hurried) => {} }
+        };
+        Ok(match answer(work, stop).await {
+            Ok(reply) => CallToolResult::success(vec![ContentBlock::text(reply)]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
+        }
+        .into())
+    }
+}
+
+/// Runs blocking work and always gives an answer: even if it panics, or `stop` comes first.
+async fn answer(
+    work: impl FnOnce(&Deadline) -> Result<String> + Send + 'static,
+    stop: impl Future<Output = ()>,
+) -> Result<String> {
+    let stopped = || Error::unavailable("the call was stopped before it finished. Retry it.");
+    let guard = CancelOnDrop(Deadline::default());
+    let deadline = guard.0.clone();
+    let task =
+        tokio::task::spawn_blocking(move || if deadline.is_cancelled() { Err(stopped()) } else { work(&deadline) });
+    tokio::select! {
+        biased;
+        result = task => result.unwrap_or_else(|_| {
+            Err(Error::internal("lazyctx failed on this call, which is a bug; its log has the details. Retrying will not help, but other calls still work."))
+        }),
+        () = stop => Err(stopped()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_is_answered_as_an_error() {
+        let error = answer(|_| panic!("on purpose"), std::future::pending()).await.unwrap_err();
+        assert!(error.to_string().starts_with("error(internal): "));
+        assert_eq!(answer(|_| Ok("next".into()), std::future::pending()).await.unwrap(), "next");
+    }
+
+    #[tokio::test]
+    async fn stopping_a_call_stops_its_work() {
+        let (started, has_started) = tokio::sync::oneshot::channel();
+        let (ended, has_ended) = std::sync::mpsc::channel();
+        let work = move |deadline: &Deadline| {
+            started.send(()).unwrap();
+            while !deadline.has_passed() {
+                std::thread::yield_now();
+            }
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            ended.send(()).unwrap();
+            Ok(String::new())
+        };
+        assert!(answer(work, async { has_started.await.unwrap() }).await.is_err());
+        has_ended.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
+    }
+}

@@ -1,0 +1,65 @@
+//! The MCP server. Only this layer knows the protocol.
+
+mod handler;
+mod stdio;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::ServiceExt;
+
+use crate::deadline::Deadline;
+use crate::error::{Error, Result};
+use crate::workspace::Workspace;
+
+/// Once the client has gone: how long calls may take to finish, and then to give up and answer.
+const GRACE: Duration = Duration::from_millis(1200);
+const LAST_WORDS: Duration = Duration::from_millis(500);
+/// Calls beyond this many wait their turn, which bounds memory and open files.
+const MOST_CALLS: usize = 3;
+
+/// Serves on stdin and stdout until the client goes.
+pub fn serve(workspace: Workspace) -> Result<()> {
+    let cannot_start =
+        |error| Error::unavailable(format!("the server cannot start: {error}. Retry once the system has room."));
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .max_blocking_threads(MOST_CALLS)
+        .build()
+        .map_err(cannot_start)?;
+    let workspace = Arc::new(workspace);
+    let (transport, output, mut ended) = stdio::open().map_err(cannot_start)?;
+    let (hurry, hurried) = tokio::sync::watch::channel(false);
+    let handler = handler::Handler::new(&workspace, hurried);
+    let indexer = std::thread::Builder::new().name("indexer".into());
+    indexer.spawn(move || workspace.indexes.keep_up_to_date(|| workspace.tree())).map_err(cannot_start)?;
+
+    runtime.block_on(async {
+        let serving = async {
+            // A client may go before it has said anything, and that is no failure.
+            match handler.serve(transport).await {
+                Ok(service) => drop(service.waiting().await),
+                Err(error) => tracing::debug!(%error, "no session"),
+            }
+            output.drained().await;
+        };
+        let out_of_time = async {
+            ended.recv().await;
+            tokio::time::sleep(GRACE).await;
+            hurry.send_replace(true);
+            tokio::time::sleep(LAST_WORDS).await;
+        };
+        tokio::select! { () = serving => {}, () = out_of_time => {} }
+    });
+    runtime.shutdown_background();
+    Ok(())
+}
+
+/// Cancels the work of a call whose answer is no longer awaited.
+struct CancelOnDrop(Deadline);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}

@@ -1,0 +1,97 @@
+//! Ranks skills and tools, which are few and short enough to be read whole for each query.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::query::{self, Query, Term, rarity};
+use crate::error::Result;
+use crate::{analysis, text};
+
+/// How much a term counts in a name, a description and a body.
+const FIELD_WEIGHTS: [f32; 3] = [3.0, 1.5, 0.3];
+/// A query longer than this, such as a whole task, is reduced to its most telling words.
+const LONGEST_KEPT: usize = 300;
+const KEY_WORDS: usize = 32;
+
+pub struct Item {
+    pub name: String,
+    pub description: String,
+    pub body: String,
+}
+
+/// For each field of an item: its length in bytes, and how often it has each term.
+type Counts = [(f32, Vec<f32>); 3];
+
+/// The matching items, best first, and a short query that ranks them in the same order.
+pub fn rank_items(items: &[Item], typed: &str) -> Result<(Vec<usize>, String)> {
+    let mut query = Query::new(typed)?;
+    let mut kept = typed.to_owned();
+    if typed.len() > LONGEST_KEPT {
+        kept = key_words(items, typed).unwrap_or_else(|| text::head(typed, LONGEST_KEPT).to_owned());
+        query = Query::new(&kept)?;
+    }
+    let counts = count(items, &query);
+    let usual = [0, 1, 2].map(|field| counts.iter().map(|item| item[field].0).sum::<f32>() / items.len() as f32 + 1.0);
+    let rarities: Vec<f32> = (0..query.terms.len()).map(|place| rarity_in(&counts, place)).collect();
+    let score = |(item, counts): (&Item, &Counts)| {
+        let of_term = |(place, term): (usize, &Term)| {
+            let in_field = |field: usize| {
+                FIELD_WEIGHTS[field] * counts[field].1[place] / (0.4 + 0.6 * counts[field].0 / usual[field])
+            };
+            let count: f32 = (0..3).map(in_field).sum();
+            term.weight * rarities[place] * count / (count + 2.0)
+        };
+        let is_named = |name: &str| name.eq_ignore_ascii_case(kept.trim());
+        let exact = if is_named(&item.name) || item.name.rsplit('/').next().is_some_and(is_named) { 1e3 } else { 0.0 };
+        exact + query.terms.iter().enumerate().map(of_term).sum::<f32>()
+    };
+    let scores: Vec<f32> = items.iter().zip(&counts).map(score).collect();
+    let mut order: Vec<usize> = (0..items.len()).filter(|item| scores[*item] > 0.0).collect();
+    order.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
+    Ok((order, kept))
+}
+
+fn count(items: &[Item], query: &Query) -> Vec<Counts> {
+    let of_field = |field: &String| {
+        let mut counts = vec![0.0; query.terms.len()];
+        analysis::with_analyser(|analyser| query.find_terms(analyser, field, true, |place, _| counts[place] += 1.0));
+        (field.len() as f32, counts)
+    };
+    items.par_iter().map(|item| [&item.name, &item.description, &item.body].map(of_field)).collect()
+}
+
+fn rarity_in(counts: &[Counts], place: usize) -> f32 {
+    let with = counts.iter().filter(|item| item.iter().any(|(_, counts)| counts[place] > 0.0)).count();
+    rarity(with as f64, counts.len() as f64)
+}
+
+/// The words of a long query that are rare among the items, repeated in it, or in a description.
+fn key_words(items: &[Item], typed: &str) -> Option<String> {
+    let mut words = FxHashMap::<String, (String, f32)>::default();
+    for word in typed.split(|c: char| !c.is_alphanumeric()) {
+        for term in query::terms_of(word).into_iter().filter(|term| query::weight(term) == 1.0).take(64) {
+            // A run of Chinese is many words, and each of its terms can stand for itself.
+            let spelling = if term.starts_with(analysis::is_unspaced) { term.clone() } else { word.to_owned() };
+            words.entry(term).or_insert((spelling, 0.0)).1 += 1.0;
+        }
+    }
+    let terms = words.keys().take(4096).map(|text| Term { text: text.clone(), weight: 1.0 }).collect();
+    let query = Query { terms, literals: Vec::new() };
+    let counts = count(items, &query);
+    let worth = |(place, term): (usize, &Term)| {
+        let is_in = |field: usize| counts.iter().any(|item| item[field].1[place] > 0.0);
+        let prominence = if is_in(0) || is_in(1) { 1.0 } else { 0.4 * f32::from(u8::from(is_in(2))) };
+        let (spelling, repeats) = &words[&term.text];
+        (prominence * rarity_in(&counts, place) * (1.0 + repeats.ln()), spelling.as_str())
+    };
+    let mut ranked: Vec<(f32, &str)> =
+        query.terms.iter().enumerate().map(worth).filter(|(worth, _)| *worth > 0.0).collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    let mut chosen: Vec<&str> = Vec::new();
+    for (_, word) in ranked {
+        if chosen.len() < KEY_WORDS && !chosen.contains(&word) && chosen.join(" ").len() + word.len() < LONGEST_KEPT {
+            chosen.push(word);
+        }
+    }
+    (!chosen.is_empty()).then(|| chosen.join(" "))
+}

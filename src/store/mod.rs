@@ -1,0 +1,200 @@
+//! The store: what users and models saved. Unlike the cache it can never be rebuilt, so files are
+//! plain, exact, owner-only, and on disk before their path is handed out. See docs/storage.md.
+
+mod project;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use project::Project;
+
+use crate::config::Homes;
+use crate::disk;
+use crate::error::{Error, Result};
+
+const FORMAT_VERSION: u32 = 1;
+/// The rules by which saved bytes become numbered lines. A document keeps those it was saved under.
+const RENDERING_VERSION: u32 = 1;
+/// The folder of notes that belong to no project.
+pub const SHARED_NOTES: &str = "shared";
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    folder: PathBuf,
+    lock: PathBuf,
+}
+
+/// What is known about a file under `saved/`.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    /// What produced it.
+    origin: String,
+    /// The real paths of the projects that saved it; `null` stands for no project.
+    projects: Vec<Option<String>>,
+    created: String,
+    last_used: String,
+    rendering: u32,
+    /// An earlier version of a note: it opens by its path, but is not listed or searched.
+    superseded: bool,
+    /// Reasons to keep it whatever the quota.
+    pins: Vec<String>,
+    /// Why the content is gone, once it is.
+    tombstone: Option<String>,
+    /// Fields from later releases survive a rewrite.
+    #[serde(flatten)]
+    other: serde_json::Map<String, serde_json::Value>,
+}
+
+/// Content on its way into `saved/`.
+pub struct Saving<'a> {
+    pub bytes: &'a [u8],
+    /// The start of the file's name, and its extension.
+    pub label: (&'a str, &'a str),
+    pub origin: &'a str,
+    pub project: Option<&'a Project>,
+}
+
+impl Store {
+    /// Touches nothing: the store is created by the first write.
+    pub fn new(homes: &Homes) -> Self {
+        Self { folder: homes.store.clone(), lock: homes.locks.join("store.lock") }
+    }
+
+    /// Refuses a store that a later release wrote.
+    pub fn check_version(&self) -> Result<()> {
+        let Ok(text) = fs::read_to_string(self.folder.join("FORMAT")) else {
+            return Ok(());
+        };
+        match text.trim().parse::<u32>() {
+            Ok(FORMAT_VERSION) => Ok(()),
+            _ => Err(Error::unavailable(format!(
+                "the store at {} has format {}, and this lazyctx reads format {FORMAT_VERSION}. \
+                 It was left untouched. Upgrade lazyctx, or set LAZYCTX_HOME to another folder.",
+                self.folder.display(),
+                crate::text::quoted(text.trim()),
+            ))),
+        }
+    }
+
+    pub fn saved_folder(&self) -> PathBuf {
+        self.folder.join("saved")
+    }
+
+    /// The folder of a project's notes, by [`Project::key`] or [`SHARED_NOTES`].
+    pub fn notes_folder(&self, key: &str) -> PathBuf {
+        self.folder.join("notes").join(key)
+    }
+
+    /// The keys of all projects that have notes.
+    pub fn note_keys(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.folder.join("notes")).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+    }
+
+    /// Whether a saved file belongs in a listing for `project`, or for all projects.
+    pub fn is_listed(&self, name: &str, project: Option<&Project>, all_projects: bool) -> bool {
+        let Some(metadata) = self.metadata(name) else {
+            return true;
+        };
+        let ours = project.map(Project::id);
+        let in_scope = metadata.projects.iter().any(|id| id.is_none() || *id == ours);
+        !metadata.superseded && (all_projects || in_scope)
+    }
+
+    /// Stores content under a name made from it, and returns the name.
+    pub fn save(&self, saving: &Saving) -> Result<String> {
+        let _lock = self.begin_writing()?;
+        self.save_locked(saving, false).map_err(|error| self.write_error(&error))
+    }
+
+    /// Writes or extends a note. If that replaces other content, the name returned holds it.
+    pub fn write_note(&self, file: &Path, saving: &Saving, append: bool, limit: u64) -> Result<Option<String>> {
+        let _lock = self.begin_writing()?;
+        let old = match fs::read(file) {
+            Ok(old) => old,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            Err(error) => return Err(self.write_error(&error)),
+        };
+        // Each append starts a line, so that entries from several writers never run together.
+        let new = match old.last() {
+            Some(b'\n') if append => [&old, saving.bytes].concat(),
+            Some(_) if append => [&old[..], b"\n", saving.bytes].concat(),
+            _ => saving.bytes.to_vec(),
+        };
+        if new.len() as u64 > limit {
+            return Err(Error::limit(format!(
+                "the note would pass the limit of {}. Nothing was written; continue in a new note.",
+                crate::text::size(limit)
+            )));
+        }
+        let write = || {
+            let earlier = Saving { bytes: &old, ..*saving };
+            let kept = (!new.starts_with(&old)).then(|| self.save_locked(&earlier, true)).transpose()?;
+            self.write(file, &new).map(|()| kept)
+        };
+        write().map_err(|error| self.write_error(&error))
+    }
+
+    fn save_locked(&self, saving: &Saving, superseded: bool) -> io::Result<String> {
+        let (label, extension) = saving.label;
+        // A short name is cheap to repeat. Should other content have it, a longer one is used.
+        let names = [8, 16, 64].map(|digits| format!("{label}-{}.{extension}", disk::digest(saving.bytes, digits)));
+        let is_free = |name: &&String| !fs::read(self.saved_folder().join(name)).is_ok_and(|held| held != saving.bytes);
+        let name = names.iter().find(is_free).unwrap_or(&names[2]);
+
+        let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        let mut metadata = self.metadata(name).unwrap_or_else(|| Metadata {
+            origin: saving.origin.to_owned(),
+            created: now.clone(),
+            rendering: RENDERING_VERSION,
+            superseded,
+            ..Metadata::default()
+        });
+        metadata.last_used = now;
+        metadata.superseded &= superseded;
+        let project = saving.project.map(Project::id);
+        if !metadata.projects.contains(&project) {
+            metadata.projects.push(project);
+        }
+        // Metadata first: content without it would show up in every project.
+        self.write(&self.metadata_path(name), &serde_json::to_vec_pretty(&metadata)?)?;
+        self.write(&self.saved_folder().join(name), saving.bytes)?;
+        Ok(name.clone())
+    }
+
+    fn begin_writing(&self) -> Result<File> {
+        let lock = disk::lock(&self.lock).map_err(|error| self.write_error(&error))?;
+        self.check_version()?;
+        // Writers hold the lock, so whatever is here was left by one that was killed.
+        let _ = fs::remove_dir_all(self.folder.join("scratch"));
+        let format = self.folder.join("FORMAT");
+        if !format.exists() {
+            self.write(&format, format!("{FORMAT_VERSION}\n").as_bytes()).map_err(|error| self.write_error(&error))?;
+        }
+        Ok(lock)
+    }
+
+    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        disk::write_durably(path, bytes, &self.folder.join("scratch"))
+    }
+
+    fn metadata_path(&self, name: &str) -> PathBuf {
+        self.folder.join("metadata").join("saved").join(format!("{name}.json"))
+    }
+
+    fn metadata(&self, name: &str) -> Option<Metadata> {
+        serde_json::from_slice(&fs::read(self.metadata_path(name)).ok()?).ok()
+    }
+
+    fn write_error(&self, error: &io::Error) -> Error {
+        Error::unavailable(format!(
+            "nothing was saved, because the store at {} cannot be written: {error}. \
+             Free some space or make it writable, then retry.",
+            self.folder.display()
+        ))
+    }
+}

@@ -1,0 +1,69 @@
+//! `glob`: paths by name.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::paging::{self, Entry};
+use super::{Call, Request};
+use crate::document::{Kind, Reader, Target};
+use crate::error::{Error, Result};
+use crate::reply::{Next, Reply, Room};
+use crate::text;
+
+const LONGEST_PATTERN: usize = 4096;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Glob {
+    /// Such as *.log or docs/**/2026-*
+    pattern: String,
+    max_tokens: Option<usize>,
+    cursor: Option<String>,
+}
+
+impl Request for Glob {
+    const NAME: &str = "glob";
+    const DESCRIPTION: &str = "Find documents by name, newest first.";
+    const POSITIONAL: &[&str] = &["pattern"];
+
+    fn run(&self, call: &Call) -> Result<Reply> {
+        if self.pattern.trim().is_empty() || self.pattern.len() > LONGEST_PATTERN {
+            return Err(Error::invalid(format!(
+                "the pattern must be 1 to {LONGEST_PATTERN} bytes. Give one such as *.log, or ** for everything."
+            )));
+        }
+        let mut scope = call.glob(&self.pattern)?;
+        scope.targets.sort_by_key(|target| std::cmp::Reverse(target.file.stamp.modified));
+        let paths: Vec<String> = scope.targets.iter().map(Target::path).collect();
+        let names: Vec<&str> = paths.iter().map(String::as_str).collect();
+        let (budget, mut is_empty) = (Room::budget(self.max_tokens), true);
+        let reply = Reply::page(budget, |reply| {
+            scope.add_notes(&[], reply);
+            let cursor = paging::list(reply, &names, self.cursor.as_deref(), |index| {
+                entry(&scope.targets[index]).inspect(|_| is_empty = false)
+            })?;
+            Ok(cursor.map(|cursor| Next::new(Self::NAME, &Self { cursor: Some(cursor), ..self.clone() })))
+        })?;
+        if !is_empty {
+            return Ok(reply);
+        }
+        let mut reply = Reply::no_matches(
+            budget,
+            "among the paths in scope; hidden folders, and ignored and binary files, are not listed",
+        );
+        scope.add_notes(&[], &mut reply);
+        Ok(reply)
+    }
+}
+
+/// A file's row, with its kind and size. `None` if it is binary.
+pub fn entry(target: &Target) -> Option<Entry> {
+    let size = text::size(target.file.stamp.size);
+    let details = match Reader::kind(&target.file) {
+        Ok(None) => return None,
+        Ok(Some(Kind::Manual)) if target.part.is_none() => vec!["folder".into(), "tool manuals".into()],
+        Ok(Some(kind)) if target.part.is_some() => vec![kind.to_string()],
+        Ok(Some(kind)) => vec![kind.to_string(), size],
+        Err(_) => vec!["unreadable".into(), size],
+    };
+    Some(Entry { name: target.path(), details })
+}

@@ -1,0 +1,144 @@
+//! The tools, a file each: a typed request in, a [`Reply`] out. The MCP schemas and the
+//! subcommands are both derived from the request types.
+
+mod arguments;
+mod browse;
+mod fetch;
+mod glob;
+mod grep;
+mod paging;
+mod save;
+mod scope;
+mod search;
+mod skill_index;
+mod tool_manual;
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::deadline::Deadline;
+use crate::document::{self, Document, Target};
+use crate::error::{Error, Result};
+use crate::reply::Reply;
+use crate::tree::Tree;
+use crate::workspace::Workspace;
+
+pub use save::LARGEST_SAVE;
+
+pub type Arguments = Map<String, Value>;
+
+/// Some clients show only the first 512 characters, and some none.
+pub const INSTRUCTIONS: &str = "Long material (transcripts, logs, chats, skills, tool manuals) is kept here, outside \
+    your context. Browse or search first, then fetch only the lines you need. In replies, \"## PATH\" names a \
+    document, \"N: \" is line N, and \"next:\" is the exact call for more. Any path may end in :45-90.";
+
+/// The list is fixed for the life of a server, and so is its order.
+pub static TOOLS: [Tool; 8] = [
+    Tool::of::<browse::Browse>(),
+    Tool::of::<fetch::Fetch>(),
+    Tool::of::<glob::Glob>(),
+    Tool::of::<grep::Grep>(),
+    Tool::of::<search::Search>(),
+    Tool::of::<skill_index::SkillIndex>(),
+    Tool::of::<tool_manual::ToolManual>(),
+    Tool::of::<save::Save>(),
+];
+
+/// A tool's arguments. Their doc comments are what the model reads.
+trait Request: DeserializeOwned + JsonSchema {
+    const NAME: &str;
+    const DESCRIPTION: &str;
+    /// The arguments that the command line also takes without a flag, in order.
+    const POSITIONAL: &[&str];
+    const WRITES: bool = false;
+
+    /// What the description adds about this server's material: the always-visible index.
+    fn index(_: &Call) -> String {
+        String::new()
+    }
+
+    fn run(&self, call: &Call) -> Result<Reply>;
+}
+
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub positional: &'static [&'static str],
+    pub writes: bool,
+    pub schema: fn() -> Arguments,
+    index: fn(&Call) -> String,
+    run: fn(Arguments, &Call) -> Result<Reply>,
+}
+
+impl Tool {
+    const fn of<R: Request>() -> Self {
+        Self {
+            name: R::NAME,
+            description: R::DESCRIPTION,
+            positional: R::POSITIONAL,
+            writes: R::WRITES,
+            schema: arguments::schema::<R>,
+            index: R::index,
+            run: |arguments, call| arguments::read::<R>(R::NAME, arguments)?.run(call),
+        }
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        TOOLS.iter().find(|tool| tool.name == name)
+    }
+
+    /// Every tool with its description, which ends in the always-visible index as it stands now.
+    pub fn described(workspace: &Workspace) -> Vec<(&'static Self, String)> {
+        let call = Call::new(workspace, &Deadline::default());
+        TOOLS
+            .iter()
+            .map(|tool| (tool, format!("{} {}", tool.description, (tool.index)(&call)).trim_end().to_owned()))
+            .collect()
+    }
+
+    pub fn call(&self, workspace: &Workspace, arguments: Arguments, deadline: &Deadline) -> Result<Reply> {
+        let _in_progress = workspace.indexes.pace.begin_call();
+        let call = Call::new(workspace, deadline);
+        (self.run)(arguments, &call).map_err(|error| Error { message: call.masked(&error.message), ..error })
+    }
+}
+
+/// What one call works with.
+struct Call<'a> {
+    workspace: &'a Workspace,
+    tree: Tree,
+    deadline: Deadline,
+    /// A listing cannot be taken up again where it stopped, so a short time limit does not cut it.
+    walk_deadline: Deadline,
+}
+
+impl<'a> Call<'a> {
+    fn new(workspace: &'a Workspace, deadline: &Deadline) -> Self {
+        let limit = workspace.config.time_limit();
+        let walk_deadline = deadline.within(limit.max(Duration::from_secs(10)));
+        Self { workspace, tree: workspace.tree(), deadline: deadline.within(limit), walk_deadline }
+    }
+
+    /// The document that a target names: the file's, or one of its parts.
+    fn open(&self, target: &Target) -> Result<Document> {
+        let indexes = &self.workspace.indexes;
+        let opened = indexes.open(&target.file, &indexes.snapshot(&target.file.mount), &self.deadline)?;
+        let document = opened.ok_or_else(|| binary(target))?.document;
+        Ok(match target.find_part(&document)? {
+            Some(part) => document.part(part),
+            None => document,
+        })
+    }
+
+    /// Text from an argument, fit to be repeated in a reply.
+    fn masked(&self, text: &str) -> String {
+        if self.workspace.config.mask_secrets { document::mask(text).into_owned() } else { text.to_owned() }
+    }
+}
+
+fn binary(target: &Target) -> Error {
+    Error::invalid(format!("{} is a binary file, so it has no lines. Convert it to text first.", target.file.path))
+}

@@ -1,0 +1,132 @@
+//! From a `path` argument to the files that it covers.
+
+use std::path::Path;
+
+use globset::GlobBuilder;
+use rustc_hash::FxHashSet;
+
+use super::Call;
+use crate::document::Target;
+use crate::error::{Error, ErrorKind, Result};
+use crate::reply::Reply;
+use crate::text;
+use crate::tree::{self, File, Listing, Located, Mount, Node, Role, Skipped};
+
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+
+#[derive(Default)]
+pub struct Scope {
+    /// Sorted by path.
+    pub targets: Vec<Target>,
+    pub skipped: Vec<Skipped>,
+    cut_short: bool,
+}
+
+impl From<Listing> for Scope {
+    fn from(listing: Listing) -> Self {
+        let targets = listing.files.into_iter().map(Target::from).collect();
+        Self { targets, skipped: listing.skipped, cut_short: listing.cut_short }
+    }
+}
+
+impl Scope {
+    /// `in 12 files under docs`.
+    pub fn describe(&self, path: Option<&str>) -> String {
+        match (self.targets.as_slice(), path) {
+            ([one], Some(_)) => {
+                format!("in {}{}", one.path(), one.lines.map(|lines| format!(":{lines}")).unwrap_or_default())
+            }
+            (all, Some(path)) => format!("in {} under {}", text::plural(all.len(), "file"), text::shorten(path, 120)),
+            (all, None) => format!("in {}", text::plural(all.len(), "file")),
+        }
+    }
+
+    /// Says what was not covered, with `more` that turned out to be unreadable.
+    pub fn add_notes(&self, more: &[Skipped], reply: &mut Reply) {
+        if self.cut_short {
+            reply.note("the time limit ended the listing of files, so some are missing; give a narrower path");
+        }
+        Skipped::note(&[more, &self.skipped].concat()).inspect(|note| reply.note(note));
+    }
+
+    /// Drops links to files that are here under their own names, so that nothing is found twice.
+    fn drop_aliases(&mut self) {
+        if self.targets.iter().any(|target| target.file.linked) {
+            let unlinked = self.targets.iter().filter(|target| !target.file.linked);
+            let mut seen: FxHashSet<_> = unlinked.map(|target| target.file.real.clone()).collect();
+            self.targets.retain(|target| !target.file.linked || seen.insert(target.file.real.clone()));
+        }
+    }
+}
+
+impl Call<'_> {
+    /// A file, a folder or a glob. With no path, the mounts that `by_default` accepts.
+    pub fn scope(&self, path: Option<&str>, by_default: impl Fn(&Mount) -> bool) -> Result<Scope> {
+        let path = path.unwrap_or_default();
+        let mut scope = match self.tree.locate(path) {
+            Ok(Located { node: Node::File { part: Some(part), .. }, .. }) if part.contains(WILDCARDS) => {
+                self.glob(path)?
+            }
+            Ok(Located { node: Node::File { file, part }, lines }) => {
+                Scope { targets: vec![Target { file, part, lines }], ..Scope::default() }
+            }
+            Ok(Located { node, .. }) => {
+                self.tree.list(&node, |mount| !node.path().is_empty() || by_default(mount), &self.walk_deadline).into()
+            }
+            Err(error) if error.kind == ErrorKind::NotFound && path.contains(WILDCARDS) => self.glob(path)?,
+            Err(error) => return Err(error),
+        };
+        scope.drop_aliases();
+        Ok(scope)
+    }
+
+    /// The documents whose paths match. A pattern with no `/` matches names at any depth.
+    pub fn glob(&self, pattern: &str) -> Result<Scope> {
+        let pattern = if cfg!(windows) { pattern.replace('\\', "/") } else { pattern.to_owned() };
+        let (base, rest) = self.split_glob(&pattern)?;
+        let anywhere = if pattern.contains('/') { "" } else { "**/" };
+        let full = tree::child(&globset::escape(base.path()), &format!("{anywhere}{rest}"));
+        let matcher = GlobBuilder::new(&full).literal_separator(true).build().map_err(|error| {
+            Error::invalid(format!(
+                "the glob is not valid: {}. Use *, ?, ** and {{a,b}}, and write [[] for a bracket.",
+                error.kind()
+            ))
+        })?;
+        let matcher = matcher.compile_matcher();
+        // A name may have brackets in it, so what was typed also matches itself.
+        let typed = tree::child(base.path(), rest);
+        let is_match = |path: &str| {
+            matcher.is_match(Path::new(path))
+                || path == typed
+                || (!anywhere.is_empty() && path.rsplit('/').next() == Some(rest))
+        };
+        let in_root = |file: &File| base.path().is_empty() && file.mount.role == Role::Root && is_match(file.key());
+
+        let mut scope = Scope::from(self.tree.list(&base, |_| true, &self.walk_deadline));
+        scope.skipped.retain(|skipped| is_match(&skipped.path));
+        for target in std::mem::take(&mut scope.targets) {
+            if target.file.mount.role == Role::Tools {
+                let parts = self.open(&target).map(|document| document.parts).unwrap_or_default();
+                let parts = parts.into_iter().map(|part| Target { part: Some(part.name), ..target.clone() });
+                scope.targets.extend(parts.filter(|part| is_match(&part.path())));
+            } else if is_match(&target.file.path) || in_root(&target.file) {
+                scope.targets.push(target);
+            }
+        }
+        Ok(scope)
+    }
+
+    /// The deepest folder that the pattern names outright, and the rest of the pattern.
+    fn split_glob<'p>(&self, pattern: &'p str) -> Result<(Node, &'p str)> {
+        for (slash, _) in pattern.rmatch_indices('/') {
+            let (base, rest) = (text::head(pattern, slash.max(1)), text::rest(pattern, slash + 1));
+            match self.tree.locate(base) {
+                Ok(Located { node: Node::File { part: Some(_), .. }, .. }) => {}
+                Ok(Located { node, .. }) => return Ok((node, if rest.is_empty() { "**" } else { rest })),
+                Err(error) if error.kind == ErrorKind::Denied && !base.contains(WILDCARDS) => return Err(error),
+                Err(_) => {}
+            }
+        }
+        Ok((self.tree.locate("")?.node, pattern))
+    }
+}

@@ -1,0 +1,166 @@
+//! `tool_manual`: the tools of other servers, a manual at a time.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::paging::{self, Entry, Page};
+use super::{Call, Request};
+use crate::document::formats::manuals::ARGUMENTS;
+use crate::document::{Document, Part, Target};
+use crate::error::{Error, Result};
+use crate::reply::{Next, Reply, Row};
+use crate::search::Item;
+use crate::text;
+use crate::tree::{self, Lines, Mount, Node, Role, Skipped};
+
+/// How many of a server's tools are named in the list of servers.
+const NAMES_SHOWN: usize = 30;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ToolManual {
+    /// What you need done, to find tools for it.
+    query: Option<String>,
+    /// SERVER/TOOL for its manual, or SERVER for its tools.
+    name: Option<String>,
+    max_tokens: Option<usize>,
+    cursor: Option<String>,
+}
+
+struct Server {
+    name: String,
+    manuals: Result<Document>,
+}
+
+impl Request for ToolManual {
+    const NAME: &str = "tool_manual";
+    const DESCRIPTION: &str = "List or find the tools of other servers, and read a tool's manual before calling it.";
+    const POSITIONAL: &[&str] = &["query"];
+
+    fn index(call: &Call) -> String {
+        let mounts: Vec<_> = call.tree.with_role(Role::Tools).collect();
+        let entry = |mount: &&std::sync::Arc<Mount>| {
+            let tools = paging::are_few(mounts.len()).then(|| Server::open(mount, call).tool_names(NAMES_SHOWN));
+            Entry {
+                name: name_of(mount).to_owned(),
+                details: tools.into_iter().filter(|names| !names.is_empty()).collect(),
+            }
+        };
+        paging::index("server", &mounts.iter().map(entry).collect::<Vec<_>>())
+    }
+
+    fn run(&self, call: &Call) -> Result<Reply> {
+        let servers: Vec<Server> = call.tree.with_role(Role::Tools).map(|mount| Server::open(mount, call)).collect();
+        let tools: Vec<(&Server, &Part)> =
+            servers.iter().flat_map(|server| server.tools().iter().map(move |tool| (server, tool))).collect();
+        let next = |query, cursor| Next::new(Self::NAME, &Self { query, cursor, ..self.clone() });
+        let mut page =
+            Page { max_tokens: self.max_tokens, cursor: self.cursor.as_deref(), next: &next, notes: Vec::new() };
+        let given = |argument: &Option<String>| argument.clone().filter(|text| !text.trim().is_empty());
+        match (given(&self.name), given(&self.query)) {
+            (Some(name), _) => by_name(&servers, &tools, &name, &page),
+            _ if servers.is_empty() => Ok(page.no_matches("among 0 tools; the user can add some with --tools FILE")),
+            (None, Some(query)) => {
+                page.notes.extend(Skipped::note(&servers.iter().filter_map(Server::failure).collect::<Vec<_>>()));
+                let item = |(server, tool): &(&Server, &Part)| {
+                    let manual = server.manual(tool)?;
+                    let (description, body) = manual.rsplit_once(&format!("\n{ARGUMENTS}")).unwrap_or(("", &manual));
+                    Ok(Item {
+                        name: server.full_name(tool),
+                        description: description.to_owned(),
+                        body: body.to_owned(),
+                    })
+                };
+                let items: Vec<Item> = tools.iter().map(item).collect::<Result<_>>()?;
+                page.ranked(&items, &call.masked(&query), "tool", |index| tools[index].1.title.clone())
+            }
+            (None, None) => page.listing(&servers.iter().map(Server::entry).collect::<Vec<_>>()),
+        }
+    }
+}
+
+fn name_of(mount: &Mount) -> &str {
+    tree::inside(&mount.path, "tools").unwrap_or(&mount.path)
+}
+
+/// One server's tools, or one tool's manual. A tool's own name will do if only one server has it.
+fn by_name(servers: &[Server], tools: &[(&Server, &Part)], typed: &str, page: &Page) -> Result<Reply> {
+    let names = [typed.trim(), typed.trim().trim_start_matches("tools/").trim_end_matches('/')];
+    if let Some(server) = servers.iter().find(|server| names.contains(&server.name.as_str())) {
+        server.manuals.as_ref().map_err(Error::clone)?;
+        let entry = |tool: &Part| Entry { name: server.full_name(tool), details: vec![tool.title.clone()] };
+        let entries: Vec<Entry> = server.tools().iter().map(entry).collect();
+        return if entries.is_empty() {
+            Ok(page.no_matches(&format!("in {}, which has no tools", server.name)))
+        } else {
+            page.listing(&entries)
+        };
+    }
+    let is_named =
+        |(server, tool): &&(&Server, &Part)| names.contains(&server.full_name(tool).as_str()) || tool.name == names[1];
+    let full_names =
+        |tools: &[&(&Server, &Part)]| tools.iter().map(|(server, tool)| server.full_name(tool)).collect::<Vec<_>>();
+    match tools.iter().filter(is_named).collect::<Vec<_>>().as_slice() {
+        [(server, tool)] => page.whole(
+            &Row::heading(&format!("tools/{}", server.full_name(tool)), &["manual".into()]),
+            &server.manual(tool)?,
+            &[],
+        ),
+        [] => {
+            let known = full_names(&tools.iter().collect::<Vec<_>>())
+                .into_iter()
+                .chain(servers.iter().map(|server| server.name.clone()));
+            Err(Error::not_found(format!(
+                "there is no tool or server {}.{} Use query to look for one.",
+                text::quoted(typed),
+                text::did_you_mean(names[1], known)
+            )))
+        }
+        several => Err(Error::invalid(format!(
+            "several servers have that tool. Choose one of {}.",
+            text::some_of(&full_names(several), 8)
+        ))),
+    }
+}
+
+impl Server {
+    fn open(mount: &Mount, call: &Call) -> Self {
+        let manuals = call.tree.locate(&mount.path).and_then(|found| match found.node {
+            Node::File { file, .. } => call.open(&Target::from(file)),
+            Node::Folder { path, .. } => {
+                Err(Error::invalid(format!("{path} is a folder. Give a JSON file of tool definitions.")))
+            }
+        });
+        Self { name: name_of(mount).to_owned(), manuals }
+    }
+
+    fn tools(&self) -> &[Part] {
+        self.manuals.as_ref().map_or(&[], |manuals| &manuals.parts)
+    }
+
+    fn tool_names(&self, most: usize) -> String {
+        text::some_of(&self.tools().iter().map(|tool| &tool.name).collect::<Vec<_>>(), most)
+    }
+
+    fn full_name(&self, tool: &Part) -> String {
+        tree::child(&self.name, &tool.name)
+    }
+
+    fn manual(&self, tool: &Part) -> Result<String> {
+        let manuals = self.manuals.as_ref().map_err(Error::clone)?;
+        manuals.part(tool).text(Lines::ALL).map_err(|error| Error::reading(&self.full_name(tool), &error))
+    }
+
+    fn failure(&self) -> Option<Skipped> {
+        self.manuals.as_ref().err().map(|error| Skipped::after(&tree::child("tools", &self.name), error))
+    }
+
+    fn entry(&self) -> Entry {
+        let details = match self.failure() {
+            Some(failure) => vec!["failed".into(), failure.reason],
+            None => {
+                vec!["saved definitions".into(), text::plural(self.tools().len(), "tool"), self.tool_names(NAMES_SHOWN)]
+            }
+        };
+        Entry { name: self.name.clone(), details }
+    }
+}
