@@ -4,6 +4,8 @@
 mod literals;
 mod pattern;
 mod span;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -22,6 +22,7 @@ use crate::{analysis, disk};
 /// Files that are open at once.
 const WAVE: usize = 32;
 const MOST_FILES: usize = 8192;
+const FIRST_BATCH: u64 = 4 << 20;
 
 /// What a commit adds. New blocks have their columns in a table whose id is `table`.
 pub struct Batch {
@@ -70,7 +71,8 @@ impl Batch {
         queue: &mut VecDeque<&File>,
         update: &Update,
     ) -> io::Result<()> {
-        let mut room = indexes.sizes.batch;
+        // The first commits are small, so that a new index is of some use within moments.
+        let mut room = indexes.sizes.batch.min(FIRST_BATCH << self.table.min(16));
         while room > 0 && self.changes.len() < MOST_FILES && !queue.is_empty() {
             let files: Vec<&File> = queue.drain(..WAVE.min(queue.len())).collect();
             let plans: Vec<_> = files.par_iter().map(|file| plan(indexes, snapshot, file, update)).collect();

@@ -9,6 +9,8 @@ mod catalog;
 mod publish;
 mod signature;
 mod snapshot;
+#[cfg(test)]
+pub mod testing;
 mod update;
 mod words;
 

@@ -34,6 +34,7 @@ pub struct Unit {
     /// The bytes of the region's text that it is, and those of its whole line.
     pub range: Range<usize>,
     pub line_range: Range<usize>,
+    has_match: bool,
     score: f32,
 }
 
@@ -65,24 +66,33 @@ impl Ranking {
         units.retain(|unit| unit.score > floor);
         units.sort_by(|a, b| b.score.total_cmp(&a.score));
 
+        // A log says the same thing many times. Only the best of each is kept, with its neighbours.
+        let is_log = |unit: &Unit| found.regions[unit.region].kind == Kind::Log && unit.range == unit.line_range;
         let (before, mut seen) = (units.len(), FxHashSet::default());
         units.retain(|unit| {
-            let region = &found.regions[unit.region];
-            let line = text::slice(&region.text, unit.range.start, unit.range.end);
-            region.kind != Kind::Log || seen.insert(pattern_of(line, query))
+            let line = text::slice(&found.regions[unit.region].text, unit.range.start, unit.range.end);
+            !is_log(unit) || !unit.has_match || seen.insert((&found.regions[unit.region].path, pattern_of(line, query)))
         });
-        Self { repeats: before - units.len(), units }
+        let repeats = before - units.len();
+        let matches = units.iter().filter(|unit| is_log(unit) && unit.has_match);
+        let matches: FxHashSet<(usize, u64)> = matches.map(|unit| (unit.region, unit.line)).collect();
+        let is_near = |unit: &Unit| (unit.line.saturating_sub(1)..=unit.line + 1).any(|line| matches.contains(&(unit.region, line)));
+        units.retain(|unit| !is_log(unit) || is_near(unit));
+        Self { units, repeats }
     }
 }
 
-/// A hash of a log line without its numbers and ids, other than those that were asked for.
+/// A hash of a log line without its numbers and ids, other than those that were asked for and
+/// those that look like a status code.
 fn pattern_of(line: &str, query: &Query) -> u64 {
     let lower = line.to_ascii_lowercase();
     if query.literals.iter().any(|literal| lower.contains(literal)) {
         return xxh3_64(line.as_bytes());
     }
+    let is_status = |word: &str| matches!(word.as_bytes(), [b'2'..=b'5', b'0'..=b'2', b'0'..=b'9']);
+    let statuses = lower.split([' ', '=', '"']).filter(|word| is_status(word));
     let words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
-    xxh3_64(words.collect::<String>().as_bytes())
+    xxh3_64(words.chain(statuses).collect::<String>().as_bytes())
 }
 
 /// What each term, and then each literal, is worth.
@@ -123,7 +133,7 @@ impl Reading {
                     line,
                     range: from..from + length,
                     line_range: line_range.clone(),
-                    score: 0.0,
+                    has_match: false, score: 0.0,
                 });
                 rest = text::rest(rest, length);
             }
@@ -132,7 +142,10 @@ impl Reading {
         let mut places = vec![Vec::new(); query.terms.len() + query.literals.len()];
         let mut add = |place: usize, offset: usize| {
             let unit = units.partition_point(|unit| unit.range.end <= offset);
-            places[place].extend((unit < units.len()).then_some(unit as u32));
+            if let Some(found) = units.get_mut(unit) {
+                found.has_match = true;
+                places[place].push(unit as u32);
+            }
         };
         analysis::with_analyser(|analyser| query.find_terms(analyser, &region.text, region.kind.is_prose(), &mut add));
         if !query.literals.is_empty() {

@@ -110,6 +110,11 @@ pub fn within(path: &str, lines: Lines, count: u64) -> Result<Lines> {
     Ok(Lines::new(lines.first, lines.last.min(count)))
 }
 
+/// How to read on from a cut in a long line that has `skipped` characters before it.
+pub fn column_hint(line: u64, skipped: usize) -> String {
+    format!("line {line} is cut; fetch it with column {} to read on", skipped + 1)
+}
+
 pub fn heading(path: &str, document: &Document, count: u64) -> Row {
     Row::heading(path, &[document.kind.to_string(), text::plural(count, "line")])
 }

@@ -200,11 +200,7 @@ impl Page<'_> {
             let will_show =
                 place == 0 || reply.room().minus(Room { tokens: 24, bytes: 80 }).holds(reply::cost_of(&rows));
             if is_long && will_show && !std::mem::replace(&mut has_hinted, true) {
-                reply.note(&format!(
-                    "line {} is cut; fetch it with column {} to read on",
-                    number(hit.line),
-                    hit.excerpt.skipped + 1
-                ));
+                reply.note(&super::fetch::column_hint(number(hit.line), hit.excerpt.skipped));
             }
             if reply.add_all(&rows) {
                 shown = (hit.target, around.last);

@@ -101,6 +101,7 @@ impl Tool {
 
     pub fn call(&self, workspace: &Workspace, arguments: Arguments, deadline: &Deadline) -> Result<Reply> {
         let _in_progress = workspace.indexes.pace.begin_call();
+        tracing::debug!(tool = self.name, "call");
         let call = Call::new(workspace, deadline);
         (self.run)(arguments, &call).map_err(|error| Error { message: call.masked(&error.message), ..error })
     }

@@ -118,7 +118,7 @@ fn note_path(typed: &str, call: &Call) -> Result<(String, PathBuf)> {
         _ if parts.is_empty() || file.is_dir() || typed.ends_with('/') => refuse("is a folder"),
         Some(first) if first.starts_with('@') => refuse("starts with @, which marks another project's notes"),
         _ if !parts.iter().all(is_portable) || parts.len() > 16 => refuse("has a name that some systems cannot store"),
-        _ if file.ancestors().skip(1).any(|folder| folder.is_file()) => {
+        _ if file.ancestors().take(parts.len()).skip(1).any(|folder| folder.is_file()) => {
             refuse("goes through a note as if it were a folder")
         }
         _ if call.tree.credentials.forbids(&file) => {

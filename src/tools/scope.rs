@@ -73,7 +73,7 @@ impl Call<'_> {
             Ok(Located { node, .. }) => {
                 self.tree.list(&node, |mount| !node.path().is_empty() || by_default(mount), &self.walk_deadline).into()
             }
-            Err(error) if error.kind == ErrorKind::NotFound && path.contains(WILDCARDS) => self.glob(path)?,
+            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Denied) && path.contains(WILDCARDS) => self.glob(path)?,
             Err(error) => return Err(error),
         };
         scope.drop_aliases();

@@ -11,6 +11,8 @@ use crate::search::{Query, Ranking, Region, Regions, Unit};
 use crate::text;
 use crate::tree::Role;
 
+const DEEP_IN_A_LINE: usize = 8000;
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Search {
     query: String,
@@ -73,6 +75,11 @@ impl Request for Search {
             }
             if ranking.repeats > 0 {
                 reply.note("log lines that differ only in their numbers are shown once; grep gives them all");
+            }
+            // Fetching from the start would take many pages to reach a match deep in a long line.
+            if let Some(best) = units.first().filter(|best| best.range.start - best.line_range.start > DEEP_IN_A_LINE) {
+                let before = text::slice(&found.regions[best.region].text, best.line_range.start, best.range.start);
+                reply.note(&super::fetch::column_hint(best.line, before.chars().count()));
             }
             let end = start + pack(reply, &found.regions, units);
             let place =

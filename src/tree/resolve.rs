@@ -12,6 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::text::{self, did_you_mean};
 
 const LONGEST_PATH: usize = 4096;
+const NO_HINT: &str = " Use browse or glob to see what does.";
 
 #[derive(Clone)]
 pub enum Node {
@@ -125,7 +126,7 @@ impl Tree {
         found.pop().unwrap_or_else(|| {
             let mut errors = failed.into_iter().filter_map(Result::err);
             let telling =
-                errors.find(|error| error.kind != ErrorKind::NotFound || error.message.contains("Did you mean"));
+                errors.find(|error| !error.message.ends_with(NO_HINT));
             Err(telling.unwrap_or_else(|| self.unknown(path)))
         })
     }
@@ -240,7 +241,7 @@ impl Node {
 }
 
 fn missing(path: &str, hint: &str) -> Error {
-    let advice = if hint.is_empty() { " Use browse or glob to see what does." } else { hint };
+    let advice = if hint.is_empty() { NO_HINT } else { hint };
     Error::not_found(format!("{} does not exist.{advice}", text::shorten(path, 200)))
 }
 

@@ -1,1 +1,14 @@
-//! Tests.
+//! Tests of the real binary, over stdio and from the command line. One binary keeps linking quick.
+
+mod cli;
+mod finding;
+mod freshness;
+mod input;
+mod paging;
+mod paths;
+mod processes;
+mod protocol;
+mod secrets;
+mod skills_and_tools;
+mod store;
+mod support;

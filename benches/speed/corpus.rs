@@ -1,0 +1,66 @@
+//! Generated text to measure on. The same seed always gives the same files.
+
+use std::fmt::Write as _;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+const LOG_FILES: u64 = 8;
+const SERVICES: [&str; 6] = ["orders", "billing", "gateway", "search", "mailer", "stock"];
+const EVENTS: [&str; 8] = [
+    "INFO request served status=200",
+    "INFO session opened for user",
+    "INFO cache refreshed with entries",
+    "WARN slow query on table invoices",
+    "WARN connection refused, retrying peer",
+    "ERROR task attempt timed out after",
+    "INFO 订单已创建 编号",
+    "DEBUG block received from node",
+];
+
+/// The `n`th number of a fixed pseudo-random sequence.
+fn random(n: u64) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes())
+}
+
+/// The id on line `line` of the first log.
+pub fn request_id(line: u64) -> String {
+    format!("{:016x}", random(line))
+}
+
+/// Logs with fresh numbers and a unique id on each line, and one rare line in the middle of each.
+pub fn logs(folder: &Path, bytes: u64) -> std::io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for file in 0..LOG_FILES {
+        let mut out = BufWriter::new(File::create(folder.join(format!("{file}.log")))?);
+        let (mut written, mut number) = (0, file << 40);
+        let mut rare = format!("FATAL orders DatabaseConnectionError: pool exhausted 连接池耗尽 ticket=QX-{file}\n");
+        while written < bytes / LOG_FILES {
+            let pick = random(!number);
+            let (service, event) = (SERVICES[pick as usize % 6], EVENTS[(pick >> 8) as usize % 8]);
+            let (second, id) = (number / 50 % 86_400, request_id(number));
+            let time = format!("2026-03-09T{:02}:{:02}:{:02}.{:03}Z", second / 3600, second / 60 % 60, second % 60, (pick >> 16) % 1000);
+            let mut line = format!("{time} {service}[{}] {event} {} took={}ms req={id}\n", 4000 + pick % 40, pick >> 40, (pick >> 28) % 900);
+            if written > bytes / LOG_FILES / 2 {
+                line.push_str(&std::mem::take(&mut rare));
+            }
+            out.write_all(line.as_bytes())?;
+            (written, number) = (written + line.len() as u64, number + 1);
+        }
+        out.flush()?;
+    }
+    Ok(())
+}
+
+/// Small files of talk, a hundred to a folder. Each ends in its own ticket number.
+pub fn notes(folder: &Path, count: u64) -> std::io::Result<()> {
+    let talk: Vec<&str> = include_str!("../../fixtures/demo/meetings/q3-planning.txt").lines().collect();
+    for note in 0..count {
+        let mut text: String = (0..64).flat_map(|line| [talk[random(note << 8 | line) as usize % talk.len()], "\n"]).collect();
+        let _ = writeln!(text, "Filed under {}", request_id(note));
+        let subfolder = folder.join((note / 100).to_string());
+        fs::create_dir_all(&subfolder)?;
+        fs::write(subfolder.join(format!("{note}.txt")), text)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,157 @@
+//! The index never changes an answer, whatever happens to the files or to the cache.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn every_change_shows_in_the_very_next_call() {
+    let sandbox = Sandbox::new();
+    let start = log_lines(0..25_000);
+    sandbox.write("docs/a.log", &start);
+    sandbox.index();
+    let mut server = sandbox.serve();
+    let mut expect = |word: &str, expected: &[&str]| {
+        for _ in ["before indexing", "after"] {
+            assert_eq!(server.grep(word), expected);
+            let searched = quotes(&server.call("search", json!({"query": word})))
+                .into_iter()
+                .filter(|quote| quote.2.contains(word));
+            assert_eq!(
+                searched.map(|(path, number, text)| format!("{path}:{number}: {text}")).collect::<Vec<_>>(),
+                expected
+            );
+            sandbox.index();
+        }
+    };
+    sandbox.append("docs/a.log", "the zebra cros");
+    expect("zebra", &["docs/a.log:25001: the zebra cros"]);
+    sandbox.append("docs/a.log", "sing\n");
+    expect("crossing", &["docs/a.log:25001: the zebra crossing"]);
+    expect("zebra", &["docs/a.log:25001: the zebra crossing"]);
+
+    // The same size and the same time of modification.
+    let modified = sandbox.path("docs/a.log").metadata().unwrap().modified().unwrap();
+    sandbox.write("docs/a.log", format!("{start}the tiger crossing\n"));
+    if cfg!(unix) {
+        fs::File::options().write(true).open(sandbox.path("docs/a.log")).unwrap().set_modified(modified).unwrap();
+    }
+    expect("tiger", &["docs/a.log:25001: the tiger crossing"]);
+    expect("zebra", &[]);
+
+    fs::rename(sandbox.path("docs/a.log"), sandbox.path("docs/a.log.1")).unwrap();
+    sandbox.write("docs/a.log", "a new tiger\n");
+    assert_eq!(sandbox.run(&["grep", "-c", "tiger", "--root", "docs"]).stdout.matches(" · 1\n").count(), 2);
+    sandbox.write("docs/a.log", "");
+    expect("tiger", &["docs/a.log.1:25001: the tiger crossing"]);
+    fs::remove_file(sandbox.path("docs/a.log.1")).unwrap();
+    expect("tiger", &[]);
+}
+
+#[test]
+fn an_append_costs_only_its_own_bytes_and_a_hidden_edit_is_caught_later() {
+    let sandbox = Sandbox::new();
+    let start = log_lines(0..25_000);
+    sandbox.write("docs/a.log", &start);
+    assert!(sandbox.index().contains("indexed 2.0 MB"));
+    sandbox.write("docs/a.log", start.replace(&log_id(12_000), "edited-in-middle") + "appended\n");
+    let summary = sandbox.index();
+    assert!(summary.contains(" B in") || summary.contains(" kB in"), "{summary}");
+    sandbox.index();
+    assert!(sandbox.run(&["grep", "edited-in-middle", "--root", "docs"]).stdout.contains("12001: "));
+}
+
+#[test]
+fn a_growing_chat_keeps_its_numbering() {
+    let sandbox = Sandbox::new();
+    let call =
+        json!({"role": "assistant", "content": [{"type": "tool_use", "id": "c1", "name": "shell", "input": {}}]});
+    sandbox.write(
+        "docs/a.jsonl",
+        format!("{}\n", json!({"role": "user", "content": "padding\nmore"})).repeat(3000) + &format!("{call}\n"),
+    );
+    sandbox.index();
+    let views = files_under(&sandbox.path("own/cache/v1/views")).len();
+    let mut server = sandbox.serve();
+    sandbox.append("docs/a.jsonl", r#"{"role":"tool","tool_call_id":"c1","content":"zeb"#);
+    assert!(server.call("grep", json!({"pattern": "zeb"})).contains("1 unknown or unfinished record"));
+    sandbox.append("docs/a.jsonl", "ra\"}\n");
+    assert_eq!(server.call("grep", json!({"pattern": "zebra"})), "## docs/a.jsonl · chat\n6002: result shell: zebra");
+    assert!(server.call("fetch", json!({"path": "a.jsonl:6002"})).contains("rendered from 3002 of"));
+    drop(server);
+    assert!(views > 0);
+    fs::remove_file(sandbox.path("docs/a.jsonl")).unwrap();
+    sandbox.index();
+    assert!(files_under(&sandbox.path("own/cache/v1/views")).is_empty());
+}
+
+#[test]
+fn a_damaged_cache_changes_no_answer_and_is_rebuilt() {
+    let sandbox = Sandbox::new();
+    sandbox.write("docs/a.log", log_lines(0..20_000) + "the zebra\n");
+    sandbox.write(
+        "docs/b.jsonl",
+        format!("{}\n", json!({"role": "user", "content": "some padding"})).repeat(2000)
+            + r#"{"role":"user","content":"a zebra"}"#,
+    );
+    let zebras = |tool| {
+        texts(&sandbox.run(&[tool, "zebra", "--root", "docs"]).stdout)
+            .iter()
+            .filter(|text| text.contains("zebra"))
+            .count()
+    };
+    let damages: [fn(Vec<u8>) -> Vec<u8>; 2] =
+        [|bytes| vec![0; bytes.len()], |bytes| bytes[..bytes.len() / 2].to_vec()];
+    for extension in ["signatures", "journal", "json", "term", "idx", "fast", "text", "facts"] {
+        for damage in damages {
+            sandbox.index();
+            let files = files_under(&sandbox.path("own/cache"));
+            let files: Vec<_> = files.iter().filter(|file| file.to_str().unwrap().ends_with(extension)).collect();
+            assert!(!files.is_empty(), "{extension}");
+            files.iter().for_each(|file| fs::write(file, damage(fs::read(file).unwrap())).unwrap());
+            assert_eq!((zebras("grep"), zebras("search")), (2, 2), "{extension}");
+            assert_eq!(sandbox.index().contains("indexed 0 B"), ["text", "facts"].contains(&extension), "{extension}");
+        }
+    }
+}
+
+#[test]
+fn a_server_rebuilds_a_cache_that_is_deleted_under_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("docs/a.log", "the zebra\n");
+    sandbox.write("own/cache/v0/index", "from another release");
+    let mut server = sandbox.serve();
+    for _ in 0..2 {
+        eventually(|| server.grep("zebra").len() == 1 && sandbox.has_commit());
+        eventually(|| fs::remove_dir_all(sandbox.path("own/cache")).is_ok());
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn with_no_disk_to_write_to_reading_works_and_saving_fails_cleanly() {
+    let chat = format!("{}\n", json!({"role": "user", "content": "padding ".repeat(50)})).repeat(4000)
+        + r#"{"role":"user","content":"a zebra"}"#;
+    // A limit on the size of files stands in for a full disk, and a file in the way for a read-only one.
+    for script in ["trap '' XFSZ; ulimit -f 1", "touch own"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("docs/a.jsonl", &chat);
+        let command = |name| {
+            let mut command = sandbox.program("sh");
+            command
+                .args(["-c", &format!("{script}; exec \"$0\" {name} --root docs"), BINARY])
+                .stderr(std::process::Stdio::piped());
+            command
+        };
+        let mut server = Server::start(&mut command("serve"));
+        server.initialize();
+        assert_eq!(server.grep("zebra"), ["docs/a.jsonl:4001: user: a zebra"]);
+        assert!(server.call("search", json!({"query": "zebra"})).contains("4001: user: a zebra"));
+        server.fails("save", json!({"content": chat}), "unavailable", "nothing was saved");
+        server.fails("save", json!({"content": chat, "path": "a.md"}), "unavailable", "nothing was saved");
+        assert!(entries(&server.call("glob", json!({"pattern": "{saved,notes}/**"}))).is_empty());
+        assert!(Output::of(&mut command("index")).stderr.contains("Reading still works"));
+    }
+}
