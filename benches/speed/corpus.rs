@@ -39,8 +39,19 @@ pub fn logs(folder: &Path, bytes: u64) -> std::io::Result<()> {
             let pick = random(!number);
             let (service, event) = (SERVICES[pick as usize % 6], EVENTS[(pick >> 8) as usize % 8]);
             let (second, id) = (number / 50 % 86_400, request_id(number));
-            let time = format!("2026-03-09T{:02}:{:02}:{:02}.{:03}Z", second / 3600, second / 60 % 60, second % 60, (pick >> 16) % 1000);
-            let mut line = format!("{time} {service}[{}] {event} {} took={}ms req={id}\n", 4000 + pick % 40, pick >> 40, (pick >> 28) % 900);
+            let time = format!(
+                "2026-03-09T{:02}:{:02}:{:02}.{:03}Z",
+                second / 3600,
+                second / 60 % 60,
+                second % 60,
+                (pick >> 16) % 1000
+            );
+            let mut line = format!(
+                "{time} {service}[{}] {event} {} took={}ms req={id}\n",
+                4000 + pick % 40,
+                pick >> 40,
+                (pick >> 28) % 900
+            );
             if written > bytes / LOG_FILES / 2 {
                 line.push_str(&std::mem::take(&mut rare));
             }
@@ -56,7 +67,8 @@ pub fn logs(folder: &Path, bytes: u64) -> std::io::Result<()> {
 pub fn notes(folder: &Path, count: u64) -> std::io::Result<()> {
     let talk: Vec<&str> = include_str!("../../fixtures/demo/meetings/q3-planning.txt").lines().collect();
     for note in 0..count {
-        let mut text: String = (0..64).flat_map(|line| [talk[random(note << 8 | line) as usize % talk.len()], "\n"]).collect();
+        let mut text: String =
+            (0..64).flat_map(|line| [talk[random(note << 8 | line) as usize % talk.len()], "\n"]).collect();
         let _ = writeln!(text, "Filed under {}", request_id(note));
         let subfolder = folder.join((note / 100).to_string());
         fs::create_dir_all(&subfolder)?;

@@ -29,8 +29,16 @@ fn logs(bytes: u64) -> std::io::Result<()> {
 
     std::fs::remove_dir_all(sandbox.path("own")).ok();
     let ((tenth_seconds, _), (seconds, peak)) = (index(&tenth)?, index(&sandbox)?);
-    let size: u64 = files_under(&sandbox.path("own")).iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
-    report("indexing", &format!("{seconds:.1} s, {:.0} MB/s, {:.1} times a tenth", bytes as f64 / 1e6 / seconds, seconds / tenth_seconds));
+    let size: u64 =
+        files_under(&sandbox.path("own")).iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
+    report(
+        "indexing",
+        &format!(
+            "{seconds:.1} s, {:.0} MB/s, {:.1} times a tenth",
+            bytes as f64 / 1e6 / seconds,
+            seconds / tenth_seconds
+        ),
+    );
     report("memory while indexing", &format!("{peak:.0} MiB"));
     report("index size", &format!("{:.1}% of the text", 100.0 * size as f64 / bytes as f64));
 
@@ -40,13 +48,19 @@ fn logs(bytes: u64) -> std::io::Result<()> {
     server.grep("open the index");
     let ids: Vec<String> = (1..16).map(|n| corpus::request_id(n * 97)).collect();
     compare("grep for an id", &sandbox, &mut server, &ids);
-    let regexes = [r"Database\w+Error", "(?i)POOL EXHAUSTED", r"ticket=QX-\d+", "orders.*(pool|queue) exh", "连接池耗尽"];
+    let regexes =
+        [r"Database\w+Error", "(?i)POOL EXHAUSTED", r"ticket=QX-\d+", "orders.*(pool|queue) exh", "连接池耗尽"];
     compare("grep for a regex with a literal", &sandbox, &mut server, &regexes.map(String::from));
     compare("grep with no literal", &sandbox, &mut server, &[r"[P-R][W-Y]-\d+$", r"=[A-Z]{2}-\d+$"].map(String::from));
     let questions = ["connection refused", "pool exhausted", "task timed out", "session opened", "订单创建"];
     time_calls("search for words", &mut server, "search", questions.map(|query| json!({"query": query})));
     time_calls("search for an id", &mut server, "search", ids.iter().map(|id| json!({"query": id})));
-    time_calls("fetch the last 20 lines", &mut server, "fetch", (0..8).map(|n| json!({"path": format!("{n}.log"), "start": -20})));
+    time_calls(
+        "fetch the last 20 lines",
+        &mut server,
+        "fetch",
+        (0..8).map(|n| json!({"path": format!("{n}.log"), "start": -20})),
+    );
     report("private memory while serving", &format!("{:.0} MiB", memory(server.child.id(), "RssAnon")));
 
     std::thread::sleep(Duration::from_secs(1));
@@ -75,7 +89,12 @@ fn small_files(count: u64) -> std::io::Result<()> {
     std::thread::sleep(Duration::from_secs(1));
     let ids: Vec<String> = (0..count).step_by(2000).map(corpus::request_id).collect();
     compare("grep for an id", &sandbox, &mut server, &ids);
-    time_calls("search for words", &mut server, "search", ["budget", "offline sync", "hiring"].map(|query| json!({"query": query})));
+    time_calls(
+        "search for words",
+        &mut server,
+        "search",
+        ["budget", "offline sync", "hiring"].map(|query| json!({"query": query})),
+    );
     Ok(())
 }
 
@@ -84,7 +103,8 @@ fn compare(name: &str, sandbox: &Sandbox, server: &mut Server, patterns: &[Strin
     let (mut ours, mut ratios) = (Vec::new(), Vec::new());
     for pattern in patterns {
         let (mut theirs, mut found) = (None, 0);
-        let their_seconds = timed(|| theirs = sandbox.program("rg").args(["-n", "--no-ignore", "-e", pattern, "docs"]).output().ok());
+        let their_seconds =
+            timed(|| theirs = sandbox.program("rg").args(["-n", "--no-ignore", "-e", pattern, "docs"]).output().ok());
         let seconds = timed(|| found = server.grep(pattern).len());
         assert!(found > 0, "nothing found for {pattern}");
         ours.push(seconds);
@@ -93,7 +113,8 @@ fn compare(name: &str, sandbox: &Sandbox, server: &mut Server, patterns: &[Strin
             ratios.push(their_seconds / seconds);
         }
     }
-    let beside = if ratios.is_empty() { String::new() } else { format!(", {:.1} times ripgrep's speed", median(ratios)) };
+    let beside =
+        if ratios.is_empty() { String::new() } else { format!(", {:.1} times ripgrep's speed", median(ratios)) };
     report(name, &(milliseconds(median(ours)) + &beside));
 }
 
@@ -116,13 +137,18 @@ fn index(sandbox: &Sandbox) -> std::io::Result<(f64, f64)> {
 
 fn memory(process: u32, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let kilobytes = status.lines().find(|line| line.starts_with(field)).and_then(|line| line.split_whitespace().nth(1)?.parse().ok());
+    let kilobytes = status
+        .lines()
+        .find(|line| line.starts_with(field))
+        .and_then(|line| line.split_whitespace().nth(1)?.parse().ok());
     kilobytes.unwrap_or(f64::NAN) / 1024.0
 }
 
 fn cpu_seconds(process: u32) -> f64 {
     let Ok(threads) = std::fs::read_dir(format!("/proc/{process}/task")) else { return f64::NAN };
-    let run_time = |thread: std::fs::DirEntry| std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok();
+    let run_time = |thread: std::fs::DirEntry| {
+        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+    };
     threads.flatten().map(|thread| run_time(thread).unwrap_or(f64::NAN)).sum::<f64>() / 1e9
 }
 

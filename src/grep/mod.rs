@@ -8,6 +8,7 @@ mod span;
 mod tests;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -79,17 +80,20 @@ impl Grep<'_> {
         if snapshots.iter().any(|snapshot| snapshot.is_suspect()) {
             indexes.pace.nudge();
         }
-        let mut found = Found::default();
         // Most files are ruled out by the index without being opened.
-        let mut worth_opening = Vec::new();
-        for (index, Target { file, part, .. }) in targets.iter().enumerate().skip(self.from.0) {
-            let entry = snapshots[snapshot_of[index]].catalog.get(file.key());
-            match entry.filter(|entry| entry.is_current(file.stamp) && !entry.has_notes && part.is_none()) {
-                Some(entry) if entry.kind.is_none() => found.binary_files += 1,
-                Some(entry) if !entry.blocks.iter().any(|block| candidates[snapshot_of[index]].includes(block)) => {}
-                _ => worth_opening.push(index),
+        let binary_files = AtomicUsize::new(0);
+        let is_worth_opening = |index: &usize| {
+            let (Target { file, part, .. }, mount) = (&targets[*index], snapshot_of[*index]);
+            let entry = snapshots[mount].catalog.get(file.key());
+            let current = entry.filter(|entry| entry.is_current(file.stamp) && !entry.has_notes && part.is_none());
+            if current.is_some_and(|entry| entry.kind.is_none()) {
+                binary_files.fetch_add(1, Ordering::Relaxed);
             }
-        }
+            current.is_none_or(|entry| entry.blocks.iter().any(|block| candidates[mount].includes(block)))
+        };
+        let all = (self.from.0..targets.len()).into_par_iter().with_min_len(512);
+        let worth_opening: Vec<usize> = all.filter(is_worth_opening).collect();
+        let mut found = Found { binary_files: binary_files.into_inner(), ..Found::default() };
 
         let mut round = Round { size: if self.counts_all { 8 << 20 } else { 1 << 18 }, is_first: true };
         for wave in worth_opening.chunks(WAVE) {

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,13 @@ use serde::{Deserialize, Serialize};
 use super::catalog::{self, Block, Catalog};
 use super::signature::{self, Table};
 use super::words::Words;
+use crate::disk;
+
+/// A table that takes longer than this to consult came from the disk.
+const COLD_TABLE: Duration = Duration::from_micros(150);
+const WARM_EVERY: Duration = Duration::from_secs(60);
+/// The tables of about 4 GB of text.
+const MOST_WARMED: usize = 64;
 
 /// The files of ours that a commit consists of. It travels in tantivy's commit.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -57,6 +65,7 @@ pub struct Snapshot {
     pub words: Option<Words>,
     /// Something could not be read. The next writer checks everything, and rebuilds if need be.
     is_suspect: AtomicBool,
+    warmed: AtomicI64,
     owners: OnceLock<Owners>,
 }
 
@@ -128,13 +137,35 @@ impl Snapshot {
 
     /// The blocks that may satisfy `need`.
     pub fn candidates(&self, need: &Need) -> Candidates {
+        let began = Instant::now();
         let tables = self.manifest.tables.iter().filter(|_| *need != Need::All(Vec::new()));
         let columns = tables.filter_map(|&(id, columns)| {
             let file = File::open(table_path(&self.folder, id));
             let found = file.and_then(|file| satisfying(need, self.manifest.table(id, columns), &file));
             found.inspect_err(|_| self.suspect()).ok().map(|found| (id, found))
         });
-        Candidates(columns.collect())
+        let candidates = Candidates(columns.collect());
+        if began.elapsed() > COLD_TABLE * self.manifest.tables.len().max(8) as u32 {
+            self.warm();
+        }
+        candidates
+    }
+
+    /// Reads the tables through in the background. Once the system has dropped them from memory,
+    /// each row costs a trip to the disk, and one grep is usually followed by more.
+    fn warm(&self) {
+        let (now, last) = (disk::now(), self.warmed.load(Ordering::Relaxed));
+        if u128::from(now.abs_diff(last)) < WARM_EVERY.as_nanos() {
+            return;
+        }
+        self.warmed.store(now, Ordering::Relaxed);
+        let newest = self.manifest.tables.iter().rev().take(MOST_WARMED);
+        let paths: Vec<PathBuf> = newest.map(|(id, _)| table_path(&self.folder, *id)).collect();
+        let _ = std::thread::Builder::new().spawn(move || {
+            for file in paths.iter().filter_map(|path| File::open(path).ok()) {
+                let _ = io::copy(&mut io::BufReader::with_capacity(1 << 18, file), &mut io::sink());
+            }
+        });
     }
 }
 

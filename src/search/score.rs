@@ -76,7 +76,9 @@ impl Ranking {
         let repeats = before - units.len();
         let matches = units.iter().filter(|unit| is_log(unit) && unit.has_match);
         let matches: FxHashSet<(usize, u64)> = matches.map(|unit| (unit.region, unit.line)).collect();
-        let is_near = |unit: &Unit| (unit.line.saturating_sub(1)..=unit.line + 1).any(|line| matches.contains(&(unit.region, line)));
+        let is_near = |unit: &Unit| {
+            (unit.line.saturating_sub(1)..=unit.line + 1).any(|line| matches.contains(&(unit.region, line)))
+        };
         units.retain(|unit| !is_log(unit) || is_near(unit));
         Self { units, repeats }
     }
@@ -133,7 +135,8 @@ impl Reading {
                     line,
                     range: from..from + length,
                     line_range: line_range.clone(),
-                    has_match: false, score: 0.0,
+                    has_match: false,
+                    score: 0.0,
                 });
                 rest = text::rest(rest, length);
             }

@@ -14,9 +14,8 @@ use crate::tree::{self, File, Listing, Located, Mount, Node, Role, Skipped};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
-#[derive(Default)]
 pub struct Scope {
-    /// Sorted by path.
+    /// In an order that depends only on their paths.
     pub targets: Vec<Target>,
     pub skipped: Vec<Skipped>,
     cut_short: bool,
@@ -26,6 +25,16 @@ impl From<Listing> for Scope {
     fn from(listing: Listing) -> Self {
         let targets = listing.files.into_iter().map(Target::from).collect();
         Self { targets, skipped: listing.skipped, cut_short: listing.cut_short }
+    }
+}
+
+impl Drop for Scope {
+    /// Freeing tens of thousands of paths takes milliseconds, which the reply need not wait for.
+    fn drop(&mut self) {
+        if self.targets.len() > 1000 {
+            let targets = std::mem::take(&mut self.targets);
+            rayon::spawn(move || drop(targets));
+        }
     }
 }
 
@@ -68,12 +77,14 @@ impl Call<'_> {
                 self.glob(path)?
             }
             Ok(Located { node: Node::File { file, part }, lines }) => {
-                Scope { targets: vec![Target { file, part, lines }], ..Scope::default() }
+                Scope { targets: vec![Target { file, part, lines }], skipped: Vec::new(), cut_short: false }
             }
             Ok(Located { node, .. }) => {
                 self.tree.list(&node, |mount| !node.path().is_empty() || by_default(mount), &self.walk_deadline).into()
             }
-            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Denied) && path.contains(WILDCARDS) => self.glob(path)?,
+            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Denied) && path.contains(WILDCARDS) => {
+                self.glob(path)?
+            }
             Err(error) => return Err(error),
         };
         scope.drop_aliases();

@@ -125,8 +125,7 @@ impl Tree {
         }
         found.pop().unwrap_or_else(|| {
             let mut errors = failed.into_iter().filter_map(Result::err);
-            let telling =
-                errors.find(|error| !error.message.ends_with(NO_HINT));
+            let telling = errors.find(|error| !error.message.ends_with(NO_HINT));
             Err(telling.unwrap_or_else(|| self.unknown(path)))
         })
     }

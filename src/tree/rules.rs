@@ -37,6 +37,12 @@ impl Credentials {
 
     pub fn forbids(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default();
+        let bytes = name.as_encoded_bytes();
+        // This runs for every file of every walk, so the commonest names are settled first.
+        let is_common = [&b".txt"[..], b".log", b".md"].iter().any(|extension| bytes.ends_with(extension));
+        if is_common && bytes.first().is_some_and(|first| !b".iI".contains(first)) {
+            return false;
+        }
         let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
         is_credential(&folder.to_string_lossy(), &name.to_string_lossy().to_ascii_lowercase())
             && !self.allowed.is_match(name)

@@ -12,6 +12,7 @@ use crate::deadline::Deadline;
 use crate::disk::Stamp;
 use crate::text;
 
+const FILES_A_TASK: usize = 256;
 const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
 
 /// Something that could not be read, and why.
@@ -37,7 +38,7 @@ impl Skipped {
 
 #[derive(Default)]
 pub struct Listing {
-    /// Sorted by path.
+    /// By name, with each folder's files in the place of the folder.
     pub files: Vec<File>,
     /// Folders with nothing in them, which no file's path would reveal.
     pub empty_folders: Vec<String>,
@@ -72,12 +73,11 @@ impl Tree {
             .iter()
             .filter(|mount| wanted(mount) && names::inside(&mount.path, path).is_some_and(|rest| !rest.is_empty()));
         let below = below.map(|mount| (mount, mount.path.as_str(), &mount.real));
-        let starts = own.iter().map(|(mount, real)| (mount, path.as_str(), real)).chain(below);
-        let walks = starts.map(|(mount, path, real)| Walk { tree: self, mount, deadline }.start(path, real));
-        let mut listing = walks.fold(Listing::default(), Listing::joined);
-        // Each folder comes sorted, so this mostly confirms the order.
-        listing.files.sort_by(|a, b| a.path.cmp(&b.path));
-        listing
+        let mut starts: Vec<_> = own.iter().map(|(mount, real)| (mount, path.as_str(), real)).chain(below).collect();
+        starts.sort_by_key(|(_, path, _)| *path);
+        let walks =
+            starts.into_iter().map(|(mount, path, real)| Walk { tree: self, mount, deadline }.start(path, real));
+        walks.reduce(Listing::joined).unwrap_or_default()
     }
 
     /// Everything in one mount, whatever its filter says: every project shares one index of it.
@@ -166,21 +166,27 @@ impl Walk<'_> {
         if entries.is_empty() && !rules.logs_only {
             listing.empty_folders.push(path.to_owned());
         }
-        let mut folders = Vec::new();
-        for (path, entry) in entries {
-            let real = entry.path();
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                let is_hidden = self.mount.role != Role::Notes && rules::is_skipped_folder(names::last_part(&path));
-                if !is_hidden && !self.tree.own_folders.contains(&real) {
-                    let logs_only = rules.ignores(&real, true);
-                    folders.push((path, real, Rules { logs_only, ..rules.clone() }));
+        // Runs of files, and single folders, are shared among the cores.
+        let is_folder = |entry: &DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
+        let runs = entries.chunk_by_mut(|(_, a), (_, b)| !is_folder(a) && !is_folder(b));
+        let runs: Vec<&mut [(String, DirEntry)]> = runs.flat_map(|run| run.chunks_mut(FILES_A_TASK)).collect();
+        let list = |run: &mut [(String, DirEntry)]| {
+            let mut listing = Listing { files: Vec::with_capacity(run.len()), ..Listing::default() };
+            for (path, entry) in run {
+                let (name, real) = (names::last_part(path), entry.path());
+                if !is_folder(entry) {
+                    if !rules.ignores(&real, false) || rules::is_log_name(name) {
+                        self.entry(std::mem::take(path), real, entry, &mut listing);
+                    }
+                } else if (self.mount.role == Role::Notes || !rules::is_skipped_folder(name))
+                    && !self.tree.own_folders.contains(&real)
+                {
+                    return self.folder(path, &real, Rules { logs_only: rules.ignores(&real, true), ..rules.clone() });
                 }
-            } else if !rules.ignores(&real, false) || rules::is_log_name(names::last_part(&path)) {
-                self.entry(path, real, &entry, &mut listing);
             }
-        }
-        let below: Vec<Listing> =
-            folders.into_par_iter().map(|(path, real, rules)| self.folder(&path, &real, rules)).collect();
+            listing
+        };
+        let below: Vec<Listing> = runs.into_par_iter().with_max_len(1).map(list).collect();
         listing.files.reserve(below.iter().map(|other| other.files.len()).sum());
         below.into_iter().fold(listing, Listing::joined)
     }
