@@ -58,6 +58,7 @@ fn fetched_pages_rejoin_to_the_document() {
 
 #[test]
 fn grep_pages_give_each_match_once_and_no_line_twice() {
+    let context_row = regex::Regex::new(r"(?m)^(\d+)- ").unwrap();
     for_any_files(|server, files, budget| {
         let mut expected = Vec::new();
         for (path, lines) in ["docs/a", "docs/b"].iter().zip(files) {
@@ -74,8 +75,7 @@ fn grep_pages_give_each_match_once_and_no_line_twice() {
             let found = quotes(&pages.join("\n"));
             assert!(found.iter().all(|(.., text)| text.contains("needle")));
             assert_eq!(found.into_iter().map(|(path, number, _)| (path, number)).collect::<Vec<_>>(), expected);
-            let with_context =
-                regex::Regex::new(r"(?m)^(\d+)- ").unwrap().replace_all(&pages.join("\n"), "$1: ").into_owned();
+            let with_context = context_row.replace_all(&pages.join("\n"), "$1: ").into_owned();
             assert!(quotes(&with_context).is_sorted_by(|a, b| (&a.0, a.1) < (&b.0, b.1)));
         }
     });
