@@ -17,6 +17,7 @@ pub struct Config {
     pub roots: Vec<PathBuf>,
     pub skills: Vec<PathBuf>,
     pub tools: Vec<PathBuf>,
+    pub chats: bool,
     pub all_projects: bool,
     pub mask_secrets: bool,
     /// Globs of credential files that may be opened after all.
@@ -33,6 +34,7 @@ impl Default for Config {
             roots: Vec::new(),
             skills: Vec::new(),
             tools: Vec::new(),
+            chats: false,
             all_projects: false,
             mask_secrets: true,
             allow_credentials: Vec::new(),

@@ -18,6 +18,8 @@ mod tools;
 mod workspace;
 
 // Features.
+mod chats;
+mod jq;
 mod maps;
 mod skills;
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::chats::Chats;
 use crate::config::{Config, Homes, real_path};
 use crate::error::Result;
 use crate::index::Indexes;
@@ -19,6 +20,7 @@ pub struct Workspace {
     pub is_command_line: bool,
     /// The tree with only the roots in it. The other mounts come and go while a server runs.
     base: Tree,
+    chats: Option<Arc<Chats>>,
 }
 
 impl Workspace {
@@ -32,8 +34,10 @@ impl Workspace {
         config.tools = config.tools.iter().map(|path| tree::existing(path, "tools")).collect::<Result<_>>()?;
         let store = Store::new(homes);
         store.check_version()?;
+        let project = roots.first().map(|root| Project::of(&root.real));
         Ok(Self {
-            project: roots.first().map(|root| Project::of(&root.real)),
+            chats: config.chats.then(|| Chats::new(project.clone().filter(|_| !config.all_projects))),
+            project,
             base: Tree {
                 mounts: roots.into_iter().map(Arc::new).collect(),
                 credentials: Credentials::new(&config.allow_credentials)?,
@@ -52,7 +56,7 @@ impl Workspace {
         let mut tree = self.base.clone();
         let mounts =
             self.store_mounts().into_iter().chain(skills::mounts(&self.config.skills)).chain(self.tool_mounts());
-        tree.mounts.extend(mounts.map(Arc::new));
+        tree.mounts.extend(mounts.chain(self.chats.iter().flat_map(Chats::mounts)).map(Arc::new));
         tree
     }
 

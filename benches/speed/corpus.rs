@@ -76,3 +76,31 @@ pub fn notes(folder: &Path, count: u64) -> std::io::Result<()> {
     }
     Ok(())
 }
+
+/// An agent's history of 500 MB, nearly all of it screenshots.
+pub fn history(path: &Path) -> std::io::Result<()> {
+    let (mut out, image) = (BufWriter::new(File::create(path)?), "iVBORw0KGgo+".repeat(166_000));
+    for turn in 0..250 {
+        let asked = if turn == 125 { "the zebra crossing" } else { "the checkout page" };
+        let content = format!(
+            r#"[{{"type":"image","source":{{"type":"base64","data":"{image}"}}}},{{"type":"text","text":"Look at {asked}."}}]"#
+        );
+        writeln!(
+            out,
+            r#"{{"parentUuid":null,"type":"user","uuid":"{turn}","message":{{"role":"user","content":{content}}}}}"#
+        )?;
+    }
+    out.flush()
+}
+
+/// A JSON array of 200 MB, on one line.
+pub fn array(path: &Path) -> std::io::Result<()> {
+    let mut out = BufWriter::new(File::create(path)?);
+    out.write_all(br#"[{"event":"the zebra crossing"}"#)?;
+    for n in 0..1_850_000 {
+        let (service, event) = (SERVICES[random(n) as usize % 6], EVENTS[random(!n) as usize % 8]);
+        write!(out, r#",{{"id":{n},"service":"{service}","event":"{event}","request":"{}"}}"#, request_id(n))?;
+    }
+    out.write_all(b"]")?;
+    out.flush()
+}

@@ -17,7 +17,33 @@ use support::{Sandbox, Server, files_under};
 fn main() -> std::io::Result<()> {
     let megabytes: u64 = std::env::var("BENCH_MB").ok().and_then(|text| text.parse().ok()).unwrap_or(1024);
     logs(megabytes << 20)?;
-    small_files(20_000)
+    small_files(20_000)?;
+    large_documents()
+}
+
+/// The peak memory of a server that browses and searches one huge document.
+fn large_documents() -> std::io::Result<()> {
+    report("\nlarge documents", "");
+    let makers = [
+        ("500 MB history", corpus::history as fn(&std::path::Path) -> _),
+        ("200 MB of JSON on one line", corpus::array),
+    ];
+    for (name, make) in makers {
+        let sandbox = Sandbox::new();
+        make(&sandbox.path("docs/large"))?;
+        let mut server = sandbox.serve();
+        let browse = timed(|| drop(server.call("browse", json!({"path": "large"}))));
+        let search = timed(|| assert!(server.call("search", json!({"query": "zebra crossing"})).contains("zebra")));
+        std::thread::sleep(Duration::from_secs(8));
+        report(
+            name,
+            &format!(
+                "first browse {browse:.1} s, search {search:.1} s, {:.0} MiB at most",
+                memory(server.child.id(), "VmHWM")
+            ),
+        );
+    }
+    Ok(())
 }
 
 fn logs(bytes: u64) -> std::io::Result<()> {

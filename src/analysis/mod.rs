@@ -4,6 +4,7 @@
 //! Korean give each character and each pair.
 
 mod fold;
+mod numbers;
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -45,6 +46,16 @@ pub fn with_analyser<T>(work: impl FnOnce(&mut Analyser) -> T) -> T {
     result
 }
 
+/// `text` with traditional Chinese characters simplified.
+pub fn simplify(text: &str) -> String {
+    text.chars().map(fold::simplified).collect()
+}
+
+/// One word's stem, or its simplified form.
+pub fn stem_of(word: &str) -> String {
+    if word.is_ascii() { fold::stem(&word.to_ascii_lowercase()).into_owned() } else { simplify(&word.to_lowercase()) }
+}
+
 /// A hash, counter or other long token with digits in it. Short ones like `404` and `E0502` are not.
 pub fn is_id(word: &str) -> bool {
     if word.len() < 5 {
@@ -69,7 +80,8 @@ impl Analyser {
         id
     }
 
-    /// Gives `emit` each term with the byte offset of its word. Ids count only if `keep_ids`.
+    /// Gives `emit` each term with the byte offset of its word. Ids, and numbers in words, count
+    /// only if `keep_ids`, which is for prose.
     pub fn analyse(&mut self, text: &str, keep_ids: bool, mut emit: impl FnMut(TermId, usize)) {
         let (bytes, mut at) = (text.as_bytes(), 0);
         let is_letter = |c: char| !is_unspaced(c) && (c.is_alphanumeric() || is_combining_mark(c));
@@ -89,6 +101,13 @@ impl Analyser {
             if bytes.get(at).is_some_and(|byte| !byte.is_ascii()) {
                 at = run(at, &is_letter);
             }
+            if at == start + 1
+                && let Some(initials) = initials(&bytes[start..]).filter(|_| keep_ids)
+            {
+                self.word(&initials, keep_ids, &mut |id| emit(id, start));
+                at = start + 2 * initials.len() - 1;
+                continue;
+            }
             if at > start {
                 self.word(text.get(start..at).unwrap_or_default(), keep_ids, &mut |id| emit(id, start));
                 continue;
@@ -99,6 +118,9 @@ impl Analyser {
             } else {
                 at = text.ceil_char_boundary(start + 1);
             }
+        }
+        if keep_ids {
+            numbers::find(text, |digits, offset| emit(self.id(digits), offset));
         }
     }
 
@@ -155,6 +177,14 @@ impl Analyser {
         self.pairs.insert((first, second), id);
         id
     }
+}
+
+/// `U.S.A.` and `L_C_D_` are the words `USA` and `LCD`.
+fn initials(bytes: &[u8]) -> Option<String> {
+    let is_initial = |pair: &&[u8]| pair[0].is_ascii_uppercase() && matches!(pair[1], b'.' | b'_');
+    let letters: String =
+        bytes.chunks_exact(2).take(8).take_while(is_initial).map(|pair| char::from(pair[0])).collect();
+    (letters.len() > 1).then_some(letters)
 }
 
 /// `parseHTTPHeader2` gives `parse`, `HTTP`, `Header` and `2`.

@@ -12,6 +12,7 @@ use std::process::ExitCode;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
 use crate::error::{Error, Result};
+use crate::jq;
 use crate::tools::TOOLS;
 use options::Options;
 
@@ -42,6 +43,7 @@ fn command() -> Command {
         Command::new("serve").about("Run the MCP server on stdin and stdout"),
         Command::new("demo").about("Answer a few questions from built-in samples, as a real MCP client"),
         Command::new("index").about("Bring the index up to date, then exit"),
+        Command::new(jq::COMMAND).hide(true).arg(clap::Arg::new("filter").required(true)),
     ];
     Options::augment_args(Command::new("lazyctx"))
         .version(env!("CARGO_PKG_VERSION"))
@@ -59,6 +61,7 @@ fn dispatch(matches: &ArgMatches) -> Result<bool> {
     let options = Options::from_arg_matches(matches).map_err(|error| Error::invalid(error.to_string()))?;
     match name {
         "serve" => crate::mcp::serve(options.workspace(false)?).map(|()| true),
+        jq::COMMAND => jq::child(matches.get_one::<String>("filter").map_or(".", String::as_str)).map(|()| true),
         "demo" => demo::run().map(|()| true),
         "index" => index::run(&options.workspace(true)?).map(|()| true),
         _ => tool::run(name, matches, &options.workspace(true)?),

@@ -18,6 +18,9 @@ pub struct Options {
     /// Saved tool definitions, one JSON file a server; repeat it for more
     #[arg(long, global = true, value_name = "FILE|DIR")]
     tools: Vec<PathBuf>,
+    /// Read the histories of Claude Code, Codex, Cursor and Gemini CLI
+    #[arg(long, global = true)]
+    chats: bool,
     /// List and search what other projects saved, too
     #[arg(long, global = true)]
     all_projects: bool,
@@ -34,6 +37,7 @@ impl Options {
         config.roots.splice(..0, self.root);
         config.skills.splice(..0, self.skills);
         config.tools.splice(..0, self.tools);
+        config.chats |= self.chats;
         config.all_projects |= self.all_projects;
         Workspace::open(config, &homes, is_command_line)
     }

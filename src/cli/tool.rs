@@ -54,6 +54,7 @@ fn help(name: &str) -> &'static str {
         "ignore_case" => "Match whatever the case",
         "append" => "Add to the note, on a new line",
         "max_tokens" => "Reply budget, 100-20000. Default 1500.",
+        "until" => "Date, time or age (2h). Inclusive.",
         "cursor" => "A position from a next: line",
         _ => "",
     }

@@ -114,6 +114,11 @@ impl Body {
         Ok(end)
     }
 
+    /// The lines in `range` as a stream, as they are shown.
+    pub fn reader(&self, range: Range<u64>) -> impl io::BufRead + Send {
+        io::BufReader::with_capacity(CHUNK, Cleaned { chunks: self.chunks(range, CHUNK), text: io::Cursor::default() })
+    }
+
     /// The chunk as it is shown and searched.
     pub fn clean<'a>(&self, chunk: &Chunk<'a>) -> io::Result<Cow<'a, str>> {
         let Some(cleaning) = self.cleaning else {
@@ -128,6 +133,23 @@ impl Body {
             }
         }
         Ok(cleaner.clean(chunk.bytes))
+    }
+}
+
+struct Cleaned<'a> {
+    chunks: Chunks<'a>,
+    text: io::Cursor<String>,
+}
+
+impl io::Read for Cleaned<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let body = self.chunks.body;
+        while self.text.position() == self.text.get_ref().len() as u64
+            && let Some(chunk) = self.chunks.next_chunk()?
+        {
+            self.text = io::Cursor::new(body.clean(&chunk)?.into_owned());
+        }
+        self.text.read(buffer)
     }
 }
 

@@ -62,7 +62,16 @@ fn has_codes(bytes: &[u8]) -> bool {
 }
 
 pub fn decode<'a>(bytes: &'a [u8], encoding: &'static Encoding) -> Cow<'a, str> {
-    if encoding != UTF_8 {
+    if encoding != UTF_8 && encoding.is_ascii_compatible() && !bytes.is_ascii() {
+        // A line that is valid UTF-8 is UTF-8, unless it is short enough to be so by chance.
+        let line = |line: &'a [u8]| match std::str::from_utf8(line) {
+            Ok(text) if encoding.is_single_byte() || text.chars().filter(|c| c.len_utf8() >= 3).count() >= 2 => {
+                text.into()
+            }
+            _ => encoding.decode_without_bom_handling(line).0,
+        };
+        return bytes.split_inclusive(|byte| *byte == b'\n').map(line).collect::<String>().into();
+    } else if encoding != UTF_8 {
         return encoding.decode_without_bom_handling(bytes).0;
     }
     UTF_8
@@ -77,7 +86,7 @@ fn repair(line: &[u8]) -> Cow<'_, str> {
     }
     let foreign = line.iter().filter(|byte| !byte.is_ascii()).count();
     match sniff::legacy_encoding(line) {
-        Some(encoding) if foreign >= 4 && !encoding.is_single_byte() => encoding.decode_without_bom_handling(line).0,
+        Some(encoding) if foreign >= 4 && encoding != WINDOWS_1252 => encoding.decode_without_bom_handling(line).0,
         Some(_) if line.utf8_chunks().all(|chunk| matches!(chunk.invalid(), [] | [..0xfe])) => {
             WINDOWS_1252.decode_without_bom_handling(line).0
         }
@@ -147,6 +156,27 @@ mod tests {
         assert_eq!(clean(b"10%\r55%\r100% done\r\n\0\0next\n"), "100% done\nnext\n");
         assert_eq!(clean(b"fold:start\r\x1b[0K\nab\x08c\n"), "\nac\n");
         assert_eq!(clean(b"\x1b]0;never closed\nkept\n"), "\nkept\n");
+    }
+
+    #[test]
+    fn short_and_mixed_texts_are_guessed_sensibly() {
+        let read = |bytes: &[u8]| decode(bytes, sniff::Layout::of(bytes, false).unwrap().encoding).into_owned();
+        let pounds = "Total £120\n".repeat(20);
+        for (encoding, text) in [
+            (WINDOWS_1252, pounds.as_str()),
+            (encoding_rs::GBK, "user=李明\n"),
+            (encoding_rs::WINDOWS_1251, "Привет мир\n"),
+        ] {
+            assert_eq!(read(&encoding.encode(text).0), text);
+        }
+        let gbk = "数据库连接超时\n".repeat(5);
+        assert_eq!(
+            read(&["服务启动成功\n".as_bytes(), &encoding_rs::GBK.encode(&gbk).0].concat()),
+            format!("服务启动成功\n{gbk}")
+        );
+        assert!(read(b"caf\xc3\xa9 ok\nbad \x80 \x81\n").starts_with("café ok"));
+        let chinese = format!("{}\n", "一个很长的句子".repeat(8)).repeat(9);
+        assert_eq!(read(&chinese.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), chinese);
     }
 
     #[test]

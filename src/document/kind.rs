@@ -15,6 +15,8 @@ pub enum Kind {
     Log,
     Json,
     Markdown,
+    Html,
+    Csv,
     Manual,
     Text,
 }
@@ -28,7 +30,10 @@ impl Kind {
         match extension {
             _ if crate::tree::is_log_name(sample.name) => Self::Log,
             "json" | "jsonl" | "ndjson" => Self::Json,
-            _ if !sample.records.is_empty() => Self::Json,
+            "csv" | "tsv" => Self::Csv,
+            _ if sample.json.as_object().is_some_and(|fields| !fields.is_empty()) || sample.json[0].is_object() => {
+                Self::Json
+            }
             _ if !is_code && is_talk(&lines) => Self::Transcript,
             "md" | "markdown" | "mdx" => Self::Markdown,
             _ if lines.iter().filter(|line| starts_with_clock(line)).count() * 2 > lines.len() => Self::Log,
@@ -38,7 +43,7 @@ impl Kind {
 
     /// Written by people, so that every token counts, long numbers included.
     pub fn is_prose(self) -> bool {
-        matches!(self, Self::Transcript | Self::Chat | Self::Markdown | Self::Manual)
+        matches!(self, Self::Transcript | Self::Chat | Self::Markdown | Self::Html | Self::Manual)
     }
 }
 
@@ -48,12 +53,18 @@ fn is_talk(lines: &[&str]) -> bool {
     let mut turns = FxHashMap::<&str, usize>::default();
     for turn in lines.iter().filter_map(|line| Turn::parse(line)) {
         let is_level = |word: &str| LEVELS.iter().any(|level| word.eq_ignore_ascii_case(level));
-        if !turn.speaker.split(' ').any(is_level) {
+        // `Version: 1.2` is a field, and not something said.
+        let is_said = turn.text.is_empty()
+            || !turn.text.is_ascii()
+            || turn.text.contains(' ')
+            || turn.text.ends_with(['.', '?', '!']);
+        if is_said && !turn.speaker.split(' ').any(is_level) {
             *turns.entry(turn.speaker).or_default() += 1;
         }
     }
     let recurring: usize = turns.values().filter(|count| **count > 1).sum();
-    turns.len() >= 2 && recurring >= 2 && recurring * 3 >= lines.len()
+    let headings = lines.iter().filter(|line| line.starts_with("## ") || line.starts_with("### ")).count();
+    turns.len() >= 2 && headings * 4 < recurring && recurring >= 2 && recurring * 4 >= lines.len()
 }
 
 /// A time such as `14:03:59` stands near the start.
@@ -72,6 +83,8 @@ impl fmt::Display for Kind {
             Self::Log => "log",
             Self::Json => "json",
             Self::Markdown => "markdown",
+            Self::Html => "html",
+            Self::Csv => "csv",
             Self::Manual => "manual",
             Self::Text => "text",
         })

@@ -33,13 +33,15 @@ const RULES: [Rule; 9] = [
         triggers: &[
             "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "b_pat_", "glpat-", "npm_", "hf_", "pypi-A", "k_live_", "k_test_",
         ],
-        pattern: r"(?:gh[pousr]_|github_pat_|glpat-|pypi-Ag|[sr]k_live_|[sr]k_test_)[0-9A-Za-z_-]{16,}|(?-u:\b)(?:npm|hf)_[0-9A-Za-z]{30,}",
+        pattern: r"(?:^|[^0-9A-Za-z]|\\[nt])((?:gh[pousr]_|github_pat_|glpat-|pypi-Ag|[sr]k_live_|[sr]k_test_)[0-9A-Za-z_-]{16,}|(?:npm|hf)_[0-9A-Za-z]{30,})",
         accepts: |_| true,
     },
     Rule {
         triggers: &["sk-", "xox", "slack.com/s"],
         pattern: r#"(?:(?-u:\b)|\\[nt])((?:sk|xox[abeprs])-[0-9A-Za-z_-]{20,})|hooks\.slack\.com/services/([0-9A-Za-z/]{20,})"#,
-        accepts: |secret| secret.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase()),
+        accepts: |secret| {
+            secret.split(['-', '_']).any(|part| part.len() >= 16 || (part.len() >= 10 && is_random(part)))
+        },
     },
     Rule {
         triggers: &["eyJ"],
@@ -47,24 +49,26 @@ const RULES: [Rule; 9] = [
         accepts: |_| true,
     },
     Rule {
-        triggers: &["earer ", "Basic "],
-        pattern: r#"[Bb]earer ([0-9A-Za-z._~+/-]{16,}=*)|uthorization["':= ]+Basic ([0-9A-Za-z+/]{8,}=*)"#,
-        accepts: |secret| secret.chars().skip(1).any(|c| c.is_ascii_digit() || c.is_ascii_uppercase()),
+        triggers: &["earer ", "orization"],
+        pattern: r#"[Bb]earer ([0-9A-Za-z._~+/-]{16,}=*)|uthorization["':= ]+(?i-u:basic|token) ([0-9A-Za-z+/]{8,}=*)"#,
+        accepts: is_random,
     },
-    Rule { triggers: &["://"], pattern: r#"://[^ \t/:@"']*:([^ \t/@"']{3,})@"#, accepts: is_not_a_placeholder },
+    Rule { triggers: &["://"], pattern: r#"://[^ \t/:@"']*:([^ \t/?#"']{3,})@"#, accepts: is_not_a_placeholder },
     Rule {
         triggers: &["assw", "ASSW", "密码", "密碼"],
-        pattern: r#"(?:(?i-u:passw(?:or)?d)|密码|密碼)\\?["']?[ \t]*[:=：][ \t]*(?:\\?["']([^"'\\]{6,})\\?["']|([!#-%*+\--:<-Z^-z~]{6,}\(?))"#,
+        pattern: r#"(?:(?:^|[^/])(?i-u:passw(?:or)?d)|密码|密碼)\\?["']?[ \t]*(?:=>|[:=：])[ \t]*(?:\\?["']([^"'\\]{6,})\\?["']|((?:[!#-%*+\--:<-Z^-z~]|&[^a-z &"']){6,}\(?))"#,
         accepts: |secret| {
-            is_not_a_placeholder(secret) && secret.contains(|c: char| !c.is_alphabetic() && !" ._-".contains(c))
+            let is_word = secret.chars().all(|c| c.is_alphabetic() || " ._-".contains(c)) && !is_random(secret);
+            is_not_a_placeholder(secret) && !is_word && secret.matches(' ').count() < 4
         },
     },
     Rule {
-        triggers: &["ecret", "ECRET", "oken", "OKEN", "_key", "_KEY", "iKey", "ikey", "i-key", "-Key", "sKey", "tKey"],
-        pattern: r#"(?i-u:secret|token|(?:api|access|secret|private|account)[_-]?key)\\?["']?[ \t]*[:=][ \t]*\\?["']?([0-9A-Za-z_./+-]{16,}=*)"#,
-        accepts: |secret| {
-            secret.contains(|c: char| c.is_ascii_digit()) && secret.contains(|c: char| c.is_ascii_alphabetic())
-        },
+        triggers: &[
+            "ecret", "ECRET", "oken", "OKEN", "_key", "_KEY", "iKey", "ikey", "i-key", "-Key", "-KEY", "IKEY", "sKey",
+            "tKey",
+        ],
+        pattern: r#"(?i-u:(?:secret|token|(?:api|access|secret|private|account)[_-]?key)(?:_base)?)\\?["']?[ \t]*(?:=>|[:=])[ \t]*(?:\\?["']([^ "'\\]{16,})|([0-9A-Za-z_./+-]{16,}=*))"#,
+        accepts: |secret| is_not_a_placeholder(secret) && is_random(secret) && !secret.contains("://"),
     },
     Rule {
         // A key on one line, as it stands in JSON. `Masker` handles keys over many lines.
@@ -74,8 +78,16 @@ const RULES: [Rule; 9] = [
     },
 ];
 
+/// Letters mixed with digits, or with more changes of case than words have.
+fn is_random(text: &str) -> bool {
+    let capitals =
+        text.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).count();
+    let has = |test: fn(&u8) -> bool| text.as_bytes().iter().any(test);
+    (has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)) || (capitals >= 3 && capitals * 5 >= text.len())
+}
+
 fn is_not_a_placeholder(secret: &str) -> bool {
-    !secret.starts_with(['$', '<', '{', '%', '*', '[']) && !secret.ends_with('(')
+    !secret.starts_with(['$', '<', '{', '%', '*', '[', '/']) && !secret.ends_with('(')
 }
 
 /// Every trigger, and the rule that each belongs to.
@@ -139,25 +151,21 @@ impl Masker {
         let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
         let mut start = 0;
         for whole in text.split_inclusive('\n') {
-            // Keys turn up behind log prefixes and inside quotes, so only a line's end is judged.
+            // Keys turn up behind log prefixes and inside JSON: a body is a long run, or a line's end.
             let line = whole.trim_end_matches(['\n', ' ', '"', '\'', ',', ';']).trim_end_matches("\\n");
-            let run = line.len() - line.trim_end_matches(is_base64).len();
+            let long = line.split(|c| !is_base64(c)).find(|run| run.len() >= 40);
+            let end = long.and_then(|run| Some(line.find(run)? + run.len())).unwrap_or(line.len());
+            let run = long.map_or_else(|| line.len() - line.trim_end_matches(is_base64).len(), str::len);
             let is_body = (self.key == Key::Header && run >= 16) || (self.key == Key::Body && run > 0);
             self.key = match self.key {
-                _ if line.contains(KEY_MARKER)
-                    && line.contains("-BEGIN")
-                    && line.ends_with('-')
-                    && !line.contains("-END") =>
-                {
-                    Key::Header
-                }
+                _ if line.contains(KEY_MARKER) && line.contains("-BEGIN") && !line.contains("-END") => Key::Header,
                 Key::Header
                     if ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"].iter().any(|name| line.contains(name)) =>
                 {
                     Key::Header
                 }
                 _ if is_body => {
-                    secrets.push(start + line.len() - run..start + line.len());
+                    secrets.push(start + end - run..start + end);
                     if run >= 16 { Key::Body } else { Key::Outside }
                 }
                 Key::Header if line.is_empty() => Key::Header,
@@ -217,6 +225,13 @@ mod tests {
             ("postgres://app:", "hunter22".into(), "@db/orders"),
             ("DB_PASSWORD=", "hunter22!".into(), " next"),
             ("{\"password\": \"", "two words 9".into(), "\"}"),
+            ("X-API-KEY: ", random.into(), ""),
+            ("SECRET_KEY_BASE=", random.into(), ""),
+            ("'api_key' => '", random.into(), "'"),
+            ("SECRET_KEY = '", "dj-insecure-8f$k2!m9@x#7qwe".into(), "'"),
+            ("authorization: token ", random.into(), ""),
+            ("password: ", "xKqPzRtWmNbVcLjH".into(), ""),
+            ("postgres://app:", "p@ssw0rd99".into(), "@db/x"),
             ("密码：", "hunter22".into(), "，记得改"),
             ("aws_secret_access_key = ", random.into(), ""),
             ("{\\\"apiKey\\\":\\\"", random.into(), "\\\"}"),
@@ -232,6 +247,11 @@ mod tests {
         for text in [
             "Failed password for root from 10.0.0.7 port 22",
             "password: required",
+            "FAILED disk_test_read_write_large_blocks, highs_and_lows_of_the_quarter",
+            "/etc/passwd:1:root:x:0:0 and secret: /run/secrets/db_password_v2",
+            "{\"password\": \"Must be at least 8 characters\"}",
+            "sk-1234-fix-login-redirect-bug uses Bearer AuthenticationHandler",
+            "https://example.com:8080?email=bob@example.com",
             "password = read_password(prompt)",
             "PASSWORD=${DB_PASSWORD}",
             "max_token: 1500, token = self.lexer.next_token",

@@ -11,8 +11,10 @@ mod mask;
 mod open;
 mod sniff;
 mod target;
+pub mod time;
 pub mod turn;
 mod view;
+mod window;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -25,8 +27,9 @@ pub use body::{Body, CHUNK, LONGEST_LINE, count_lines};
 pub use clean::{may_join_text, may_touch_mask};
 pub use kind::Kind;
 pub use mask::mask;
-pub use open::Reader;
+pub use open::{Reader, head_of};
 pub use target::Target;
+pub use window::Window;
 
 use crate::disk::Stamp;
 use crate::tree::Lines;
@@ -51,6 +54,8 @@ pub struct Part {
 #[derive(Debug)]
 pub struct Document {
     pub kind: Kind,
+    /// A meeting's date, from its name or its first lines.
+    pub date: Option<jiff::civil::Date>,
     pub body: Body,
     /// The source file, as it was when it was opened.
     pub stamp: Stamp,
@@ -77,6 +82,7 @@ impl Document {
     fn new(kind: Kind, body: Body, stamp: Stamp) -> Self {
         Self {
             kind,
+            date: None,
             body,
             stamp,
             reading: 0,
@@ -172,6 +178,12 @@ impl Document {
             }
         }
         Ok(())
+    }
+
+    /// Some lines as a stream.
+    pub fn reader(&self, lines: Lines) -> io::Result<impl io::BufRead + Send> {
+        let (start, end) = self.extent(lines)?;
+        Ok(self.body.reader(start.offset..end))
     }
 
     /// Some lines as one text, each with its line end.

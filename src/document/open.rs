@@ -79,7 +79,12 @@ impl Reader {
             let view = self.view(&source, format, &shelf, reading, deadline)?;
             view.into_document(kind, source.stamp)
         };
-        Ok(Some(Document { reading, ..document }))
+        let date = if kind == Kind::Transcript {
+            super::time::meeting_date(&file.name(), &document.text(tree::Lines::new(1, 6))?)
+        } else {
+            None
+        };
+        Ok(Some(Document { reading, date, ..document }))
     }
 
     /// The view as it is kept if that is current, extended if the source only grew, or else new.
@@ -208,6 +213,17 @@ impl<R: Read> Read for Expansion<R> {
         })?;
         Ok(count)
     }
+}
+
+/// The first `length` bytes of a file's content, expanded if need be. Nothing is masked.
+pub fn head_of(path: &std::path::Path, length: u64) -> io::Result<String> {
+    let bytes = Bytes::File(Arc::new(disk::open_regular(path)?.0));
+    let mut head = Vec::new();
+    match Compression::of(&bytes.read(0..4)?) {
+        Some(compression) => compression.expand(bytes.stream(0..u64::MAX))?.take(length).read_to_end(&mut head)?,
+        None => bytes.stream(0..length).read_to_end(&mut head)?,
+    };
+    Ok(String::from_utf8_lossy(&head).into_owned())
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, GBK, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 /// How much of a file is looked at.
 pub const HEAD: usize = 64 * 1024;
@@ -88,21 +88,25 @@ impl<R: Read> Read for ReturnsAsNewlines<R> {
     }
 }
 
-/// UTF-16 without a mark has its NULs on one side of each pair.
+/// UTF-16 without a mark has NULs, and in one byte order reads as lines of text.
 fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
     let pairs = head.as_chunks::<2>().0;
     let pairs = &pairs[..pairs.len().min(2048)];
-    let count = |side: usize| {
-        let is_ascii = |pair: &&[u8; 2]| pair[side] == 0 && matches!(pair[1 - side], b'\n' | b' '..=b'~');
-        pairs.iter().filter(is_ascii).count()
-    };
     memchr::memchr(0, pairs.as_flattened())?;
-    let is_clear = |many: usize, few: usize| many >= 3 && many * 25 >= pairs.len() && many > few * 4;
-    match (count(1), count(0)) {
-        (little, big) if is_clear(little, big) => Some(UTF_16LE),
-        (little, big) if is_clear(big, little) => Some(UTF_16BE),
-        _ => None,
-    }
+    let reads_well = |(encoding, unit): &(&'static Encoding, fn([u8; 2]) -> u16)| {
+        let units = || pairs.iter().map(|pair| unit(*pair));
+        let ascii = units().filter(|unit| matches!(unit, 0x0a | 0x20..=0x7e)).count();
+        let is_odd = |unit: &u16| matches!(unit, 0..=8 | 0xe000..=0xf8ff | 0xfff0..);
+        let has_lines = units().filter(|unit| *unit == 0x0a).count() >= 2 || ascii * 2 >= pairs.len();
+        ascii >= 2
+            && has_lines
+            && !units().any(|unit| is_odd(&unit))
+            && encoding.decode(pairs.as_flattened()).0.matches('\u{fffd}').count() <= 1
+    };
+    [(UTF_16LE, u16::from_le_bytes as fn(_) -> _), (UTF_16BE, u16::from_be_bytes)]
+        .into_iter()
+        .find(reads_well)
+        .map(|(encoding, _)| encoding)
 }
 
 fn is_binary(head: &[u8], is_log: bool) -> bool {
@@ -134,16 +138,25 @@ pub fn legacy_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     if good >= bad {
         return None;
     }
+    let lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| std::str::from_utf8(line).is_err());
+    let foreign: Vec<u8> = lines.flatten().copied().collect();
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, false);
+    detector.feed(&foreign, false);
     let guess = detector.guess(None, Utf8Detection::Deny);
-    if !guess.is_single_byte() && bytes.iter().filter(|byte| !byte.is_ascii()).count() >= 4 {
-        return Some(guess);
+    let runs: Vec<&[u8]> = foreign.split(u8::is_ascii).filter(|run| !run.is_empty()).collect();
+    let high = runs.iter().map(|run| run.len()).sum::<usize>();
+    if !guess.is_single_byte() && high >= 4 {
+        // A few characters fit every East Asian encoding. If they are common Chinese ones, say so.
+        let is_common =
+            |run: &&[u8]| run.chunks(2).all(|pair| matches!(pair, [0xa1..=0xa3 | 0xb0..=0xd7, 0xa1..=0xfe]));
+        return Some(if high <= 16 && runs.iter().all(is_common) { GBK } else { guess });
     }
-    // A few odd bytes say little: Western text is the likeliest, and these two are rarely text.
+    // A few odd bytes say little: Western text is the likeliest, and 0xFE and 0xFF are rarely text.
     match bad {
-        ..16 if bytes.iter().any(|byte| *byte >= 0xfe) => None,
+        _ if runs.iter().any(|run| run.len() >= 4 && run.iter().all(|byte| (0xc0..0xfe).contains(byte))) => Some(guess),
+        ..16 if foreign.iter().any(|byte| *byte >= 0xfe) => None,
         ..16 => Some(WINDOWS_1252),
+        _ if runs.iter().all(|run| run.iter().all(|byte| *byte < 0xc0)) => Some(WINDOWS_1252),
         _ => Some(guess),
     }
 }

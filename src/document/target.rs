@@ -11,17 +11,28 @@ pub struct Target {
     pub part: Option<String>,
     /// Counted within the part, if there is one.
     pub lines: Option<Lines>,
+    /// The lines of the whole file that a window of time leaves, in order.
+    pub window: Option<Vec<Lines>>,
 }
 
 impl From<File> for Target {
     fn from(file: File) -> Self {
-        Self { file, part: None, lines: None }
+        Self { file, part: None, lines: None, window: None }
     }
 }
 
 impl Target {
+    pub fn new(file: File, part: Option<String>, lines: Option<Lines>) -> Self {
+        Self { file, part, lines, window: None }
+    }
+
     pub fn is_whole(&self) -> bool {
-        self.part.is_none() && self.lines.is_none()
+        self.part.is_none() && self.lines.is_none() && self.window.is_none()
+    }
+
+    /// The stretches of `lines` that are in the window.
+    pub fn in_window(&self, lines: Lines) -> Vec<Lines> {
+        self.window.as_deref().unwrap_or(&[Lines::ALL]).iter().filter_map(|stretch| stretch.overlap(lines)).collect()
     }
 
     /// The path, without the lines.
@@ -44,10 +55,15 @@ impl Target {
     /// The lines asked for, counted through the whole file.
     pub fn lines_in(&self, document: &Document) -> Result<Lines> {
         let lines = self.lines.unwrap_or(Lines::ALL);
-        Ok(self.find_part(document)?.map_or(lines, |part| {
+        let lines = self.find_part(document)?.map_or(lines, |part| {
             let before = part.first_line - 1;
             Lines::new(before.saturating_add(lines.first), before + lines.last.min(part.line_count))
-        }))
+        });
+        let stretches = self.in_window(lines);
+        Ok(stretches
+            .first()
+            .zip(stretches.last())
+            .map_or(Lines::new(2, 1), |(first, last)| Lines::new(first.first, last.last)))
     }
 
     /// The path that a line of the whole file is shown under, and the lines that this path has.

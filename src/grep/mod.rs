@@ -48,6 +48,7 @@ pub struct Hit {
     /// The path that the line is shown under, and the lines of the file that this path has.
     pub address: Arc<(String, Lines)>,
     pub kind: Kind,
+    pub date: Option<jiff::civil::Date>,
     pub excerpt: Excerpt,
 }
 
@@ -136,8 +137,12 @@ impl Grep<'_> {
     ) -> Result<Option<Work>> {
         let Some(indexed) = indexes.open(&target.file, snapshot, deadline)? else { return Ok(None) };
         let lines = target.lines_in(&indexed.document)?.overlap(Lines::new(self.first_line(index), u64::MAX));
-        let spans = lines.map(|lines| span::spans(&indexed, lines, candidates)).transpose();
-        let spans = spans.map_err(|error| Error::reading(&target.file.path, &error))?.unwrap_or_default();
+        let mut spans = Vec::new();
+        for lines in lines.into_iter().flat_map(|lines| target.in_window(lines)) {
+            spans.extend(
+                span::spans(&indexed, lines, candidates).map_err(|error| Error::reading(&target.file.path, &error))?,
+            );
+        }
         Ok(Some(Work { target: index, indexed, spans }))
     }
 
@@ -170,7 +175,7 @@ impl Grep<'_> {
             // The first span is always scanned, so that every page makes progress.
             let scan_one = |(place, (work, span)): (usize, &(&Work, &Span))| {
                 let is_late = !(round.is_first && place == 0) && deadline.has_passed();
-                (!is_late).then(|| span.scan(&work.indexed.document, self.pattern, keep, self.counts_groups))
+                (!is_late).then(|| span.scan(&work.indexed.document, self.pattern, keep, self.counts_groups, deadline))
             };
             let results: Vec<_> = now.par_iter().enumerate().map(scan_one).collect();
             for ((work, span), result) in now.iter().zip(results) {
@@ -221,7 +226,14 @@ impl Grep<'_> {
                 || Arc::new(target.address(&work.indexed.document, line)),
                 |last| Arc::clone(&last.address),
             );
-            found.hits.push(Hit { target: work.target, line, address, kind: work.indexed.document.kind, excerpt });
+            found.hits.push(Hit {
+                target: work.target,
+                line,
+                address,
+                kind: work.indexed.document.kind,
+                date: work.indexed.document.date,
+                excerpt,
+            });
         }
     }
 }

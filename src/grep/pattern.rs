@@ -31,8 +31,12 @@ impl Pattern {
             )));
         }
         let pattern = if literal { regex_syntax::escape(typed) } else { typed.to_owned() };
-        let parsed =
-            regex_syntax::ParserBuilder::new().case_insensitive(ignore_case).multi_line(true).build().parse(&pattern);
+        let parsed = regex_syntax::ParserBuilder::new()
+            .case_insensitive(ignore_case)
+            .multi_line(true)
+            .utf8(false)
+            .build()
+            .parse(&pattern);
         let regex = parsed.map_err(|error| {
             let (cause, span) = match &error {
                 regex_syntax::Error::Parse(error) => (error.kind().to_string(), Some(error.span())),
@@ -107,12 +111,11 @@ impl Pattern {
         self.matcher.find(line).unwrap_or_default().map_or(0..0, |found| found.start()..found.end())
     }
 
-    /// Gives `found` what the first group took in each match in a line.
-    pub fn each_group(&self, line: &[u8], mut found: impl FnMut(&[u8])) {
+    /// Gives `found` what the first group took in each match in a line, until it returns false.
+    pub fn each_group(&self, line: &[u8], mut found: impl FnMut(&[u8]) -> bool) {
         let Ok(mut groups) = self.matcher.new_captures() else { return };
-        let _ = self.matcher.captures_iter(line, &mut groups, |groups| {
-            found(groups.get(1).map_or(&[], |group| &line[group]));
-            true
-        });
+        let _ = self
+            .matcher
+            .captures_iter(line, &mut groups, |groups| found(groups.get(1).map_or(&[], |group| &line[group])));
     }
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::Pattern;
+use crate::deadline::Deadline;
 use crate::document::{CHUNK, Document};
 use crate::index::{Candidates, Indexed};
 use crate::text;
@@ -67,7 +68,8 @@ impl Excerpt {
 pub fn spans(indexed: &Indexed, lines: Lines, candidates: &Candidates) -> io::Result<Vec<Span>> {
     let (start, end) = indexed.document.extent(lines)?;
     let mut spans: Vec<Span> = Vec::new();
-    for block in indexed.blocks().iter().filter(|block| candidates.includes(block)) {
+    let blocks = &indexed.blocks()[indexed.blocks().partition_point(|block| block.end().offset <= start.offset)..];
+    for block in blocks.iter().take_while(|block| block.offset < end).filter(|block| candidates.includes(block)) {
         let range = block.offset.max(start.offset)..block.end().offset.min(end);
         match spans.last_mut() {
             _ if range.is_empty() => {}
@@ -102,10 +104,14 @@ impl Span {
         pattern: &Pattern,
         keep: usize,
         counts_groups: bool,
+        deadline: &Deadline,
     ) -> io::Result<Scanned> {
         thread_local!(static BUFFER: Cell<Vec<u8>> = Cell::default());
         let mut chunks = document.body.chunks(self.range.clone(), CHUNK).with_buffer(BUFFER.take());
         let mut scanned = Scanned::default();
+        // Finding every match in a long line can take time that grows with the square of its length.
+        let patience = Deadline::default().within(std::time::Duration::from_secs(2));
+        let is_stuck = || deadline.is_cancelled() || (deadline.has_passed() && patience.has_passed());
         while let Some(chunk) = chunks.next_chunk()? {
             let lines_before = scanned.line_count;
             let mut found = |before: u64, line: &[u8]| {
@@ -118,6 +124,7 @@ impl Span {
                     pattern.each_group(line, |group| {
                         let group = text::shorten(&String::from_utf8_lossy(group), LONGEST_GROUP).into_owned();
                         *scanned.groups.entry(group).or_default() += 1;
+                        !is_stuck()
                     });
                 }
             };
@@ -129,6 +136,11 @@ impl Span {
             };
             if may_match {
                 pattern.lines(document.body.clean(&chunk)?.as_bytes()).for_each(|(before, line)| found(before, line));
+            }
+            if is_stuck() {
+                return Err(io::Error::other(
+                    "the pattern is too slow on its lines; leave out any .* that is not needed",
+                ));
             }
             if self.needs_count || chunk.range.end < self.range.end {
                 scanned.line_count += chunk.line_count();

@@ -91,6 +91,23 @@ impl Words {
         })
     }
 
+    /// The terms with this start that `accepts` takes, and how many passages have each.
+    pub fn terms_starting_with(&self, start: &str, accepts: impl Fn(&str) -> bool) -> io::Result<Vec<(String, u64)>> {
+        guarded(|| {
+            let mut terms = Vec::new();
+            for segment in &self.segments {
+                let inverted = segment.inverted_index(TERMS)?;
+                let mut stream =
+                    inverted.terms().range().ge(start).lt(format!("{start}{}", char::MAX)).into_stream()?;
+                while let Some((term, about)) = stream.next() {
+                    let term = std::str::from_utf8(term).ok().filter(|term| accepts(term));
+                    terms.extend(term.map(|term| (term.to_owned(), u64::from(about.doc_freq))));
+                }
+            }
+            Ok(terms)
+        })
+    }
+
     /// Offers `take` the passages that have any of the weighted terms. It returns the score
     /// that further passages must beat to be worth offering.
     pub fn search(&self, terms: &[(&str, f32)], mut take: impl FnMut(Hit) -> f32) -> io::Result<()> {
@@ -143,6 +160,8 @@ impl WordWriter {
             let index = Index::open_or_create(tantivy::directory::MmapDirectory::open(folder)?, schema.build())?;
             let options = IndexWriterOptions::builder().memory_budget_per_thread(WRITER_MEMORY).num_merge_threads(1);
             let writer: IndexWriter = index.writer_with_options(options.build())?;
+            // A killed writer leaves files under the very names that the next commit would use.
+            writer.garbage_collect_files().wait()?;
             let mut policy = LogMergePolicy::default();
             policy.set_min_layer_size(256);
             policy.set_del_docs_ratio_before_merge(0.3);

@@ -76,7 +76,7 @@ fn key_words(items: &[Item], typed: &str) -> Option<String> {
         }
     }
     let terms = words.keys().take(4096).map(|text| Term { text: text.clone(), weight: 1.0 }).collect();
-    let query = Query { terms, literals: Vec::new() };
+    let query = Query { typed: String::new(), terms, literals: Vec::new() };
     let counts = count(items, &query);
     let worth = |(place, term): (usize, &Term)| {
         let is_in = |field: usize| counts.iter().any(|item| item[field].1[place] > 0.0);

@@ -29,8 +29,9 @@ pub struct Term {
 
 #[derive(Debug, Clone)]
 pub struct Query {
+    pub typed: String,
     pub terms: Vec<Term>,
-    /// Matched as they stand, whatever their ASCII case: ids, and words with punctuation in them.
+    /// Matched as they stand, whatever their ASCII case: ids, quoted phrases, and words with punctuation in them.
     pub literals: Vec<String>,
 }
 
@@ -53,6 +54,8 @@ impl Query {
         let words = typed.split(|c: char| c.is_whitespace() || !c.is_ascii());
         let words = words.map(|word| word.trim_matches(|c: char| "\"'`()[]{},.;:?!".contains(c)));
         let mut literals: Vec<&str> = words.filter(|word| is_code(word)).collect();
+        let phrases = typed.split(['"', '“', '”', '「', '」']).skip(1).step_by(2);
+        literals.splice(..0, phrases.map(str::trim).filter(|phrase| phrase.len() >= 2 && !phrase.contains('\n')));
         // An id inside a longer word, as in `req=9f86d081`, may be written another way in the text.
         literals.extend(typed.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| analysis::is_id(word)));
         if terms.is_empty() && literals.is_empty() {
@@ -61,6 +64,7 @@ impl Query {
         let mut seen = FxHashSet::default();
         let literals = literals.into_iter().map(|literal| crate::text::head(literal, 500).to_ascii_lowercase());
         Ok(Self {
+            typed: typed.to_owned(),
             terms,
             literals: literals.filter(|literal| seen.insert(literal.clone())).take(MOST_LITERALS).collect(),
         })

@@ -20,6 +20,8 @@ const SMALL_SCOPE: u64 = 1_500_000;
 const SMALL_SCOPE_FILES: usize = 256;
 /// The passages that one round of results draws on.
 const PASSAGES: usize = 40;
+/// Among this many of the best passages, documents take turns.
+const POOL: usize = 400;
 /// The lines on each side of a passage that are read with it.
 const MARGIN: u64 = 4;
 /// How long text that is not indexed is scanned for, before the answer is given as partial.
@@ -30,6 +32,9 @@ const WAVE: usize = 64;
 pub struct Region {
     pub path: String,
     pub kind: Kind,
+    /// A meeting's date, and when its file was last written.
+    pub date: Option<jiff::civil::Date>,
+    pub modified: i64,
     /// Counted within `path`.
     pub first_line: u64,
     pub text: String,
@@ -168,7 +173,7 @@ impl Search<'_> {
             self.query.terms.iter().zip(&counts).map(|(term, with)| term.weight * rarity(*with as f64, total as f64));
         let weighted: Vec<(&str, f32)> = terms.iter().copied().zip(weights).collect();
 
-        let mut best = Best { count, passages: Vec::new(), floor: 0.0 };
+        let mut best = Best { count: count.max(POOL), passages: Vec::new(), floor: 0.0 };
         for (target, lines, counts) in &scanned.passages {
             let score = counts
                 .iter()
@@ -200,7 +205,7 @@ impl Search<'_> {
         }
         self.found.spread = Some(counts.iter().map(|with| *with as f64 / total.max(1) as f64).collect());
         let mut passages = self.literal_passages(count)?;
-        passages.extend(best.sorted());
+        passages.extend(take_turns(best.sorted()));
         passages.truncate(count);
         Ok(passages)
     }
@@ -295,7 +300,8 @@ impl Search<'_> {
             let index = of_target[0].0;
             let opened = self.open(index);
             let Some((Indexed { document, .. }, asked)) = self.tolerate(index, opened)? else { continue };
-            for mut lines in of_target.iter().filter_map(|(_, lines)| lines.overlap(asked)) {
+            let wanted = of_target.iter().filter_map(|(_, lines)| lines.overlap(asked));
+            for mut lines in wanted.flat_map(|lines| self.targets[index].in_window(lines)) {
                 // A region stays within one of the documents in a file that holds many.
                 while let (path, extent) = self.targets[index].address(&document, lines.first)
                     && let Some(part) = lines.overlap(extent)
@@ -304,6 +310,8 @@ impl Search<'_> {
                     self.found.regions.push(Region {
                         path,
                         kind: document.kind,
+                        date: document.date,
+                        modified: document.stamp.modified,
                         first_line: part.first + 1 - extent.first,
                         text,
                     });
@@ -362,6 +370,18 @@ impl Best {
         self.passages.truncate(self.count);
         self.passages.clone()
     }
+}
+
+/// Makes each passage count a little less for every better one from its document, so that a large
+/// document does not crowd out the others.
+fn take_turns(mut passages: Vec<Passage>) -> Vec<Passage> {
+    let (mut factors, pool) = (FxHashMap::<usize, f32>::default(), passages.len().min(POOL));
+    for passage in &mut passages[..pool] {
+        let factor = factors.entry(passage.target).or_insert(1.0);
+        passage.score *= std::mem::replace(factor, *factor * 0.98);
+    }
+    passages[..pool].sort_by(|a, b| b.score.total_cmp(&a.score));
+    passages
 }
 
 /// The passages with their margins, sorted, and joined where they touch.

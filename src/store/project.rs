@@ -14,6 +14,16 @@ impl Project {
         Self { folder: top.unwrap_or(root).to_owned() }
     }
 
+    /// For a git worktree, the checkout that it was made from.
+    pub fn main_tree(&self) -> Self {
+        let link = std::fs::read_to_string(self.folder.join(".git")).unwrap_or_default();
+        let git = link.strip_prefix("gitdir:").map(|path| crate::config::real_path(&self.folder.join(path.trim())));
+        let worktrees = git.as_deref().and_then(Path::parent).filter(|folder| folder.ends_with(".git/worktrees"));
+        worktrees
+            .and_then(|folder| folder.ancestors().nth(2))
+            .map_or_else(|| self.clone(), |main| Self { folder: main.to_owned() })
+    }
+
     /// How metadata names the project.
     pub fn id(&self) -> String {
         self.folder.to_string_lossy().into_owned()

@@ -79,14 +79,15 @@ fn piece_length(text: &str) -> usize {
 }
 
 fn cover(mut piece: &[u8]) -> usize {
-    let mut count = 0;
+    let (mut count, is_chinese) = (0, piece.iter().any(|byte| (0xe3..=0xe9).contains(byte)));
     while !piece.is_empty() {
         let mut lengths = (2..=piece.len().min(LONGEST_TOKEN)).rev();
         let known = |length: &usize| bits(&piece[..*length]).all(|(byte, bit)| VOCABULARY[byte] & bit != 0);
         piece = &piece[lengths.find(known).unwrap_or(1)..];
         count += 1;
     }
-    count
+    // The real merges do worse than a greedy cover on long, unusual pieces.
+    count + if is_chinese { 0 } else { count / 6 }
 }
 
 /// Where a token's bits are in the filter: all in one cache line.

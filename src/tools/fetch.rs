@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::paging::Page;
 use super::{Call, Request};
-use crate::document::{Document, LONGEST_LINE, Target};
+use crate::document::{Document, Kind, LONGEST_LINE, Reader, Target};
 use crate::error::{Error, Result};
 use crate::reply::{self, Next, Reply, Room, Row};
 use crate::text;
@@ -21,6 +22,8 @@ pub struct Fetch {
     end: Option<i64>,
     /// Character to start at, in a very long line.
     column: Option<usize>,
+    /// A jq filter, to select, count or group JSON.
+    jq: Option<String>,
     /// The file's own lines, not its rendered view.
     #[serde(default)]
     raw: bool,
@@ -35,11 +38,14 @@ impl Request for Fetch {
     const POSITIONAL: &[&str] = &["path", "start", "end"];
 
     fn run(&self, call: &Call) -> Result<Reply> {
-        reply::position::<0>(self.cursor.as_deref())?;
         let Located { node: Node::File { file, part }, lines } = call.tree.locate(&self.path)? else {
             return Err(is_a_folder(&self.path));
         };
-        let target = Target { file, part, lines };
+        let target = Target::new(file, part, lines);
+        if let Some(filter) = self.jq.as_deref().filter(|filter| !filter.trim().is_empty()) {
+            return self.filter(filter, &target, call);
+        }
+        reply::position::<0>(self.cursor.as_deref())?;
         let document = self.open(&target, call)?;
         let path = if self.raw { target.file.path.clone() } else { target.path() };
         let unreadable = |error| Error::reading(&path, &error);
@@ -76,6 +82,27 @@ impl Fetch {
                 .ok_or_else(|| super::binary(target));
         }
         Some(call.open(target)?).filter(|document| document.parts.is_empty()).ok_or_else(|| is_a_folder(&target.path()))
+    }
+
+    fn filter(&self, filter: &str, target: &Target, call: &Call) -> Result<Reply> {
+        // A chat's view is no longer JSON, but the view of minified JSON still is.
+        let is_rendered = !matches!(Reader::kind(&target.file)?, Some(Kind::Json));
+        let document = Self { raw: self.raw || is_rendered, ..self.clone() }.open(target, call)?;
+        let unreadable = |error| Error::reading(&target.file.path, &error);
+        let lines = self.lines(target, document.line_count().map_err(unreadable)?.max(1))?;
+        let filtered = crate::jq::run(filter, document.reader(lines).map_err(unreadable)?, &call.deadline)?;
+        let next = |_, cursor| Next::new(Self::NAME, &Self { cursor, ..self.clone() });
+        let page =
+            Page { max_tokens: self.max_tokens, cursor: self.cursor.as_deref(), next: &next, notes: filtered.notes };
+        if filtered.values.is_empty() {
+            return Ok(page.no_matches(&format!("in {}: the filter gave no values", target.file.path)));
+        }
+        page.bare(
+            Room::budget(self.max_tokens),
+            &Row::heading(&target.file.path, &["json".into()]),
+            &call.masked(&filtered.values),
+            &[],
+        )
     }
 
     fn lines(&self, target: &Target, count: u64) -> Result<Lines> {
@@ -116,7 +143,19 @@ pub fn column_hint(line: u64, skipped: usize) -> String {
 }
 
 pub fn heading(path: &str, document: &Document, count: u64) -> Row {
-    Row::heading(path, &[document.kind.to_string(), text::plural(count, "line")])
+    Row::heading(
+        path,
+        &[
+            document.kind.to_string(),
+            document.date.map(|date| date.to_string()).unwrap_or_default(),
+            text::plural(count, "line"),
+        ],
+    )
+}
+
+/// A heading above a few lines, for which counting them all would be too slow.
+pub fn short_heading(path: &str, kind: Kind, date: Option<jiff::civil::Date>) -> Row {
+    Row::heading(path, &[kind.to_string(), date.map(|date| date.to_string()).unwrap_or_default()])
 }
 
 pub fn empty(path: &str, document: &Document, budget: Room) -> Reply {

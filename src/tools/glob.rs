@@ -32,16 +32,23 @@ impl Request for Glob {
             )));
         }
         let mut scope = call.glob(&self.pattern)?;
-        scope.targets.sort_by_key(|target| std::cmp::Reverse(target.file.stamp.modified));
+        // A file written since the first page would jump ahead of the cursor, so it goes last.
+        let (cursor, began) = match self.cursor.as_deref().and_then(|cursor| cursor.split_once('t')) {
+            Some((cursor, began)) => (Some(cursor), began.parse().unwrap_or(i64::MAX)),
+            None => (self.cursor.as_deref(), scope.targets.iter().map(written).max().unwrap_or(0)),
+        };
+        scope.targets.sort_by_key(|target| (written(target) > began, std::cmp::Reverse(target.file.stamp.modified)));
         let paths: Vec<String> = scope.targets.iter().map(Target::path).collect();
         let names: Vec<&str> = paths.iter().map(String::as_str).collect();
         let (budget, mut is_empty) = (Room::budget(self.max_tokens), true);
         let reply = Reply::page(budget, |reply| {
             scope.add_notes(&[], reply);
-            let cursor = paging::list(reply, &names, self.cursor.as_deref(), |index| {
+            let cursor = paging::list(reply, &names, cursor, |index| {
                 entry(&scope.targets[index]).inspect(|_| is_empty = false)
             })?;
-            Ok(cursor.map(|cursor| Next::new(Self::NAME, &Self { cursor: Some(cursor), ..self.clone() })))
+            Ok(cursor.map(|cursor| {
+                Next::new(Self::NAME, &Self { cursor: Some(format!("{cursor}t{began}")), ..self.clone() })
+            }))
         })?;
         if !is_empty {
             return Ok(reply);
@@ -53,6 +60,10 @@ impl Request for Glob {
         scope.add_notes(&[], &mut reply);
         Ok(reply)
     }
+}
+
+fn written(target: &Target) -> i64 {
+    target.file.stamp.modified / 1_000_000
 }
 
 /// A file's row, with its kind and size. `None` if it is binary.

@@ -32,6 +32,9 @@ pub struct Grep {
     /// Tally by file, or by the first capture group.
     #[serde(default)]
     count: bool,
+    /// Date, time or age (2h). Inclusive.
+    since: Option<String>,
+    until: Option<String>,
     max_tokens: Option<usize>,
     cursor: Option<String>,
 }
@@ -52,12 +55,13 @@ impl Request for Grep {
 
     fn run(&self, call: &Call) -> Result<Reply> {
         let pattern = Pattern::new(&self.pattern, self.literal, self.ignore_case)?;
-        let scope = call.scope(self.path.as_deref(), |_| true)?;
+        let mut scope = call.scope(self.path.as_deref(), |_| true)?;
+        call.narrow(&mut scope, self.since.as_deref(), self.until.as_deref())?;
         let budget = Room::budget(self.max_tokens);
         // The scan starts at a file and a line. A tally's rows start at `row`.
         let [index, mark, line, row] = reply::position(self.cursor.as_deref())?;
-        let (target, is_same_file) =
-            reply::find_bookmark([index, mark], scope.targets.iter().map(|target| target.file.path.as_str()));
+        let places: Vec<String> = scope.targets.iter().take_while(|_| mark != 0).map(place_of).collect();
+        let (target, is_same_file) = reply::find_bookmark([index, mark], places.iter().map(String::as_str));
         let from = (target, if is_same_file { line } else { 0 });
         let scan = grep::Grep {
             pattern: &pattern,
@@ -77,6 +81,11 @@ impl Request for Grep {
             let mut reply =
                 Reply::no_matches(budget, &format!("{}{rest}", call.masked(&scope.describe(self.path.as_deref()))));
             page.add_notes(&mut reply);
+            let first = grep::Grep { keep: 1, counts_all: false, from: (0, 0), ..scan };
+            let has_match = |others: &[Target]| {
+                first.run(&call.workspace.indexes, others, &call.deadline).is_ok_and(|found| !found.hits.is_empty())
+            };
+            call.explain_silence(&scope, self.path.as_deref(), has_match, &mut reply);
             if found.binary_files > 0 {
                 reply.note(&format!("{} not read", text::plural(found.binary_files, "binary file")));
             }
@@ -84,6 +93,17 @@ impl Request for Grep {
         }
         if self.count {
             return Reply::page(budget, |reply| Ok(page.tally(reply, scan.counts_groups, row as usize)));
+        }
+        // A pattern as long as the budget cannot be repeated in a `next:` line.
+        let repeat = Room::of(&self.pattern);
+        if !budget.share(2).holds(repeat) && page.lines(&mut Reply::new(budget))?.is_some() {
+            let mut reply = Reply::new(budget);
+            page.open_with_totals(&mut reply);
+            reply.note(&format!(
+                "there is more; to page through it with so long a pattern, set max_tokens to {}",
+                2 * repeat.tokens + 100
+            ));
+            return page.lines(&mut reply).map(|_| reply);
         }
         let mut overflows = false;
         Reply::page(budget, |reply| {
@@ -99,7 +119,7 @@ impl Request for Grep {
 
 impl Page<'_> {
     fn next(&self, (target, line): (usize, u64), row: usize) -> Next {
-        let [index, mark] = reply::bookmark(target, &self.scope.targets[target].file.path);
+        let [index, mark] = reply::bookmark(target, &place_of(&self.scope.targets[target]));
         Next::new(Grep::NAME, &Grep { cursor: reply::cursor([index, mark, line, row as u64]), ..self.request.clone() })
     }
 
@@ -171,7 +191,8 @@ impl Page<'_> {
             let (path, extent) = &*hit.address;
             let number = |line: u64| line + 1 - extent.first;
             let is_new = place == 0 || hits[place - 1].address.0 != *path;
-            let heading: Vec<Row> = is_new.then(|| Row::heading(path, &[hit.kind.to_string()])).into_iter().collect();
+            let heading: Vec<Row> =
+                is_new.then(|| super::fetch::short_heading(path, hit.kind, hit.date)).into_iter().collect();
 
             let following = hits.get(place + 1).map(|next| (next.target, next.line)).or(self.found.stopped_at);
             let limit = following.filter(|(target, _)| *target == hit.target).map_or(u64::MAX, |(_, line)| line - 1);
@@ -206,6 +227,13 @@ impl Page<'_> {
                 shown = (hit.target, around.last);
             } else if place > 0 {
                 return Ok(Some(self.next((hit.target, around.first), 0)));
+            } else if let Some(last) = add_with_less_context(
+                reply,
+                &rows[..heading.len()],
+                &rows[heading.len()..],
+                (hit.line - around.first) as usize,
+            ) {
+                shown = (hit.target, around.first + last as u64);
             } else {
                 heading.iter().for_each(|row| reply.force(row));
                 reply.force(&squeezed(hit, number(hit.line), reply.room()));
@@ -216,9 +244,28 @@ impl Page<'_> {
     }
 }
 
+/// What a cursor knows a file by. A log that was rotated is another file, and is read from its start.
+fn place_of(target: &Target) -> String {
+    format!("{} {:?}", target.path(), target.file.stamp.identity)
+}
+
 fn marked(excerpt: &Excerpt) -> String {
     let mark = |is_cut: bool| if is_cut { "…" } else { "" };
     format!("{}{}{}", mark(excerpt.skipped > 0), excerpt.text, mark(excerpt.continues))
+}
+
+/// Adds the row at `middle` with as many on each side as fit. Returns the place of the last.
+fn add_with_less_context(reply: &mut Reply, heading: &[Row], rows: &[Row], middle: usize) -> Option<usize> {
+    if rows.len() > 1 && reply.room().tokens > 100 {
+        reply.note("not all the context fits; fetch the lines around a match, or raise max_tokens");
+    }
+    let mut ranges =
+        (0..rows.len()).rev().map(|reach| middle.saturating_sub(reach)..rows.len().min(middle + reach + 1));
+    ranges
+        .find(|range| {
+            rows.get(range.clone()).is_some_and(|rows| !rows.is_empty() && reply.add_all(&[heading, rows].concat()))
+        })
+        .map(|range| range.end - 1)
 }
 
 /// A page's only match, from the match itself on if all of it does not fit.

@@ -114,6 +114,11 @@ impl Page<'_> {
             None if body.len() <= 400_000 => Room::UNLIMITED,
             asked => Room::budget(asked.or(Some(usize::MAX))),
         };
+        self.bare(budget, heading, body, after)
+    }
+
+    /// Text behind no prefix, with some rows after it.
+    pub fn bare(&self, budget: Room, heading: &Row, body: &str, after: &[Row]) -> Result<Reply> {
         // The place is a byte of the body, or past its end, one of the rows that follow it.
         let [start] = reply::position(self.cursor)?.map(|start| start as usize);
         self.fill(budget, |reply| {

@@ -3,15 +3,17 @@
 use std::path::Path;
 
 use globset::GlobBuilder;
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::Call;
-use crate::document::Target;
+use crate::document::{Target, Window};
 use crate::error::{Error, ErrorKind, Result};
 use crate::reply::Reply;
 use crate::text;
 use crate::tree::{self, File, Listing, Located, Mount, Node, Role, Skipped};
 
+pub const CHATS_ARE_OFF: &str = "chat history is off; the user can turn it on with --chats";
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 pub struct Scope {
@@ -19,12 +21,21 @@ pub struct Scope {
     pub targets: Vec<Target>,
     pub skipped: Vec<Skipped>,
     cut_short: bool,
+    /// Other projects' histories, which are looked at only when nothing else matches.
+    pub out_of_scope: Vec<Target>,
+    notes: Vec<String>,
 }
 
 impl From<Listing> for Scope {
     fn from(listing: Listing) -> Self {
         let targets = listing.files.into_iter().map(Target::from).collect();
-        Self { targets, skipped: listing.skipped, cut_short: listing.cut_short }
+        Self {
+            targets,
+            skipped: listing.skipped,
+            cut_short: listing.cut_short,
+            out_of_scope: listing.out_of_scope.into_iter().map(Target::from).collect(),
+            notes: Vec::new(),
+        }
     }
 }
 
@@ -52,6 +63,7 @@ impl Scope {
 
     /// Says what was not covered, with `more` that turned out to be unreadable.
     pub fn add_notes(&self, more: &[Skipped], reply: &mut Reply) {
+        self.notes.iter().for_each(|note| reply.note(note));
         if self.cut_short {
             reply.note("the time limit ended the listing of files, so some are missing; give a narrower path");
         }
@@ -77,7 +89,9 @@ impl Call<'_> {
                 self.glob(path)?
             }
             Ok(Located { node: Node::File { file, part }, lines }) => {
-                Scope { targets: vec![Target { file, part, lines }], skipped: Vec::new(), cut_short: false }
+                let mut scope = Scope::from(Listing::default());
+                scope.targets.push(Target::new(file, part, lines));
+                scope
             }
             Ok(Located { node, .. }) => {
                 self.tree.list(&node, |mount| !node.path().is_empty() || by_default(mount), &self.walk_deadline).into()
@@ -88,7 +102,54 @@ impl Call<'_> {
             Err(error) => return Err(error),
         };
         scope.drop_aliases();
+        if let Some(project) = self.workspace.project.as_ref().filter(|_| !scope.out_of_scope.is_empty()) {
+            scope.notes.push(format!("chats are those of {} alone", project.folder.display()));
+        }
         Ok(scope)
+    }
+
+    /// Narrows a scope to a window of time, and notes what that came to.
+    pub fn narrow(&self, scope: &mut Scope, since: Option<&str>, until: Option<&str>) -> Result<()> {
+        let Some(window) = Window::new(since, until)? else { return Ok(()) };
+        let select = |target: &Target| {
+            let document = self.open(&Target::from(target.file.clone()))?;
+            window.select(&document, &self.walk_deadline).map_err(|error| Error::reading(&target.file.path, &error))
+        };
+        let selections: Vec<_> = scope.targets.par_iter().map(select).collect();
+        let (mut used, mut timeless) = (Vec::new(), Vec::new());
+        for (target, selection) in scope.targets.iter_mut().zip(selections) {
+            target.window = Some(Vec::new());
+            match selection {
+                Ok(Some(selection)) => {
+                    used.extend((!used.contains(&selection.used) && used.len() < 3).then_some(selection.used));
+                    target.window = Some(selection.lines);
+                }
+                Ok(None) => timeless.push(target.path()),
+                Err(error) => scope.skipped.push(Skipped::after(&target.file.path, &error)),
+            }
+        }
+        scope.notes.extend((!used.is_empty()).then(|| format!("window: {}", text::some_of(&used, 2))));
+        scope.notes.extend(
+            (!timeless.is_empty())
+                .then(|| format!("left out for having no such times: {}", text::some_of(&timeless, 2))),
+        );
+        Ok(())
+    }
+
+    /// What a reply with no matches should add: what is switched off, or out of scope.
+    /// `has_match` is asked about other projects' histories.
+    pub fn explain_silence(
+        &self,
+        scope: &Scope,
+        path: Option<&str>,
+        has_match: impl FnOnce(&[Target]) -> bool,
+        reply: &mut Reply,
+    ) {
+        if !self.workspace.config.chats && path.is_none_or(|path| path.is_empty() || path.starts_with("chats")) {
+            reply.note(CHATS_ARE_OFF);
+        } else if !scope.out_of_scope.is_empty() && has_match(&scope.out_of_scope) {
+            reply.note("other projects' chats do have matches; the user can include them with --all-projects");
+        }
     }
 
     /// The documents whose paths match. A pattern with no `/` matches names at any depth.
@@ -116,7 +177,7 @@ impl Call<'_> {
         let mut scope = Scope::from(self.tree.list(&base, |_| true, &self.walk_deadline));
         scope.skipped.retain(|skipped| is_match(&skipped.path));
         for target in std::mem::take(&mut scope.targets) {
-            if target.file.mount.role == Role::Tools {
+            if target.file.mount.role == Role::Tools || matches!(base, Node::File { .. }) {
                 let parts = self.open(&target).map(|document| document.parts).unwrap_or_default();
                 let parts = parts.into_iter().map(|part| Target { part: Some(part.name), ..target.clone() });
                 scope.targets.extend(parts.filter(|part| is_match(&part.path())));

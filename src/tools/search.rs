@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Request};
+use crate::document::Target;
 use crate::error::Result;
 use crate::reply::{self, Next, Reply, Room, Row};
-use crate::search::{Query, Ranking, Region, Regions, Unit};
+use crate::search::{self, Query, Ranking, Region, Regions, Unit};
 use crate::text;
 use crate::tree::Role;
 
@@ -18,6 +19,9 @@ pub struct Search {
     query: String,
     /// File, folder or glob. Default: everything.
     path: Option<String>,
+    /// Date, time or age (2h). Inclusive.
+    since: Option<String>,
+    until: Option<String>,
     /// Reply budget, 100-20000. Default 1500.
     max_tokens: Option<usize>,
     cursor: Option<String>,
@@ -31,14 +35,24 @@ impl Request for Search {
 
     fn run(&self, call: &Call) -> Result<Reply> {
         let typed = call.masked(&self.query);
-        let query = Query::new(&typed)?;
-        let scope = call.scope(self.path.as_deref(), |mount| !matches!(mount.role, Role::Skill | Role::Tools))?;
+        let mut query = Query::new(&typed)?;
+        let mut scope = call.scope(self.path.as_deref(), |mount| !matches!(mount.role, Role::Skill | Role::Tools))?;
         if let [only] = scope.targets.as_slice() {
             call.open(only)?;
         }
+        call.narrow(&mut scope, self.since.as_deref(), self.until.as_deref())?;
         let budget = Room::budget(self.max_tokens);
         let [round, start] = reply::position(self.cursor.as_deref())?.map(|part| part as usize);
-        let found = Regions::find(&call.workspace.indexes, &scope.targets, &query, round, &call.deadline)?;
+        let indexes = &call.workspace.indexes;
+        let mut found = Regions::find(indexes, &scope.targets, &query, round, &call.deadline)?;
+        let corrections = search::corrections(&query, &found, &indexes.snapshots(&scope.targets).0);
+        for (place, meant) in &corrections {
+            query.terms[*place].text.clone_from(meant);
+            query.terms[*place].weight *= 0.7;
+        }
+        if !corrections.is_empty() && found.spread.is_some() {
+            found = Regions::find(indexes, &scope.targets, &query, round, &call.deadline)?;
+        }
         let ranking = Ranking::new(&found, &query);
         let add_notes = |reply: &mut Reply| {
             if found.unread > 0 {
@@ -58,6 +72,11 @@ impl Request for Search {
                 &format!("{looked_through}; try other words, or the documents' own language"),
             );
             add_notes(&mut reply);
+            let has_match = |others: &[Target]| {
+                Regions::find(indexes, others, &query, 0, &call.deadline)
+                    .is_ok_and(|found| !Ranking::new(&found, &query).units.is_empty())
+            };
+            call.explain_silence(&scope, self.path.as_deref(), has_match, &mut reply);
             return Ok(reply);
         }
         let next = |place: [usize; 2]| {
@@ -81,7 +100,15 @@ impl Request for Search {
                 let before = text::slice(&found.regions[best.region].text, best.line_range.start, best.range.start);
                 reply.note(&super::fetch::column_hint(best.line, before.chars().count()));
             }
-            let end = start + pack(reply, &found.regions, units);
+            // The note takes room from the lines, and which lines are left out decides the note.
+            let mut count = pack(&mut reply.clone(), &found.regions, units);
+            if let Some(note) = ranking.later_mentions(&found.regions, start + count) {
+                let mut trial = reply.clone();
+                trial.note(&note);
+                count = pack(&mut trial, &found.regions, units);
+                reply.note(&ranking.later_mentions(&found.regions, start + count).unwrap_or(note));
+            }
+            let end = start + pack(reply, &found.regions, &units[..count]);
             let place =
                 if end < ranking.units.len() { Some([round, end]) } else { found.has_more.then_some([round + 1, 0]) };
             Ok(place.filter(|_| can_page).map(next))
@@ -95,7 +122,7 @@ fn pack(reply: &mut Reply, regions: &[Region], units: &[Unit]) -> usize {
     let (mut paths, mut lines, mut spent) = (FxHashSet::default(), FxHashSet::default(), Room::default());
     let is_affordable = |unit: &&Unit| {
         let region = &regions[unit.region];
-        let text = text::slice(&region.text, unit.range.start, unit.range.end);
+        let text = unit.text(regions);
         let cost =
             if lines.insert((unit.region, unit.line)) { Row::line(unit.line, text).cost } else { Room::of(text) };
         spent = spent.plus(cost).plus(if paths.insert(&region.path) { heading(region).cost } else { Room::default() });
@@ -115,7 +142,7 @@ fn pack(reply: &mut Reply, regions: &[Region], units: &[Unit]) -> usize {
 }
 
 fn heading(region: &Region) -> Row {
-    Row::heading(&region.path, &[region.kind.to_string()])
+    super::fetch::short_heading(&region.path, region.kind, region.date)
 }
 
 /// The documents in the order of their best units, and each one's lines in their own order.

@@ -27,6 +27,8 @@ pub enum Role {
     Root,
     Saved,
     Notes,
+    /// A coding agent's folder, of which only the histories are shown.
+    Chats,
     Skill,
     /// A file of tool definitions, which reads as a folder of manuals.
     Tools,

@@ -129,7 +129,7 @@ impl std::fmt::Display for Lines {
 pub fn split_lines(path: &str) -> Option<(&str, Lines)> {
     let (path, range) = path.rsplit_once(':')?;
     let (first, last) = range.split_once('-').unwrap_or((range, range));
-    let last = if last.is_empty() { u64::MAX } else { last.parse().ok()? };
+    let last = if last.is_empty() { u64::MAX } else { last.parse::<u64>().ok()?.max(1) };
     Some((path, Lines::new(first.parse::<u64>().ok()?.max(1), last)))
 }
 

@@ -66,6 +66,9 @@ impl Tree {
         if self.any_path && is_explicit {
             return self.find_on_disk(&on_disk, typed);
         }
+        if path == "chats/last" && self.with_role(Role::Chats).next().is_some() {
+            return self.last_chat();
+        }
         let mounted = self.find_mounted(&path);
         match &mounted {
             Some(Err(error)) if error.kind == ErrorKind::NotFound => {}
@@ -81,6 +84,23 @@ impl Tree {
             (Err(error), Some(mounted)) if error.kind == ErrorKind::NotFound => mounted,
             (in_roots, _) => in_roots,
         }
+    }
+
+    /// The newest conversation in scope that is not a sub-agent's.
+    fn last_chat(&self) -> Result<Node> {
+        let all = self.list(
+            &Node::Folder { path: "chats".into(), real: None },
+            |_| true,
+            &crate::deadline::Deadline::default(),
+        );
+        let own = all
+            .files
+            .into_iter()
+            .filter(|file| !file.path.contains("/subagents/") && !file.path.contains("/tool-results/"));
+        let newest = own.max_by_key(|file| file.stamp.modified).map(|file| Node::File { file, part: None });
+        newest.ok_or_else(|| {
+            Error::not_found("this project has no chats yet. The user can add other projects' with --all-projects.")
+        })
     }
 
     fn is_bare(&self, folder: &str) -> bool {
@@ -173,6 +193,11 @@ impl Tree {
             })?;
             if metadata.is_file() {
                 self.check_credentials(&real, &path)?;
+                if mount.role == Role::Chats && (linked || !super::rules::is_history(&path)) {
+                    return Err(Error::denied(format!(
+                        "{path} is not a chat history, and only those are read here. Browse chats to see them."
+                    )));
+                }
                 let file = File { path, real, stamp: Stamp::of(&metadata), mount: Arc::clone(mount), linked };
                 let part = parts.collect::<Vec<_>>().join("/");
                 return Ok(Node::File { file, part: (!part.is_empty()).then_some(part) });

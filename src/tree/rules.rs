@@ -18,6 +18,16 @@ pub fn is_log_name(name: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("log"))
 }
 
+/// Agents keep settings and tokens beside their histories, and those must stay out of reach.
+pub fn is_history(path: &str) -> bool {
+    let is_in = |folder: &str| path.split('/').any(|part| part == folder);
+    match path.split('/').nth(1) {
+        Some("cursor") => is_in("agent-transcripts") && (path.ends_with(".jsonl") || path.ends_with(".txt")),
+        Some("gemini") => path.matches("/chats/").count() == 1 && (path.ends_with(".jsonl") || path.ends_with(".json")),
+        _ => path.trim_end_matches(".zst").ends_with(".jsonl") || is_in("tool-results"),
+    }
+}
+
 /// Knows credential files by their names.
 #[derive(Debug, Clone, Default)]
 pub struct Credentials {

@@ -43,6 +43,8 @@ pub struct Listing {
     /// Folders with nothing in them, which no file's path would reveal.
     pub empty_folders: Vec<String>,
     pub skipped: Vec<Skipped>,
+    /// Histories that belong to other projects.
+    pub out_of_scope: Vec<File>,
     /// The time limit ended the walk.
     pub cut_short: bool,
 }
@@ -52,6 +54,7 @@ impl Listing {
         self.files.append(&mut other.files);
         self.empty_folders.append(&mut other.empty_folders);
         self.skipped.append(&mut other.skipped);
+        self.out_of_scope.append(&mut other.out_of_scope);
         self.cut_short |= other.cut_short;
         self
     }
@@ -210,12 +213,19 @@ impl Walk<'_> {
     }
 
     fn add(&self, path: String, real: PathBuf, metadata: &fs::Metadata, linked: bool, listing: &mut Listing) {
+        if self.mount.role == Role::Chats && !rules::is_history(&path) {
+            return;
+        }
         if !metadata.is_file() {
-            listing.skip(path, "not a regular file");
+            return listing.skip(path, "not a regular file");
         } else if self.tree.credentials.forbids(&real) {
-            listing.skip(path, "credentials");
-        } else if self.mount.filter.as_ref().is_none_or(|is_listed| is_listed(&real)) {
-            listing.files.push(File { path, real, stamp: Stamp::of(metadata), mount: Arc::clone(self.mount), linked });
+            return listing.skip(path, "credentials");
+        }
+        let file = File { path, real, stamp: Stamp::of(metadata), mount: Arc::clone(self.mount), linked };
+        if self.mount.filter.as_ref().is_none_or(|is_listed| is_listed(&file.real)) {
+            listing.files.push(file);
+        } else if self.mount.role == Role::Chats {
+            listing.out_of_scope.push(file);
         }
     }
 }

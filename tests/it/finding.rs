@@ -116,3 +116,41 @@ fn grep_has_options_tallies_and_totals() {
     server.fails("grep", json!({"pattern": "a".repeat(20_000)}), "limit", "10000 bytes");
     server.fails("search", json!({"query": " "}), "invalid_argument", "empty");
 }
+
+#[test]
+fn grep_degrades_gracefully_when_context_or_the_pattern_is_too_long() {
+    let sandbox = Sandbox::new();
+    sandbox.write("docs/a.log", log_lines(0..500));
+    sandbox.write("docs/b.jsonl", "{\"role\":\"user\",\"content\":\"post\",\"request\":\"r771\"}\n".repeat(3));
+    let mut server = sandbox.serve();
+    let reply = server.call("grep", json!({"pattern": log_id(200), "context": 90}));
+    assert!(
+        reply.contains("\n195- ") && reply.contains("\n207- ") && reply.contains("not all the context fits"),
+        "{reply}"
+    );
+    let reply = server.call("grep", json!({"pattern": (0..200).map(log_id).collect::<Vec<_>>().join("|")}));
+    assert!(texts(&reply).len() > 20 && reply.contains("set max_tokens to") && reply.len() < 8000, "{reply}");
+    // A log with roles in it is not a chat, and keeps its other fields.
+    assert_eq!(server.grep("r771").len(), 3);
+}
+
+#[test]
+fn paging_loses_nothing_when_files_change_between_pages() {
+    let sandbox = Sandbox::new();
+    (0..40).for_each(|n| sandbox.write(&format!("docs/{n}.log"), log_lines(0..20)));
+    let mut server = sandbox.serve();
+    let rest = |server: &mut Server, page: &str| {
+        let (tool, arguments) = page.rsplit_once("next: ").unwrap().1.split_once(' ').unwrap();
+        server.pages(tool, serde_json::from_str(arguments).unwrap()).join("\n")
+    };
+    let first = server.call("glob", json!({"pattern": "*.log", "max_tokens": 200}));
+    let unlisted = (0..40).map(|n| format!("docs/{n}.log")).find(|path| !entries(&first).contains(path)).unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    sandbox.append(&unlisted, "more\n");
+    assert_eq!(entries(&first).len() + entries(&rest(&mut server, &first)).len(), 40);
+
+    let first = server.call("grep", json!({"pattern": "INFO", "path": "docs/0.log", "max_tokens": 300}));
+    std::fs::rename(sandbox.path("docs/0.log"), sandbox.path("docs/0.log.1")).unwrap();
+    sandbox.write("docs/0.log", "INFO after rotation\n");
+    assert_eq!(texts(&rest(&mut server, &first)), ["INFO after rotation"]);
+}

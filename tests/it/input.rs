@@ -115,6 +115,9 @@ fn an_enormous_line_gives_a_window_and_a_column() {
     let sandbox = Sandbox::new();
     let half = "{\"名\":\"value\"},".repeat(80_000);
     sandbox.write("docs/a.json", format!("[{half}\"MARKER\",{half}0]"));
+    assert_eq!(sandbox.serve().grep("MARKER"), ["docs/a.json:80002:  \"MARKER\","]);
+    // With its data in one string, no layout can shorten the line.
+    sandbox.write("docs/a.json", json!(format!("{half} MARKER {half}")).to_string());
     let mut server = sandbox.serve();
     let reply = server.call("grep", json!({"pattern": "MARKER"}));
     let window = &texts(&reply)[0];

@@ -2,6 +2,7 @@
 
 mod cli;
 mod finding;
+mod formats;
 mod freshness;
 mod input;
 mod paging;
@@ -12,3 +13,4 @@ mod secrets;
 mod skills_and_tools;
 mod store;
 mod support;
+mod talk;

@@ -81,7 +81,11 @@ impl Sandbox {
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env("LAZYCTX_HOME", self.path("own")).stdin(Stdio::null());
-        command.env("HOME", self.0.path()).env("USERPROFILE", self.0.path());
+        command
+            .env("HOME", self.0.path())
+            .env("USERPROFILE", self.0.path())
+            .env_remove("CLAUDE_CONFIG_DIR")
+            .env_remove("CODEX_HOME");
         command
     }
 

@@ -16,7 +16,7 @@ pub fn parse(json: &str) -> serde_json::Result<Value> {
     })
 }
 
-fn mend_surrogates(json: &str) -> Cow<'_, str> {
+pub fn mend_surrogates(json: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let (mut mended, mut copied, mut next) = (String::new(), 0, 0);
     for at in memchr::memchr_iter(b'\\', json.as_bytes()) {

@@ -1,8 +1,21 @@
 //! Formats that get a rendered view, a file each. They are recognised by content.
 
+pub mod chat;
+mod claude_code;
+mod codex;
+mod cursor;
+mod exports;
+mod gemini;
+mod html;
 pub mod json;
 pub mod manuals;
 mod messages;
+mod minified;
+mod openhands;
+pub mod stream;
+mod subtitles;
+mod swe_agent;
+mod whisper;
 
 use std::io::{self, BufRead, Read};
 
@@ -10,6 +23,7 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::stream::Stream;
 use super::view::Output;
 use super::{Kind, LONGEST_LINE, clean};
 
@@ -26,7 +40,23 @@ pub(super) enum Render {
     Whole(fn(&mut dyn BufRead, &mut Output) -> io::Result<()>),
 }
 
-static FORMATS: [&Format; 1] = [&messages::FORMAT];
+/// The more particular come first.
+static FORMATS: [&Format; 14] = [
+    &claude_code::FORMAT,
+    &codex::FORMAT,
+    &gemini::OBJECT,
+    &gemini::LINES,
+    &cursor::FORMAT,
+    &messages::LINES,
+    &exports::FORMAT,
+    &swe_agent::FORMAT,
+    &openhands::FORMAT,
+    &messages::ARRAY,
+    &whisper::FORMAT,
+    &subtitles::FORMAT,
+    &html::FORMAT,
+    &minified::FORMAT,
+];
 
 pub(super) fn recognise(sample: &Sample) -> Option<&'static Format> {
     FORMATS.iter().copied().find(|format| (format.recognises)(sample))
@@ -39,35 +69,82 @@ pub(super) struct Sample<'a> {
     pub text: &'a str,
     /// The first lines that are JSON objects, if the file starts with one.
     pub records: Vec<Value>,
+    /// The start of the first value, if the file starts with JSON.
+    pub json: Value,
 }
 
 impl<'a> Sample<'a> {
     const RECORDS: usize = 12;
-    const LONGEST_FIRST_RECORD: u64 = 32 << 20;
+    /// How much of the first value is kept, and how far reading may go for it past long strings.
+    const SIZE: usize = 8 << 10;
+    const REACH: u64 = 32 << 20;
 
-    /// `open` gives the whole text, for a first record that is longer than the sample.
+    /// `open` gives the whole text, since a first value can be much longer than `text`.
     pub fn new(name: &'a str, text: &'a str, open: impl FnOnce() -> io::Result<Box<dyn BufRead>>) -> io::Result<Self> {
-        let mut records = Vec::new();
-        if text.trim_start().starts_with('{') {
-            let lines = text.lines().take(Self::RECORDS);
+        let (mut records, mut json) = (Vec::new(), Value::Null);
+        let start = text.trim_start();
+        let is_list = start
+            .strip_prefix('[')
+            .is_some_and(|rest| rest.trim_start().starts_with(|c: char| "{[\"-".contains(c) || c.is_ascii_digit()));
+        if start.starts_with('{') {
+            let lines = start.lines().take(Self::RECORDS).take_while(|line| !line.starts_with([' ', '\t']));
             records.extend(lines.filter_map(|line| json::parse(line).ok()).filter(Value::is_object));
-            let has_role = || ["\"role\"", "\"content\""].iter().any(|key| crate::text::head(text, 512).contains(key));
-            if records.is_empty() && !text.contains('\n') && has_role() {
-                let mut first = Vec::new();
-                // Damage further on is reported when the file is read.
-                let _ = open()?.take(Self::LONGEST_FIRST_RECORD).read_until(b'\n', &mut first);
-                records.extend(json::parse(&String::from_utf8_lossy(&first)).ok());
+        }
+        // A log may start with `[2026-…]`, which is no JSON.
+        if start.starts_with('{') || (is_list && super::turn::Turn::time_of(crate::text::head(start, 80)).is_none()) {
+            let first = records.first().cloned();
+            json = match first {
+                Some(first) => first,
+                None => {
+                    stream::Stream::new(&mut open()?.take(Self::REACH)).start_of_value(Self::SIZE).unwrap_or_default()
+                }
+            };
+            if records.is_empty() && json.is_object() && !start.contains('\n') {
+                records.push(json.clone());
             }
         }
-        Ok(Self { name, text, records })
+        Ok(Self { name, text, records, json })
+    }
+
+    /// One JSON value, and not a record a line.
+    pub fn is_one_value(&self) -> bool {
+        self.records.len() <= 1 && !self.name.ends_with(".jsonl") && !self.name.ends_with(".ndjson")
     }
 }
 
 /// What rendering carries from one record to the next. It is kept with the view.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Memory {
-    /// The ids and tool names of the latest calls, to label their results.
-    calls: Vec<(String, String)>,
+    /// The latest calls, to label their results: each one's id and tool, and whether it is to lazyctx.
+    calls: Vec<(String, String, bool)>,
+    /// Hashes of the ids of the records that have been shown.
+    seen: std::collections::BTreeSet<u64>,
+}
+
+/// Renders each element of a top-level array, or of the arrays under `keys` in a top-level object,
+/// one at a time. `render` gets the key too, and returns false for an element that it does not know.
+fn elements(
+    input: &mut dyn BufRead,
+    keys: &[&str],
+    output: &mut Output,
+    mut render: impl FnMut(&str, &Value, &mut Output) -> bool,
+) -> io::Result<()> {
+    let mut read = |key: &str, stream: &mut Stream| {
+        stream.peek()?;
+        output.at_source(stream.line);
+        let element = stream.value()?;
+        if (keys.contains(&key) || key.is_empty()) && !element.is_some_and(|element| render(key, &element, output)) {
+            output.skip_record();
+        }
+        output.check()
+    };
+    let mut stream = Stream::new(input);
+    if stream.peek()? == Some(b'[') {
+        return stream.elements(|stream| read("", stream));
+    }
+    stream.fields(|key, stream| {
+        if stream.peek()? == Some(b'[') { stream.elements(|stream| read(key, stream)) } else { read(key, stream) }
+    })
 }
 
 /// Appends the rest of the current line, up to [`LONGEST_LINE`]. Returns the bytes passed.

@@ -121,6 +121,10 @@ impl Output {
         }
     }
 
+    pub fn source_line(&self) -> u64 {
+        self.last_source_line
+    }
+
     /// Starts the next document of a file that holds many.
     pub fn begin_part(&mut self, name: &str, title: &str) {
         self.end_part();

@@ -1,0 +1,72 @@
+//! Claude Code's session files.
+
+use serde_json::Value;
+
+use super::chat::{self, COMPACTED, Chat, tagged};
+use super::{Format, Render, Sample};
+use crate::document::Kind;
+use crate::document::view::Output;
+
+pub static FORMAT: Format =
+    Format { name: "claude-code", kind: Kind::Chat, recognises, render: Render::Records(render) };
+
+/// Records that hold nothing that anyone said.
+const BOOKKEEPING: &str = "agent-name ai-title atis-latch attachment bridge-session custom-title file-history-snapshot \
+    frame-link last-prompt mode permission-mode pr-link progress queue-operation relocated result started system tag \
+    worktree-state";
+
+fn recognises(sample: &Sample) -> bool {
+    let is_ours = |record: &Value| {
+        let has = |key| record.get(key).is_some();
+        record["type"].is_string()
+            && (has("parentUuid")
+                || has("leafUuid")
+                || has("isSnapshotUpdate")
+                || (has("sessionId") && (has("uuid") || record["type"] == "queue-operation")))
+    };
+    sample.records.iter().any(is_ours)
+}
+
+fn render(record: &Value, output: &mut Output) -> bool {
+    let mut chat = Chat::new(record, output);
+    if record["uuid"].as_str().is_some_and(|id| !chat.is_new(id)) {
+        return true;
+    }
+    let message = &record["message"];
+    match record["type"].as_str().unwrap_or_default() {
+        "user" if record["isCompactSummary"] == true => chat.say("summary", &chat::plain(&message["content"])),
+        // What the client adds in the user's name is not the user's, unless it is a tool's result.
+        "user" if record["isMeta"] == true && message["content"][0]["type"] != "tool_result" => {}
+        role @ ("user" | "assistant") => chat.message(role, message, tidy),
+        "summary" => chat.say("summary", record["summary"].as_str().unwrap_or_default()),
+        "system" if record["subtype"] == "compact_boundary" => chat.write(COMPACTED, "what is above was summarised"),
+        "attachment" if record["attachment"]["type"] == "queued_command" => {
+            chat.say("user", &chat::plain(&record["attachment"]["prompt"]))
+        }
+        other => return BOOKKEEPING.split_whitespace().any(|kind| kind == other),
+    }
+    true
+}
+
+/// Commands and their output are stored as if the user had typed them, inside tags.
+fn tidy(speaker: &str, mut text: String) -> (&str, String) {
+    let inside = |tags: &[&str]| tags.iter().filter_map(|tag| tagged(&text, tag)).collect::<Vec<_>>();
+    match text.trim_start().split(['>', ' ']).next().unwrap_or_default() {
+        _ if speaker != "user" => {}
+        "<command-name" | "<command-message" => return (speaker, inside(&["command-name", "command-args"]).join(" ")),
+        "<bash-input" => return (speaker, format!("! {}", inside(&["bash-input"]).concat())),
+        "<bash-stdout" | "<bash-stderr" => return ("result shell", inside(&["bash-stdout", "bash-stderr"]).join("\n")),
+        "<local-command-stdout" | "<local-command-stderr" => {
+            return ("result command", inside(&["local-command-stdout", "local-command-stderr"]).join("\n"));
+        }
+        "<task-notification" => return ("notice", text),
+        _ => {
+            let mut pieces = text.split("<system-reminder>");
+            let first = pieces.next().unwrap_or_default().to_owned();
+            text = pieces.fold(first, |kept, piece| {
+                kept + piece.split_once("</system-reminder>").map_or(piece, |(_, after)| after)
+            });
+        }
+    }
+    (speaker, text)
+}

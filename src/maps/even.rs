@@ -1,0 +1,65 @@
+//! The map of last resort: equal ranges, each with a sample.
+
+use std::io;
+use std::ops::ControlFlow;
+
+use crate::document::turn::Turn;
+use crate::document::{Document, Kind};
+use crate::reply::{Room, Row, cost_of};
+use crate::text;
+use crate::tree::Lines;
+
+/// About what a row and its quoted line cost.
+const ROW_TOKENS: usize = 48;
+/// The lines at the start of a range that its label and quote are drawn from.
+const SAMPLE: u64 = 12;
+
+/// Equal ranges that cover `lines`, each with a line quoted from it, within `room`.
+pub fn map(document: &Document, lines: Lines, room: Room) -> io::Result<Vec<Row>> {
+    let count = (room.tokens / ROW_TOKENS).clamp(1, lines.count() as usize) as u64;
+    let (mut rows, mut left) = (Vec::new(), room);
+    for index in 0..count {
+        let edge =
+            |index: u64| lines.first + (u128::from(lines.count()) * u128::from(index) / u128::from(count)) as u64;
+        let range = Lines::new(edge(index), edge(index + 1) - 1);
+        // What happened last in a log matters more than what happened a little before.
+        let wants_end = document.kind == Kind::Log && index + 1 == count;
+        let start = if wants_end { range.last.saturating_sub(2).max(range.first) } else { range.first };
+        let mut sample: Vec<(u64, String)> = Vec::new();
+        document.each_line(Lines::new(start, range.last.min(start + SAMPLE - 1)), |number, line| {
+            sample.push((number, text::shorten(line, 2000).into_owned()));
+            ControlFlow::Continue(())
+        })?;
+
+        let mut pair = vec![Row::span(range.first, range.last, &label(document, range, &sample)?)];
+        let share = left.share((count - index) as usize).minus(pair[0].cost);
+        let says_something = |(_, line): &&(u64, String)| !line.trim().is_empty();
+        let quote = match document.kind {
+            _ if wants_end => sample.iter().rfind(says_something),
+            Kind::Transcript | Kind::Chat => sample.iter().rev().max_by_key(|(_, line)| line.len().min(200)),
+            _ => sample.iter().find(says_something),
+        };
+        pair.extend(quote.and_then(|(number, line)| Row::cut_line(*number, line, share)));
+        left = left.minus(cost_of(&pair));
+        rows.append(&mut pair);
+    }
+    Ok(rows)
+}
+
+/// The time and first speakers of a range of talk; otherwise its size.
+fn label(document: &Document, range: Lines, sample: &[(u64, String)]) -> io::Result<String> {
+    let is_talk = matches!(document.kind, Kind::Transcript | Kind::Chat);
+    let turns: Vec<Turn> = sample.iter().filter(|_| is_talk).filter_map(|(_, line)| Turn::parse(line)).collect();
+    let mut speakers: Vec<_> = Vec::new();
+    for speaker in turns.iter().map(|turn| text::shorten(turn.speaker, 24)) {
+        if speakers.len() < 2 && !speakers.contains(&speaker) {
+            speakers.push(speaker);
+        }
+    }
+    if speakers.is_empty() {
+        let (start, end) = document.extent(range)?;
+        return Ok(text::size(end - start.offset));
+    }
+    let time = turns.iter().find_map(|turn| turn.time).map(|time| format!("{time} "));
+    Ok(time.unwrap_or_default() + &speakers.join(", "))
+}
