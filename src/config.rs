@@ -23,6 +23,7 @@ pub struct Config {
     /// Globs of credential files that may be opened after all.
     pub allow_credentials: Vec<String>,
     pub time_limit_seconds: f64,
+    pub recording_limit_mb: u32,
     /// The folder that the file's relative paths start from.
     #[serde(skip)]
     base: PathBuf,
@@ -39,6 +40,7 @@ impl Default for Config {
             mask_secrets: true,
             allow_credentials: Vec::new(),
             time_limit_seconds: 20.0,
+            recording_limit_mb: 200,
             base: PathBuf::new(),
         }
     }
@@ -83,6 +85,10 @@ impl Config {
             anchored.push(self.base.join(folder));
             *root = anchored.into();
         }
+    }
+
+    pub fn recording_limit(&self) -> u64 {
+        u64::from(self.recording_limit_mb.max(1)) * 1_000_000
     }
 
     pub fn time_limit(&self) -> Duration {

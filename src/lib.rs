@@ -22,6 +22,7 @@ mod chats;
 mod jq;
 mod maps;
 mod skills;
+mod terminal;
 
 // Finding.
 mod analysis;

@@ -72,6 +72,16 @@ pub fn size(bytes: u64) -> String {
     format!("{bytes} B")
 }
 
+/// `40 s ago`, `3 min ago`, `5 h ago`, `2 days ago`.
+pub fn age(seconds: i64) -> String {
+    match seconds.max(0) {
+        seconds @ ..120 => format!("{seconds} s ago"),
+        seconds @ ..7200 => format!("{} min ago", seconds / 60),
+        seconds @ ..172_800 => format!("{} h ago", seconds / 3600),
+        seconds => format!("{} days ago", seconds / 86_400),
+    }
+}
+
 /// The first `most` names, then how many more there are.
 pub fn some_of<S: AsRef<str>>(names: &[S], most: usize) -> String {
     let shown: Vec<&str> = names.iter().take(most).map(AsRef::as_ref).collect();

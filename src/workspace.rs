@@ -60,6 +60,11 @@ impl Workspace {
         tree
     }
 
+    /// Text from an argument, fit to be repeated in a reply or kept in metadata.
+    pub fn masked(&self, text: &str) -> String {
+        if self.config.mask_secrets { crate::document::mask(text).into_owned() } else { text.to_owned() }
+    }
+
     /// The folder that this project's notes are written to.
     pub fn notes_folder(&self) -> PathBuf {
         self.store.notes_folder(&self.project.as_ref().map_or_else(|| SHARED_NOTES.to_owned(), Project::key))
@@ -72,13 +77,27 @@ impl Workspace {
         };
         let saved =
             Mount { filter: Some(Box::new(is_listed)), ..Mount::new("saved", self.store.saved_folder(), Role::Saved) };
-        let mut mounts = vec![saved, Mount::new("notes", self.notes_folder(), Role::Notes)];
+        let mut mounts = vec![saved, self.terminals_mount(), Mount::new("notes", self.notes_folder(), Role::Notes)];
         for key in self.store.note_keys().into_iter().filter(|key| all || key == SHARED_NOTES) {
             if self.store.notes_folder(&key) != self.notes_folder() {
                 mounts.push(Mount::new(format!("notes/@{key}"), self.store.notes_folder(&key), Role::Notes));
             }
         }
         mounts
+    }
+
+    fn terminals_mount(&self) -> Mount {
+        let name = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let (store, project, all) = (self.store.clone(), self.project.clone(), self.config.all_projects);
+        let is_listed = move |file: &Path| {
+            all || store.recording(&name(file)).is_none_or(|recording| recording.belongs_to(project.as_ref()))
+        };
+        let store = self.store.clone();
+        Mount {
+            filter: Some(Box::new(is_listed)),
+            describe: Some(Box::new(move |file| store.describe_recording(&name(file)))),
+            ..Mount::new("terminals", self.store.terminals_folder(), Role::Terminals)
+        }
     }
 
     /// One mount for each file of tool definitions, named after the file.

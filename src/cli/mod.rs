@@ -3,6 +3,8 @@
 mod demo;
 mod index;
 mod options;
+mod patterns;
+mod record;
 mod tool;
 
 use std::ffi::OsString;
@@ -29,8 +31,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
     };
     start_logging();
     match dispatch(&matches) {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::from(1),
+        Ok(code) => code,
         Err(error) => {
             let _ = writeln!(io::stderr(), "{error}");
             ExitCode::from(2)
@@ -43,6 +44,10 @@ fn command() -> Command {
         Command::new("serve").about("Run the MCP server on stdin and stdout"),
         Command::new("demo").about("Answer a few questions from built-in samples, as a real MCP client"),
         Command::new("index").about("Bring the index up to date, then exit"),
+        patterns::Patterns::augment_args(Command::new("patterns")).about("Group a log's lines by pattern"),
+        record::Run::augment_args(Command::new("run")).about("Run a command, and record its output under terminals/"),
+        record::Shell::augment_args(Command::new("shell"))
+            .about("Start an interactive shell, and record it under terminals/"),
         Command::new(jq::COMMAND).hide(true).arg(clap::Arg::new("filter").required(true)),
     ];
     Options::augment_args(Command::new("lazyctx"))
@@ -54,18 +59,25 @@ fn command() -> Command {
         .subcommands(TOOLS.iter().map(tool::command))
 }
 
-/// False for no matches.
-fn dispatch(matches: &ArgMatches) -> Result<bool> {
+fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
     let (name, matches) =
         matches.subcommand().ok_or_else(|| Error::invalid("no command was given. See lazyctx --help."))?;
-    let options = Options::from_arg_matches(matches).map_err(|error| Error::invalid(error.to_string()))?;
-    match name {
+    let options: Options = parse(matches)?;
+    let has_found = match name {
+        "run" => return parse::<record::Run>(matches)?.run(&options.workspace(true)),
+        "shell" => return parse::<record::Shell>(matches)?.run(&options.workspace(true)),
         "serve" => crate::mcp::serve(options.workspace(false)?).map(|()| true),
         jq::COMMAND => jq::child(matches.get_one::<String>("filter").map_or(".", String::as_str)).map(|()| true),
         "demo" => demo::run().map(|()| true),
         "index" => index::run(&options.workspace(true)?).map(|()| true),
+        "patterns" => parse::<patterns::Patterns>(matches)?.run(&options.workspace(true)?),
         _ => tool::run(name, matches, &options.workspace(true)?),
-    }
+    };
+    Ok(ExitCode::from(u8::from(!has_found?)))
+}
+
+fn parse<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {
+    T::from_arg_matches(matches).map_err(|error| Error::invalid(error.to_string()))
 }
 
 /// Prints a line. A reader that has seen enough, such as `head`, is no error.

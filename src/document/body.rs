@@ -101,7 +101,7 @@ impl Body {
     }
 
     /// The first start of a line from `offset` on, or `end`.
-    fn next_line_start(&self, mut offset: u64, end: u64) -> io::Result<u64> {
+    pub(super) fn next_line_start(&self, mut offset: u64, end: u64) -> io::Result<u64> {
         let mut reach = 512;
         while offset < end {
             let bytes = self.bytes.read(offset - 1..end.min(offset + reach))?;

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::formats::Sample;
+use super::log::{Entry, Layout, runner};
 use super::turn::Turn;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,6 +14,7 @@ pub enum Kind {
     Transcript,
     Chat,
     Log,
+    Terminal,
     Json,
     Markdown,
     Html,
@@ -29,6 +31,7 @@ impl Kind {
         let is_code = matches!(extension, "yaml" | "yml" | "toml" | "ini" | "css" | "py" | "rs" | "js" | "ts" | "go");
         match extension {
             _ if crate::tree::is_log_name(sample.name) => Self::Log,
+            _ if sample.records.len() > 1 && is_json_log(&lines) => Self::Log,
             "json" | "jsonl" | "ndjson" => Self::Json,
             "csv" | "tsv" => Self::Csv,
             _ if sample.json.as_object().is_some_and(|fields| !fields.is_empty()) || sample.json[0].is_object() => {
@@ -37,14 +40,36 @@ impl Kind {
             _ if !is_code && is_talk(&lines) => Self::Transcript,
             "md" | "markdown" | "mdx" => Self::Markdown,
             _ if lines.iter().filter(|line| starts_with_clock(line)).count() * 2 > lines.len() => Self::Log,
+            _ if is_code => Self::Text,
+            "out" | "err" | "stdout" | "stderr" => Self::Log,
+            "txt" | ""
+                if runner::is_build(sample.text)
+                    || Layout::learn(&lines[..lines.len().min(20)].join("\n"), 2000).has_headers =>
+            {
+                Self::Log
+            }
             _ => Self::Text,
         }
+    }
+
+    /// Printed by a program, which says the same things again and again.
+    pub fn is_output(self) -> bool {
+        matches!(self, Self::Log | Self::Terminal)
     }
 
     /// Written by people, so that every token counts, long numbers included.
     pub fn is_prose(self) -> bool {
         matches!(self, Self::Transcript | Self::Chat | Self::Markdown | Self::Html | Self::Manual)
     }
+}
+
+/// Records of data may have times and messages too, but not levels.
+fn is_json_log(lines: &[&str]) -> bool {
+    let layout = Layout::learn("", 2000);
+    let is_logged = |line: &&&str| {
+        matches!(layout.read(line), Entry { time: Some(_), level: Some(_), .. }) || line.starts_with(r#"{"log":""#)
+    };
+    lines.iter().take(12).filter(is_logged).count() * 2 > lines.len().min(12)
 }
 
 /// Many lines open with a speaker, and the speakers come back.
@@ -81,6 +106,7 @@ impl fmt::Display for Kind {
             Self::Transcript => "transcript",
             Self::Chat => "chat",
             Self::Log => "log",
+            Self::Terminal => "terminal",
             Self::Json => "json",
             Self::Markdown => "markdown",
             Self::Html => "html",

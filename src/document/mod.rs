@@ -7,6 +7,7 @@ mod body;
 mod clean;
 pub mod formats;
 mod kind;
+pub mod log;
 mod mask;
 mod open;
 mod sniff;
@@ -51,11 +52,39 @@ pub struct Part {
     range: Range<u64>,
 }
 
+/// One of the commands in a recorded shell.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Command {
+    /// The line that it was typed on.
+    pub first_line: u64,
+    pub last_line: u64,
+    pub text: String,
+    pub status: Option<i32>,
+}
+
+impl Command {
+    /// Ctrl-C and Ctrl-Z are the user's doing.
+    pub fn has_failed(&self) -> bool {
+        !matches!(self.status, None | Some(0 | 130 | 146 | 148))
+    }
+}
+
+impl std::fmt::Display for Command {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.status {
+            Some(status) => write!(f, "exit {status} · {}", self.text),
+            None => write!(f, "no status · {}", self.text),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Document {
     pub kind: Kind,
     /// A meeting's date, from its name or its first lines.
     pub date: Option<jiff::civil::Date>,
+    /// What its mount knows of it, such as a recording's command and status.
+    pub about: Vec<String>,
     pub body: Body,
     /// The source file, as it was when it was opened.
     pub stamp: Stamp,
@@ -65,6 +94,7 @@ pub struct Document {
     pub grows: bool,
     /// Not empty for a file that acts as a folder.
     pub parts: Vec<Part>,
+    pub commands: Vec<Command>,
     /// What a reader should know, such as records that were skipped.
     pub notes: Vec<String>,
     source_map: Option<view::SourceMap>,
@@ -88,10 +118,42 @@ impl Document {
             reading: 0,
             grows: true,
             parts: Vec::new(),
+            about: Vec::new(),
+            commands: Vec::new(),
             notes: Vec::new(),
             source_map: None,
             landmarks: Mutex::default(),
         }
+    }
+
+    /// What a heading says of it.
+    pub fn details(&self) -> Vec<String> {
+        [self.kind.to_string()]
+            .into_iter()
+            .chain(self.date.map(|date| date.to_string()))
+            .chain(self.about.iter().cloned())
+            .collect()
+    }
+
+    /// The year in which the file was last written, which serves for dates that have none.
+    pub fn year(&self) -> i16 {
+        let written = jiff::Timestamp::from_nanosecond(self.stamp.modified.into()).unwrap_or_default();
+        jiff::tz::Offset::UTC.to_datetime(written).year()
+    }
+
+    /// Whole lines, about `size` bytes each from the start, the middle and the end.
+    pub fn sample(&self, size: u64) -> io::Result<String> {
+        let (Range { start, end }, mut sample) = (self.body.range.clone(), String::new());
+        let is_small = end - start <= 3 * size;
+        for from in if is_small { vec![start] } else { vec![start, start.midpoint(end), end - size] } {
+            let from = if from == start { from } else { self.body.next_line_start(from, end)? };
+            if let Some(chunk) =
+                self.body.chunks(from..end, if is_small { 3 * size } else { size } as usize).next_chunk()?
+            {
+                sample.push_str(crate::text::head(&self.body.clean(&chunk)?, 3 * size as usize));
+            }
+        }
+        Ok(sample)
     }
 
     /// One part as a document of its own, with lines from 1.

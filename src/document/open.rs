@@ -84,7 +84,7 @@ impl Reader {
         } else {
             None
         };
-        Ok(Some(Document { reading, date, ..document }))
+        Ok(Some(Document { reading, date, about: file.describe(), ..document }))
     }
 
     /// The view as it is kept if that is current, extended if the source only grew, or else new.
@@ -152,6 +152,11 @@ impl Source {
         if stamp.size <= HEAD as u64 {
             bytes = Bytes::Memory(head.as_slice().into());
         }
+        // Whatever a recorded command printed is its output, and must read the same as it grows.
+        if file.mount.role == Role::Terminals {
+            let layout = Layout { encoding: encoding_rs::UTF_8, mark: 0, returns_only: false };
+            return Ok(Some(Self { bytes, stamp, opened, compression: None, head, layout }));
+        }
         let compression = Compression::of(&head);
         if let Some(compression) = compression {
             head.clear();
@@ -178,6 +183,8 @@ impl Source {
     fn classify(&self, file: &File) -> io::Result<(Kind, Option<&'static Format>)> {
         if file.mount.role == Role::Tools {
             return Ok((Kind::Manual, Some(&formats::manuals::FORMAT)));
+        } else if file.mount.role == Role::Terminals {
+            return Ok((Kind::Terminal, file.path.ends_with(".tty").then_some(&formats::terminal::SCRIPT)));
         }
         let head = &self.head[self.layout.mark..self.head.len().min(HEAD / 2)];
         let mut text = clean::decode(head, self.layout.encoding);

@@ -39,7 +39,32 @@ static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(?:{date})(?:[ T:,_]+{clock})?|{clock}")).expect("the pattern is valid")
 });
 
+pub const DAY: i64 = 86_400;
+const EPOCH: Date = Date::constant(1970, 1, 1);
+
+impl std::fmt::Display for Moment {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let clock = format!("{:02}:{:02}:{:02}", self.second / 3600, self.second / 60 % 60, self.second % 60);
+        let clock = match self.length {
+            DAY => "",
+            60 => clock.rsplit_once(':').map_or("", |(minutes, _)| minutes),
+            _ => &clock,
+        };
+        f.write_str(format!("{} {clock}", self.date.map(|date| date.to_string()).unwrap_or_default()).trim())
+    }
+}
+
 impl Moment {
+    /// Since 1970, or with no date, since midnight.
+    pub fn seconds(self) -> i64 {
+        self.date.map_or(0, |date| date.duration_since(EPOCH).as_secs()) + self.second
+    }
+
+    pub fn from_seconds(seconds: i64) -> Self {
+        let date = EPOCH.checked_add(jiff::SignedDuration::from_secs(seconds)).ok().filter(|_| seconds >= DAY);
+        Self { date, second: seconds.rem_euclid(DAY), length: 1 }
+    }
+
     /// The first time in `text`, and where it is. `year` serves for dates that have none.
     pub fn find(text: &str, year: i16) -> Option<(Self, std::ops::Range<usize>)> {
         let found = MOMENT.captures(text)?;

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use jiff::civil::{Date, DateTime};
 
+use super::log::Layout;
 use super::time::Moment;
 use super::turn::Turn;
 use super::{Document, Kind};
@@ -12,9 +13,6 @@ use crate::deadline::Deadline;
 use crate::error::{Error, Result};
 use crate::text;
 use crate::tree::Lines;
-
-const DAY: i64 = 86_400;
-const EPOCH: Date = Date::constant(1970, 1, 1);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Window {
@@ -59,7 +57,8 @@ impl Window {
             let (low, high) = days.entry(moment.date).or_insert((moment.second, moment.second));
             (*low, *high, end) = ((*low).min(moment.second), (*high).max(moment.second), end.max(moment.second));
             is_utc = document.kind == Kind::Chat
-                || ["Z ", "Z\"", "+00:00", "+0000", " UTC"].iter().any(|zone| text::head(line, 120).contains(zone));
+                || ["Z ", "Z\"", "+00:00", "+0000", " UTC"].iter().any(|zone| text::head(line, 120).contains(zone))
+                || line.contains(&moment.seconds().to_string());
             if first_bound.is_some() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         let spanned: Vec<Option<Date>> = days.keys().copied().collect();
@@ -108,10 +107,10 @@ impl Window {
             };
         }
         let (low, high) =
-            (since.map_or(i64::MIN, seconds), until.map_or(i64::MAX, |until| seconds(until) + until.length));
+            (since.map_or(i64::MIN, Moment::seconds), until.map_or(i64::MAX, |until| until.seconds() + until.length));
         let (mut lines, mut was_inside) = (Vec::<Lines>::new(), false);
         each_time(document, deadline, |number, moment, _| {
-            let is_inside = seconds(moment) + moment.length > low && seconds(moment) < high;
+            let is_inside = moment.seconds() + moment.length > low && moment.seconds() < high;
             match (was_inside, is_inside, lines.last_mut()) {
                 (false, true, _) => lines.push(Lines::new(number, u64::MAX)),
                 (true, false, Some(last)) => last.last = number - 1,
@@ -120,8 +119,11 @@ impl Window {
             was_inside = is_inside;
             ControlFlow::Continue(())
         })?;
-        let used =
-            format!("{} to {}", since.map_or("the start".into(), worded), until.map_or("the end".into(), worded));
+        let used = format!(
+            "{} to {}",
+            since.map_or("the start".into(), |moment| moment.to_string()),
+            until.map_or("the end".into(), |moment| moment.to_string())
+        );
         Ok(Some(Selection { lines, used }))
     }
 }
@@ -143,39 +145,25 @@ impl Bound {
     }
 }
 
-fn seconds(moment: Moment) -> i64 {
-    moment.date.map_or(0, |date| date.duration_since(EPOCH).as_secs()) + moment.second
-}
-
-fn worded(moment: Moment) -> String {
-    let clock = format!("{:02}:{:02}:{:02}", moment.second / 3600, moment.second / 60 % 60, moment.second % 60);
-    let clock = match moment.length {
-        DAY => "",
-        60 => clock.rsplit_once(':').map_or("", |(minutes, _)| minutes),
-        _ => &clock,
-    };
-    format!("{} {clock}", moment.date.map(|date| date.to_string()).unwrap_or_default()).trim().to_owned()
-}
-
 /// Gives `visit` each line that has a time of its own.
 fn each_time(
     document: &Document,
     deadline: &Deadline,
     mut visit: impl FnMut(u64, Moment, &str) -> ControlFlow<()>,
 ) -> io::Result<()> {
-    // A date with no year, as in syslog, is in the year that the file was last written.
-    let written = jiff::Timestamp::from_nanosecond(document.stamp.modified.into()).unwrap_or_default();
-    let year = jiff::tz::Offset::UTC.to_datetime(written).year();
+    let year = document.year();
+    let layout = document.kind.is_output().then(|| Layout::of(document)).transpose()?.filter(|layout| layout.has_times);
     let (mut counts_minutes, mut is_late) = (None, false);
     document.each_line(Lines::ALL, |number, line| {
         is_late = number.is_multiple_of(1 << 16) && deadline.has_passed();
         let found = match document.kind {
             _ if is_late => return ControlFlow::Break(()),
+            _ if let Some(layout) = &layout => layout.read(line).time.map(|time| (time, 0..0)),
             Kind::Transcript | Kind::Chat => Turn::time_of(line).and_then(|time| Moment::find(time, year)),
             _ if document.kind == Kind::Json || line.starts_with('{') => {
                 Moment::find(text::head(line, 1000), year).filter(|(moment, _)| moment.date.is_some())
             }
-            Kind::Log | Kind::Csv => Moment::find(text::head(line, 120), year)
+            Kind::Log | Kind::Terminal | Kind::Csv => Moment::find(text::head(line, 120), year)
                 .filter(|(moment, _)| moment.length != 60 || moment.date.is_some()),
             _ => Moment::find(text::head(line, 40), year).filter(|(_, at)| at.start <= 4),
         };

@@ -18,7 +18,7 @@ pub use span::Excerpt;
 use span::{Scanned, Span};
 
 use crate::deadline::Deadline;
-use crate::document::{Kind, Target};
+use crate::document::Target;
 use crate::error::{Error, Result};
 use crate::index::{Candidates, Indexed, Indexes, Snapshot};
 use crate::tree::{Lines, Skipped};
@@ -47,8 +47,8 @@ pub struct Hit {
     pub line: u64,
     /// The path that the line is shown under, and the lines of the file that this path has.
     pub address: Arc<(String, Lines)>,
-    pub kind: Kind,
-    pub date: Option<jiff::civil::Date>,
+    /// For its document's heading.
+    pub details: Vec<String>,
     pub excerpt: Excerpt,
 }
 
@@ -230,8 +230,7 @@ impl Grep<'_> {
                 target: work.target,
                 line,
                 address,
-                kind: work.indexed.document.kind,
-                date: work.indexed.document.date,
+                details: work.indexed.document.details(),
                 excerpt,
             });
         }

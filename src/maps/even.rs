@@ -22,11 +22,8 @@ pub fn map(document: &Document, lines: Lines, room: Room) -> io::Result<Vec<Row>
         let edge =
             |index: u64| lines.first + (u128::from(lines.count()) * u128::from(index) / u128::from(count)) as u64;
         let range = Lines::new(edge(index), edge(index + 1) - 1);
-        // What happened last in a log matters more than what happened a little before.
-        let wants_end = document.kind == Kind::Log && index + 1 == count;
-        let start = if wants_end { range.last.saturating_sub(2).max(range.first) } else { range.first };
         let mut sample: Vec<(u64, String)> = Vec::new();
-        document.each_line(Lines::new(start, range.last.min(start + SAMPLE - 1)), |number, line| {
+        document.each_line(Lines::new(range.first, range.last.min(range.first + SAMPLE - 1)), |number, line| {
             sample.push((number, text::shorten(line, 2000).into_owned()));
             ControlFlow::Continue(())
         })?;
@@ -35,7 +32,6 @@ pub fn map(document: &Document, lines: Lines, room: Room) -> io::Result<Vec<Row>
         let share = left.share((count - index) as usize).minus(pair[0].cost);
         let says_something = |(_, line): &&(u64, String)| !line.trim().is_empty();
         let quote = match document.kind {
-            _ if wants_end => sample.iter().rfind(says_something),
             Kind::Transcript | Kind::Chat => sample.iter().rev().max_by_key(|(_, line)| line.len().min(200)),
             _ => sample.iter().find(says_something),
         };

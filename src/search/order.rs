@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::query::Query;
 use super::reading::Unit;
 use super::regions::{Region, Regions};
+use super::repeats::Repeats;
 use super::score;
 use crate::document::Kind;
 use crate::document::turn::Turn;
@@ -22,8 +23,7 @@ const ON_SUBJECT: f32 = 0.6;
 pub struct Ranking {
     /// Best first.
     pub units: Vec<Unit>,
-    /// Log lines that were left out because they differ from a better one only in their numbers.
-    pub repeats: usize,
+    pub repeats: Repeats,
 }
 
 impl Ranking {
@@ -34,7 +34,7 @@ impl Ranking {
         units.retain(|unit| unit.score > FLOOR * best);
         units.sort_by(|a, b| b.score.total_cmp(&a.score));
         bring_forward_last_word(&mut units, regions);
-        let repeats = thin_logs(&mut units, regions, query);
+        let repeats = Repeats::thin(&mut units, found, query);
 
         // A copy of a better line, from a pasted message or a second export, waits until the end.
         let mut seen = FxHashSet::default();
@@ -43,7 +43,7 @@ impl Ranking {
             let said = Turn::parse(line).map_or(line, |turn| turn.text).trim();
             !unit.has_match
                 || said.len() < 24
-                || regions[unit.region].kind == Kind::Log
+                || regions[unit.region].kind.is_output()
                 || seen.insert(xxh3_64(said.as_bytes()))
         };
         let (mut units, copies): (Vec<Unit>, Vec<Unit>) = units.into_iter().partition(is_first);
@@ -127,35 +127,4 @@ fn bring_forward_last_word(units: &mut [Unit], regions: &[Region]) {
 /// The coverage from which a line is about the subject.
 fn on_subject(units: &[Unit]) -> f32 {
     ON_SUBJECT * units.iter().map(|unit| unit.coverage).fold(0.0, f32::max)
-}
-
-/// A log says the same thing many times. Only the best of each is kept, with its neighbours.
-fn thin_logs(units: &mut Vec<Unit>, regions: &[Region], query: &Query) -> usize {
-    let is_log = |unit: &Unit| regions[unit.region].kind == Kind::Log && unit.range == unit.line_range;
-    let (before, mut seen) = (units.len(), FxHashSet::default());
-    units.retain(|unit| {
-        !is_log(unit)
-            || !unit.has_match
-            || seen.insert((&regions[unit.region].path, pattern_of(unit.text(regions), query)))
-    });
-    let repeats = before - units.len();
-    let matches: FxHashSet<(usize, u64)> =
-        units.iter().filter(|unit| is_log(unit) && unit.has_match).map(|unit| (unit.region, unit.line)).collect();
-    units.retain(|unit| {
-        !is_log(unit) || (unit.line - 1..=unit.line + 1).any(|line| matches.contains(&(unit.region, line)))
-    });
-    repeats
-}
-
-/// A hash of a log line without its numbers and ids, other than those that were asked for and
-/// those that look like a status code.
-fn pattern_of(line: &str, query: &Query) -> u64 {
-    let lower = line.to_ascii_lowercase();
-    if query.literals.iter().any(|literal| lower.contains(literal)) {
-        return xxh3_64(line.as_bytes());
-    }
-    let is_status = |word: &str| ["200", "400", "401", "403", "404", "429", "500", "502", "503", "504"].contains(&word);
-    let statuses = lower.split([' ', '=', '"']).filter(|word| is_status(word));
-    let words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
-    xxh3_64(words.chain(statuses).collect::<String>().as_bytes())
 }

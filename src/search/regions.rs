@@ -32,6 +32,7 @@ const WAVE: usize = 64;
 pub struct Region {
     pub path: String,
     pub kind: Kind,
+    pub details: Vec<String>,
     /// A meeting's date, and when its file was last written.
     pub date: Option<jiff::civil::Date>,
     pub modified: i64,
@@ -311,6 +312,7 @@ impl Search<'_> {
                         path,
                         kind: document.kind,
                         date: document.date,
+                        details: document.details(),
                         modified: document.stamp.modified,
                         first_line: part.first + 1 - extent.first,
                         text,

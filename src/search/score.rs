@@ -172,7 +172,7 @@ impl Style {
                 brevity: 15.0,
                 smoothing: 0.0,
             },
-            Kind::Log | Kind::Json => Self { shares: [0.7, 0.3, 0.0], ..plain },
+            Kind::Log | Kind::Terminal | Kind::Json => Self { shares: [0.7, 0.3, 0.0], ..plain },
             _ => plain,
         }
     }

@@ -2,6 +2,7 @@
 //! plain, exact, owner-only, and on disk before their path is handed out. See docs/storage.md.
 
 mod project;
+mod recordings;
 
 use std::fs::{self, File};
 use std::io;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use project::Project;
+pub use recordings::{Recorder, Recording};
 
 use crate::config::Homes;
 use crate::disk;
@@ -56,6 +58,10 @@ pub struct Saving<'a> {
     pub label: (&'a str, &'a str),
     pub origin: &'a str,
     pub project: Option<&'a Project>,
+}
+
+fn timestamp() -> String {
+    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
 impl Store {
@@ -146,7 +152,7 @@ impl Store {
         let is_free = |name: &&String| !fs::read(self.saved_folder().join(name)).is_ok_and(|held| held != saving.bytes);
         let name = names.iter().find(is_free).unwrap_or(&names[2]);
 
-        let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        let now = timestamp();
         let mut metadata = self.metadata(name).unwrap_or_else(|| Metadata {
             origin: saving.origin.to_owned(),
             created: now.clone(),
@@ -161,7 +167,7 @@ impl Store {
             metadata.projects.push(project);
         }
         // Metadata first: content without it would show up in every project.
-        self.write(&self.metadata_path(name), &serde_json::to_vec_pretty(&metadata)?)?;
+        self.write(&self.metadata_path("saved", name), &serde_json::to_vec_pretty(&metadata)?)?;
         self.write(&self.saved_folder().join(name), saving.bytes)?;
         Ok(name.clone())
     }
@@ -182,12 +188,12 @@ impl Store {
         disk::write_durably(path, bytes, &self.folder.join("scratch"))
     }
 
-    fn metadata_path(&self, name: &str) -> PathBuf {
-        self.folder.join("metadata").join("saved").join(format!("{name}.json"))
+    fn metadata_path(&self, folder: &str, name: &str) -> PathBuf {
+        self.folder.join("metadata").join(folder).join(format!("{name}.json"))
     }
 
     fn metadata(&self, name: &str) -> Option<Metadata> {
-        serde_json::from_slice(&fs::read(self.metadata_path(name)).ok()?).ok()
+        serde_json::from_slice(&fs::read(self.metadata_path("saved", name)).ok()?).ok()
     }
 
     fn write_error(&self, error: &io::Error) -> Error {

@@ -143,19 +143,7 @@ pub fn column_hint(line: u64, skipped: usize) -> String {
 }
 
 pub fn heading(path: &str, document: &Document, count: u64) -> Row {
-    Row::heading(
-        path,
-        &[
-            document.kind.to_string(),
-            document.date.map(|date| date.to_string()).unwrap_or_default(),
-            text::plural(count, "line"),
-        ],
-    )
-}
-
-/// A heading above a few lines, for which counting them all would be too slow.
-pub fn short_heading(path: &str, kind: Kind, date: Option<jiff::civil::Date>) -> Row {
-    Row::heading(path, &[kind.to_string(), date.map(|date| date.to_string()).unwrap_or_default()])
+    Row::heading(path, &[document.details(), vec![text::plural(count, "line")]].concat())
 }
 
 pub fn empty(path: &str, document: &Document, budget: Room) -> Reply {

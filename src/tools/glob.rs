@@ -73,7 +73,7 @@ pub fn entry(target: &Target) -> Option<Entry> {
         Ok(None) => return None,
         Ok(Some(Kind::Manual)) if target.part.is_none() => vec!["folder".into(), "tool manuals".into()],
         Ok(Some(kind)) if target.part.is_some() => vec![kind.to_string()],
-        Ok(Some(kind)) => vec![kind.to_string(), size],
+        Ok(Some(kind)) => [vec![kind.to_string(), size], target.file.describe()].concat(),
         Err(_) => vec!["unreadable".into(), size],
     };
     Some(Entry { name: target.path(), details })

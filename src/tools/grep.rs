@@ -191,8 +191,7 @@ impl Page<'_> {
             let (path, extent) = &*hit.address;
             let number = |line: u64| line + 1 - extent.first;
             let is_new = place == 0 || hits[place - 1].address.0 != *path;
-            let heading: Vec<Row> =
-                is_new.then(|| super::fetch::short_heading(path, hit.kind, hit.date)).into_iter().collect();
+            let heading: Vec<Row> = is_new.then(|| Row::heading(path, &hit.details)).into_iter().collect();
 
             let following = hits.get(place + 1).map(|next| (next.target, next.line)).or(self.found.stopped_at);
             let limit = following.filter(|(target, _)| *target == hit.target).map_or(u64::MAX, |(_, line)| line - 1);

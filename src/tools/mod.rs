@@ -20,10 +20,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::deadline::Deadline;
-use crate::document::{self, Document, Target};
+use crate::document::{Document, Target};
 use crate::error::{Error, Result};
 use crate::reply::Reply;
-use crate::tree::Tree;
+use crate::tree::{Lines, Located, Node, Tree};
 use crate::workspace::Workspace;
 
 pub use save::LARGEST_SAVE;
@@ -134,10 +134,18 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// Text from an argument, fit to be repeated in a reply.
     fn masked(&self, text: &str) -> String {
-        if self.workspace.config.mask_secrets { document::mask(text).into_owned() } else { text.to_owned() }
+        self.workspace.masked(text)
     }
+}
+
+/// The document at a path, and the lines that the path asks for.
+pub fn open(workspace: &Workspace, path: &str) -> Result<(Document, Lines)> {
+    let call = Call::new(workspace, &Deadline::default());
+    let Located { node: Node::File { file, part }, lines } = call.tree.locate(path)? else {
+        return Err(Error::invalid(format!("{path} is a folder. Name one of its files.")));
+    };
+    Ok((call.open(&Target::new(file, part, lines))?, lines.unwrap_or(Lines::ALL)))
 }
 
 fn binary(target: &Target) -> Error {

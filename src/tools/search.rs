@@ -8,11 +8,13 @@ use super::{Call, Request};
 use crate::document::Target;
 use crate::error::Result;
 use crate::reply::{self, Next, Reply, Room, Row};
-use crate::search::{self, Query, Ranking, Region, Regions, Unit};
+use crate::search::{self, Query, Ranking, Region, Regions, Repeats, Unit};
 use crate::text;
-use crate::tree::Role;
+use crate::tree::{Lines, Role};
 
 const DEEP_IN_A_LINE: usize = 8000;
+/// How much of the logs among the results is read again, to count their repeated lines exactly.
+const COUNTED_BYTES: u64 = 32 << 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Search {
@@ -53,7 +55,8 @@ impl Request for Search {
         if !corrections.is_empty() && found.spread.is_some() {
             found = Regions::find(indexes, &scope.targets, &query, round, &call.deadline)?;
         }
-        let ranking = Ranking::new(&found, &query);
+        let mut ranking = Ranking::new(&found, &query);
+        count_repeats(&mut ranking.repeats, &scope.targets, &query, call);
         let add_notes = |reply: &mut Reply| {
             if found.unread > 0 {
                 let remedy = if call.workspace.is_command_line { "run lazyctx index" } else { "ask again shortly" };
@@ -92,23 +95,21 @@ impl Request for Search {
             if !can_page {
                 reply.note("for more, shorten the query or raise max_tokens");
             }
-            if ranking.repeats > 0 {
-                reply.note("log lines that differ only in their numbers are shown once; grep gives them all");
-            }
+
             // Fetching from the start would take many pages to reach a match deep in a long line.
             if let Some(best) = units.first().filter(|best| best.range.start - best.line_range.start > DEEP_IN_A_LINE) {
                 let before = text::slice(&found.regions[best.region].text, best.line_range.start, best.range.start);
                 reply.note(&super::fetch::column_hint(best.line, before.chars().count()));
             }
             // The note takes room from the lines, and which lines are left out decides the note.
-            let mut count = pack(&mut reply.clone(), &found.regions, units);
+            let mut count = pack(&mut reply.clone(), &found.regions, &ranking.repeats, units);
             if let Some(note) = ranking.later_mentions(&found.regions, start + count) {
                 let mut trial = reply.clone();
                 trial.note(&note);
-                count = pack(&mut trial, &found.regions, units);
+                count = pack(&mut trial, &found.regions, &ranking.repeats, units);
                 reply.note(&ranking.later_mentions(&found.regions, start + count).unwrap_or(note));
             }
-            let end = start + pack(reply, &found.regions, &units[..count]);
+            let end = start + pack(reply, &found.regions, &ranking.repeats, &units[..count]);
             let place =
                 if end < ranking.units.len() { Some([round, end]) } else { found.has_more.then_some([round + 1, 0]) };
             Ok(place.filter(|_| can_page).map(next))
@@ -116,8 +117,27 @@ impl Request for Search {
     }
 }
 
+/// A log that cannot be counted keeps the count from the parts that were ranked.
+fn count_repeats(repeats: &mut Repeats, targets: &[Target], query: &Query, call: &Call) {
+    let mut left = COUNTED_BYTES;
+    for target in targets {
+        if repeats.has(&target.file.path)
+            && let Ok(document) = call.open(target)
+            && let Some(rest) = left.checked_sub(document.body.len())
+        {
+            left = rest;
+            let _ = repeats.count(
+                &target.file.path,
+                &document,
+                &target.in_window(target.lines.unwrap_or(Lines::ALL)),
+                query,
+            );
+        }
+    }
+}
+
 /// Shows as many of the best units as fit, in document order. Returns how many.
-fn pack(reply: &mut Reply, regions: &[Region], units: &[Unit]) -> usize {
+fn pack(reply: &mut Reply, regions: &[Region], repeats: &Repeats, units: &[Unit]) -> usize {
     // A quick sum finds about how many fit, and the real rows settle it.
     let (mut paths, mut lines, mut spent) = (FxHashSet::default(), FxHashSet::default(), Room::default());
     let is_affordable = |unit: &&Unit| {
@@ -129,7 +149,7 @@ fn pack(reply: &mut Reply, regions: &[Region], units: &[Unit]) -> usize {
         reply.room().holds(spent)
     };
     let mut count = units.iter().take_while(is_affordable).count();
-    while count > 0 && !reply.add_all(&rows(regions, &units[..count])) {
+    while count > 0 && !reply.add_all(&rows(regions, repeats, &units[..count])) {
         count -= count.div_ceil(64);
     }
     if let (0, Some(best)) = (count, units.first()) {
@@ -142,11 +162,11 @@ fn pack(reply: &mut Reply, regions: &[Region], units: &[Unit]) -> usize {
 }
 
 fn heading(region: &Region) -> Row {
-    super::fetch::short_heading(&region.path, region.kind, region.date)
+    Row::heading(&region.path, &region.details)
 }
 
 /// The documents in the order of their best units, and each one's lines in their own order.
-fn rows(regions: &[Region], units: &[Unit]) -> Vec<Row> {
+fn rows(regions: &[Region], repeats: &Repeats, units: &[Unit]) -> Vec<Row> {
     let mut order = rustc_hash::FxHashMap::default();
     for unit in units {
         let place = order.len();
@@ -158,11 +178,17 @@ fn rows(regions: &[Region], units: &[Unit]) -> Vec<Row> {
     let mut rows = Vec::new();
     for of_document in sorted.chunk_by(|a, b| document(a) == document(b)) {
         rows.push(heading(&regions[of_document[0].region]));
-        rows.extend(
-            of_document
-                .chunk_by(|a, b| a.line == b.line)
-                .map(|of_line| Row::line(of_line[0].line, &quote(regions, of_line))),
-        );
+        for of_line in of_document.chunk_by(|a, b| a.line == b.line) {
+            rows.push(Row::line(of_line[0].line, &quote(regions, of_line)));
+            if let Some(repeat) = repeats.of(&regions[of_line[0].region].path, of_line[0].line) {
+                let at_least = if repeat.is_exact { "" } else { "at least " };
+                rows.push(Row::span(
+                    repeat.lines.first,
+                    repeat.lines.last,
+                    &format!("{at_least}{} lines like it", repeat.count),
+                ));
+            }
+        }
     }
     rows
 }

@@ -26,6 +26,7 @@ pub const RESERVED: [&str; 6] = ["saved", "terminals", "chats", "skills", "tools
 pub enum Role {
     Root,
     Saved,
+    Terminals,
     Notes,
     /// A coding agent's folder, of which only the histories are shown.
     Chats,
@@ -37,6 +38,9 @@ pub enum Role {
 /// Says whether a file, given by its real path, belongs in listings.
 pub type Filter = Box<dyn Fn(&Path) -> bool + Send + Sync>;
 
+/// What headings say about a file, given by its real path, beyond what the file itself tells.
+pub type Describe = Box<dyn Fn(&Path) -> Vec<String> + Send + Sync>;
+
 /// A real folder or file, and the path at which it appears.
 pub struct Mount {
     pub path: String,
@@ -45,11 +49,12 @@ pub struct Mount {
     pub role: Role,
     /// What this leaves out of listings still opens by its path.
     pub filter: Option<Filter>,
+    pub describe: Option<Describe>,
 }
 
 impl Mount {
     pub fn new(path: impl Into<String>, real: PathBuf, role: Role) -> Self {
-        Self { path: path.into(), real, role, filter: None }
+        Self { path: path.into(), real, role, filter: None, describe: None }
     }
 }
 
@@ -73,6 +78,10 @@ impl File {
     /// The file's own name on disk.
     pub fn name(&self) -> std::borrow::Cow<'_, str> {
         self.real.file_name().unwrap_or_default().to_string_lossy()
+    }
+
+    pub fn describe(&self) -> Vec<String> {
+        self.mount.describe.as_ref().map(|describe| describe(&self.real)).unwrap_or_default()
     }
 
     /// Opens the file, and says how it stands now.

@@ -67,7 +67,12 @@ impl Tree {
             return self.find_on_disk(&on_disk, typed);
         }
         if path == "chats/last" && self.with_role(Role::Chats).next().is_some() {
-            return self.last_chat();
+            return self.newest(
+                "chats",
+                "this project has no chats yet. The user can add other projects' with --all-projects.",
+            );
+        } else if path == "terminals/last" {
+            return self.newest("terminals", "nothing is recorded in this project. Run a command as `lazyctx run -- CMD`, or work in `lazyctx shell`.");
         }
         let mounted = self.find_mounted(&path);
         match &mounted {
@@ -86,10 +91,10 @@ impl Tree {
         }
     }
 
-    /// The newest conversation in scope that is not a sub-agent's.
-    fn last_chat(&self) -> Result<Node> {
+    /// The newest file in scope that is not a sub-agent's.
+    fn newest(&self, folder: &str, if_none: &str) -> Result<Node> {
         let all = self.list(
-            &Node::Folder { path: "chats".into(), real: None },
+            &self.find_mounted(folder).unwrap_or_else(|| Err(self.unknown(folder)))?,
             |_| true,
             &crate::deadline::Deadline::default(),
         );
@@ -98,9 +103,7 @@ impl Tree {
             .into_iter()
             .filter(|file| !file.path.contains("/subagents/") && !file.path.contains("/tool-results/"));
         let newest = own.max_by_key(|file| file.stamp.modified).map(|file| Node::File { file, part: None });
-        newest.ok_or_else(|| {
-            Error::not_found("this project has no chats yet. The user can add other projects' with --all-projects.")
-        })
+        newest.ok_or_else(|| Error::not_found(if_none))
     }
 
     fn is_bare(&self, folder: &str) -> bool {

@@ -76,9 +76,8 @@ fn a_store_of_format_1_opens_whole() {
     let mut paths = entries(&server.call("glob", json!({"pattern": "**"})));
     paths.sort();
     paths.push("saved/note-c76ca4ee.txt".into());
-    insta::assert_snapshot!(
-        paths.iter().map(|path| server.call("fetch", json!({"path": path}))).collect::<Vec<_>>().join("\n\n")
-    );
+    let replies = paths.iter().map(|path| server.call("fetch", json!({"path": path}))).collect::<Vec<_>>().join("\n\n");
+    insta::assert_snapshot!(regex::Regex::new(r"\d+ \w+ ago").unwrap().replace_all(&replies, "AGE"));
 }
 
 #[test]

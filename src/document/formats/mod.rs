@@ -12,9 +12,11 @@ pub mod manuals;
 mod messages;
 mod minified;
 mod openhands;
+mod screen;
 pub mod stream;
 mod subtitles;
 mod swe_agent;
+pub mod terminal;
 mod whisper;
 
 use std::io::{self, BufRead, Read};
@@ -41,7 +43,9 @@ pub(super) enum Render {
 }
 
 /// The more particular come first.
-static FORMATS: [&Format; 14] = [
+static FORMATS: [&Format; 16] = [
+    &terminal::CAST,
+    &terminal::SCRIPT,
     &claude_code::FORMAT,
     &codex::FORMAT,
     &gemini::OBJECT,

@@ -14,7 +14,7 @@ pub use output::Output;
 pub use shelf::Shelf;
 
 use super::body::{Body, Bytes};
-use super::{Document, Kind, Part};
+use super::{Command, Document, Kind, Part};
 use crate::disk::Stamp;
 
 pub struct View {
@@ -42,6 +42,7 @@ struct Facts {
     map_length: u64,
     line_count: u64,
     parts: Vec<Part>,
+    commands: Vec<Command>,
     skipped_records: u64,
     has_torn_end: bool,
     notes: Vec<String>,
@@ -53,7 +54,7 @@ impl View {
     }
 
     pub fn into_document(self, kind: Kind, stamp: Stamp) -> Document {
-        let Facts { mut notes, parts, skipped_records, has_torn_end, .. } = self.facts;
+        let Facts { mut notes, parts, commands, skipped_records, has_torn_end, .. } = self.facts;
         let skipped = skipped_records + u64::from(has_torn_end);
         if skipped > 0 {
             let records = crate::text::plural(skipped, "unknown or unfinished record");
@@ -62,8 +63,14 @@ impl View {
         let body = Body { bytes: self.text, range: 0..self.facts.text_length, cleaning: None };
         let count = self.facts.map_length / SourceMap::ENTRY;
         let source_map = (count > 0).then_some(SourceMap { bytes: self.map, count, lines_before: 0 });
-        let document =
-            Document { parts, notes, source_map, grows: self.facts.can_grow, ..Document::new(kind, body, stamp) };
+        let document = Document {
+            parts,
+            commands,
+            notes,
+            source_map,
+            grows: self.facts.can_grow,
+            ..Document::new(kind, body, stamp)
+        };
         document.landmarks().line_count = Some(self.facts.line_count);
         document
     }

@@ -12,7 +12,7 @@ use crate::disk::Stamp;
 use crate::document::body::{Bytes, CHUNK, LONGEST_LINE};
 use crate::document::clean::{self, Cleaner, Cleaning};
 use crate::document::formats::Memory;
-use crate::document::{Part, count_lines, mask};
+use crate::document::{Command, Part, count_lines, mask};
 
 /// A smaller source is rendered again sooner than its view is found and checked.
 const WORTH_KEEPING: u64 = 64 << 10;
@@ -150,6 +150,16 @@ impl Output {
             part.range.end = self.text.len();
             part.line_count = self.facts.line_count + 1 - part.first_line;
         }
+    }
+
+    pub fn line_count(&self) -> u64 {
+        self.facts.line_count
+    }
+
+    pub fn command(&mut self, command: Command) {
+        let text = if self.masks { mask(&command.text) } else { command.text.as_str().into() };
+        let text = crate::text::shorten(&text, 120).into_owned();
+        self.facts.commands.push(Command { text, ..command });
     }
 
     pub fn note(&mut self, note: String) {

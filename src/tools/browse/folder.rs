@@ -83,7 +83,7 @@ impl Browse {
     }
 
     /// Keeps the documents that have lines in the window, if one is given.
-    fn narrow(&self, scope: &mut Scope, call: &Call) -> Result<()> {
+    pub(super) fn narrow(&self, scope: &mut Scope, call: &Call) -> Result<()> {
         call.narrow(scope, self.since.as_deref(), self.until.as_deref())?;
         scope.targets.retain(|target| target.window.as_ref().is_none_or(|lines| !lines.is_empty()));
         Ok(())

@@ -1,6 +1,7 @@
 //! `browse`: the map of a folder or a document.
 
 mod folder;
+mod terminals;
 
 use std::ops::ControlFlow;
 
@@ -33,8 +34,8 @@ pub struct Browse {
 
 impl Request for Browse {
     const NAME: &str = "browse";
-    const DESCRIPTION: &str = "Map a folder or a long document (transcript, log, chat) without reading it: its \
-        entries, or line ranges to fetch. Start here for an overview.";
+    const DESCRIPTION: &str = "Map a folder or a long document without reading it: a transcript's topics, a \
+        log's errors, why a build failed (terminals/last is the latest command). Start here for an overview.";
     const POSITIONAL: &[&str] = &["path"];
 
     fn index(call: &Call) -> String {
@@ -43,7 +44,12 @@ impl Request for Browse {
         paging::index(
             "folder",
             &roots
-                .chain(["notes", "saved"].into_iter().chain(call.workspace.config.chats.then_some("chats")).map(entry))
+                .chain(
+                    ["notes", "saved", "terminals"]
+                        .into_iter()
+                        .chain(call.workspace.config.chats.then_some("chats"))
+                        .map(entry),
+                )
                 .collect::<Vec<_>>(),
         )
     }
@@ -53,6 +59,8 @@ impl Request for Browse {
         let Node::File { file, part } = node else {
             return if tree::inside(node.path(), "chats").is_some() {
                 self.chats(call)
+            } else if node.path() == "terminals" {
+                self.terminals(call)
             } else {
                 self.folder(&node, call)
             };
@@ -76,7 +84,7 @@ impl Browse {
             return Ok(fetch::empty(&path, document, budget));
         }
         let mut lines = fetch::within(&path, target.lines.unwrap_or(Lines::ALL), count)?;
-        let mut about_window = None;
+        let (mut about_window, mut stretches) = (None, None);
         if let Some(window) = Window::new(self.since.as_deref(), self.until.as_deref())? {
             let Some(selection) = window.select(document, &call.walk_deadline).map_err(unreadable)? else {
                 return Ok(Reply::no_matches(
@@ -84,11 +92,12 @@ impl Browse {
                     &format!("in {path}, which has no such times; leave out since and until"),
                 ));
             };
-            let mut stretches = selection.lines.iter().filter_map(|stretch| stretch.overlap(lines));
-            let Some(first) = stretches.next() else {
+            let inside: &Vec<Lines> =
+                stretches.insert(selection.lines.iter().filter_map(|stretch| stretch.overlap(lines)).collect());
+            let Some((first, last)) = inside.first().zip(inside.last()) else {
                 return Ok(Reply::no_matches(budget, &format!("in {path} from {}", selection.used)));
             };
-            lines = Lines::new(first.first, stretches.next_back().unwrap_or(first).last);
+            lines = Lines::new(first.first, last.last);
             about_window = Some(format!("window: {}, which is lines {lines}", selection.used));
         }
         let begin = |reply: &mut Reply| {
@@ -107,16 +116,27 @@ impl Browse {
         let mut reply = Reply::new(budget);
         begin(&mut reply);
         let mut whole = reply.clone();
+        // Even a short shell is the better for its statuses.
+        let statuses =
+            document.commands.iter().filter(|command| command.has_failed() && lines.contains(command.first_line));
+        statuses.rev().take(3).for_each(|command| whole.note(&format!("line {}: {command}", command.first_line)));
         if fetch::quote(&mut whole, document, lines, 1).map_err(unreadable)??.is_none() {
             return Ok(whole);
         }
-        if !matches!(document.kind, Kind::Json | Kind::Csv) {
+        if !matches!(document.kind, Kind::Json | Kind::Csv) && !document.kind.is_output() {
             reply.note("fetch a range to read it, or browse PATH:A-B to zoom in");
         }
-        maps::map(document, lines, reply.room(), &call.deadline)
-            .map_err(unreadable)?
-            .iter()
-            .for_each(|row| reply.force(row));
+        let recording = terminals::recording(target, call).filter(|recording| !recording.is_shell);
+        let failed = recording.as_ref().filter(|recording| recording.has_failed());
+        let last_success = failed.and_then(|recording| terminals::last_success(target, recording, call));
+        let setting = maps::Setting {
+            deadline: &call.deadline,
+            stretches: stretches.as_deref(),
+            has_failed: failed.is_some(),
+            has_succeeded: recording.as_ref().is_some_and(|recording| recording.exit_code == Some(0)),
+            last_success: last_success.as_ref(),
+        };
+        maps::map(document, lines, reply.room(), &setting).map_err(unreadable)?.iter().for_each(|row| reply.force(row));
         Ok(reply)
     }
 }

@@ -1,0 +1,112 @@
+//! The digest of a build or a test run: the lines that explain why it failed.
+
+mod reading;
+mod signs;
+mod worth;
+
+use std::collections::BTreeMap;
+use std::io;
+
+use reading::Reading;
+use signs::Sign;
+
+use super::Setting;
+use crate::document::Document;
+use crate::reply::{Room, Row};
+use crate::tree::Lines;
+
+/// A line worth less is left out, even where there is room: the second once a cause has been found.
+const FLOORS: [f32; 2] = [0.025, 0.07];
+/// Of many lines with one shape, this many are shown, unless they are worth more than `IN_A_BLOCK`.
+const MOST_ALIKE: usize = 2;
+const IN_A_BLOCK: f32 = 0.3;
+
+pub fn digest(document: &Document, lines: Lines, room: Room, setting: &Setting) -> io::Result<Vec<Row>> {
+    let reading = Reading::of(document, lines, setting.deadline)?;
+    let known = setting
+        .last_success
+        .map(|earlier| Reading::of(earlier, Lines::new(1, earlier.line_count()?), setting.deadline));
+    let known = known.transpose()?.map(Reading::shapes).unwrap_or_default();
+    let mut notes = Vec::new();
+    if !setting.has_succeeded && !reading.lines.iter().any(|line| line.sign.is_failure()) {
+        notes.push(Row::note(
+            "no known sign of failure, which is no proof of success; these are the last and the odd lines",
+        ));
+    }
+    if !known.is_empty() {
+        notes.push(Row::note("lines that are new since this command last succeeded are favoured"));
+    }
+    notes.extend(
+        reading
+            .unread
+            .map(|unread| Row::note(&format!("the time limit left lines {unread} unread; browse that range"))),
+    );
+    notes.retain(|note| room.share(3).holds(note.cost));
+    let room = room.minus(crate::reply::cost_of(&notes));
+    let chosen = choose(&reading, &worth::of_lines(&reading, &known), room, gap(lines).cost);
+
+    let (mut rows, mut shown_to) = (Vec::new(), lines.first - 1);
+    for (at, row) in chosen {
+        let line = &reading.lines[at];
+        if line.follows > shown_to {
+            // A short line costs no more than saying that it is left out.
+            let marker = gap(Lines::new(shown_to + 1, line.number - 1));
+            let only =
+                reading.lines[..at].last().filter(|only| only.number == line.follows && only.follows <= shown_to);
+            rows.push(
+                only.map(|only| Row::line(only.number, &only.text))
+                    .filter(|row| marker.cost.tokens >= row.cost.tokens && marker.cost.bytes + 8 >= row.cost.bytes)
+                    .unwrap_or(marker),
+            );
+        }
+        rows.push(row);
+        shown_to = line.number;
+    }
+    let has_more = reading.lines.last().is_none_or(|last| last.number > shown_to);
+    rows.extend(has_more.then(|| gap(Lines::new(shown_to + 1, lines.last))));
+    rows.extend(notes);
+    Ok(rows)
+}
+
+fn gap(lines: Lines) -> Row {
+    Row::span(lines.first, lines.last, "omitted")
+}
+
+/// The rows of the best lines that fit, by their places. Every stretch between them costs a row too.
+fn choose(reading: &Reading, worth: &[f32], room: Room, gap: Room) -> BTreeMap<usize, Row> {
+    let lines = &reading.lines;
+    let mut order: Vec<usize> = (0..lines.len()).collect();
+    order.sort_by(|a, b| worth[*b].total_cmp(&worth[*a]).then(b.cmp(a)));
+    // A line's number may be longer than the first line's.
+    let gap = gap.plus(Room { tokens: 1, bytes: 8 });
+    let (mut chosen, mut left) = (BTreeMap::new(), room.minus(gap));
+    let floor =
+        FLOORS[usize::from(lines.iter().zip(worth).any(|(line, worth)| line.sign == Sign::Cause && *worth > 0.5))];
+    let (mut misses, mut shown) = (0, rustc_hash::FxHashMap::<u64, usize>::default());
+    for at in order.into_iter().take_while(|at| worth[*at] >= floor) {
+        let line = &lines[at];
+        let alike = shown.entry(line.shape).or_default();
+        if *alike >= MOST_ALIKE && worth[at] < IN_A_BLOCK && reading.alike(line) >= worth::MANY {
+            continue;
+        }
+        let joins =
+            |before: usize, after: usize| lines.get(after).is_some_and(|next| next.follows == lines[before].number);
+        let neighbours = usize::from(at > 0 && chosen.contains_key(&(at - 1)) && joins(at - 1, at))
+            + usize::from(chosen.contains_key(&(at + 1)) && joins(at, at + 1));
+        let available = match neighbours {
+            0 => left.minus(gap),
+            1 => left,
+            _ => left.plus(gap),
+        };
+        let whole = Some(Row::line(line.number, &line.text)).filter(|row| available.holds(row.cost));
+        match whole.or_else(|| Row::cut_line(line.number, &line.text, available).filter(|_| chosen.len() < 3)) {
+            Some(row) => {
+                (left, *alike) = (available.minus(row.cost), *alike + 1);
+                chosen.insert(at, row);
+            }
+            None if misses < 20 => misses += 1,
+            None => break,
+        }
+    }
+    chosen
+}

@@ -1,0 +1,70 @@
+//! Browsing recordings: the list of them, and what is known about the runs before one.
+
+use super::Browse;
+use crate::document::{Document, Target};
+use crate::error::Result;
+use crate::reply::{Reply, Room, Row};
+use crate::store::Recording;
+use crate::text;
+use crate::tools::Call;
+use crate::tools::paging::{self, Entry};
+use crate::tree::Role;
+
+/// How many of the newest shells are played to look for a failure.
+const SHELLS_READ: usize = 3;
+
+impl Browse {
+    /// Newest first, with the newest failure named.
+    pub(super) fn terminals(&self, call: &Call) -> Result<Reply> {
+        let mut scope = call.scope(Some("terminals"), |_| true)?;
+        self.narrow(&mut scope, call)?;
+        scope.targets.sort_by_key(|target| std::cmp::Reverse(target.file.stamp.modified));
+        let names: Vec<&str> = scope.targets.iter().map(|target| target.file.path.as_str()).collect();
+        let failure = newest_failure(&scope.targets, call);
+        Reply::page(Room::budget(self.max_tokens), |reply| {
+            reply.force(&Row::heading("terminals", &["folder".into(), text::plural(names.len(), "recording")]));
+            if names.is_empty() {
+                reply.note("nothing is recorded; run a command as `lazyctx run -- CMD`, or work in `lazyctx shell`");
+            }
+            failure.as_ref().inspect(|failure| reply.note(&format!("newest failure: {failure}")));
+            scope.add_notes(&[], reply);
+            let entry = |index: usize| {
+                Some(Entry { name: names[index].to_owned(), details: scope.targets[index].file.describe() })
+            };
+            Ok(paging::list(reply, &names, self.cursor.as_deref(), entry)?.map(|cursor| self.next(Some(cursor))))
+        })
+    }
+}
+
+/// `targets` are the newest first.
+fn newest_failure(targets: &[Target], call: &Call) -> Option<String> {
+    let mut shells = 0;
+    targets.iter().find_map(|target| {
+        let recording = recording(target, call)?;
+        if !recording.is_shell {
+            return recording
+                .has_failed()
+                .then(|| format!("{} · {}", target.file.path, target.file.describe().join(" · ")));
+        }
+        shells += 1;
+        let document = (shells <= SHELLS_READ).then(|| call.open(target).ok())??;
+        let command = document.commands.iter().rfind(|command| command.has_failed())?;
+        Some(format!("{}:{}-{} · {command}", target.file.path, command.first_line, command.last_line))
+    })
+}
+
+pub(super) fn recording(target: &Target, call: &Call) -> Option<Recording> {
+    (target.file.mount.role == Role::Terminals).then(|| call.workspace.store.recording(&target.file.name()))?
+}
+
+/// The output of the last time before this that the same command succeeded in the same project.
+pub(super) fn last_success(target: &Target, ours: &Recording, call: &Call) -> Option<Document> {
+    let mut earlier = call.tree.list_mount(&target.file.mount, &call.walk_deadline).files;
+    earlier.retain(|file| file.stamp.modified < target.file.stamp.modified);
+    earlier.sort_by_key(|file| std::cmp::Reverse(file.stamp.modified));
+    let is_same = |other: Recording| {
+        other.exit_code == Some(0) && (&other.command, &other.project) == (&ours.command, &ours.project)
+    };
+    let found = earlier.into_iter().map(Target::from).find(|other| recording(other, call).is_some_and(is_same))?;
+    call.open(&found).ok()
+}
