@@ -1,5 +1,6 @@
 //! Settings: the optional `config.toml`, with the command line's options on top.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,6 +18,8 @@ pub struct Config {
     pub roots: Vec<PathBuf>,
     pub skills: Vec<PathBuf>,
     pub tools: Vec<PathBuf>,
+    pub servers: Vec<PathBuf>,
+    pub gateway: GatewayConfig,
     pub chats: bool,
     pub all_projects: bool,
     pub mask_secrets: bool,
@@ -29,12 +32,68 @@ pub struct Config {
     base: PathBuf,
 }
 
+/// The lists hold globs of `SERVER/TOOL`, or servers' names.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GatewayConfig {
+    pub allow: Vec<String>,
+    pub deny: Vec<String>,
+    pub read_only: Vec<String>,
+    pub distrust: Vec<String>,
+    pub expose: Vec<String>,
+    offload_tokens: Option<usize>,
+    start_seconds: Option<f64>,
+    call_seconds: Option<f64>,
+    server: BTreeMap<String, Limits>,
+}
+
+/// What is not set has its default.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    offload_tokens: Option<usize>,
+    start_seconds: Option<f64>,
+    call_seconds: Option<f64>,
+}
+
+impl GatewayConfig {
+    pub fn limits_of(&self, server: &str) -> Limits {
+        let own = self.server.get(server).copied().unwrap_or_default();
+        Limits {
+            offload_tokens: own.offload_tokens.or(self.offload_tokens),
+            start_seconds: own.start_seconds.or(self.start_seconds),
+            call_seconds: own.call_seconds.or(self.call_seconds),
+        }
+    }
+}
+
+impl Limits {
+    pub fn offload_tokens(self) -> usize {
+        self.offload_tokens.unwrap_or(2000)
+    }
+
+    pub fn start(self) -> Duration {
+        seconds(self.start_seconds.unwrap_or(45.0))
+    }
+
+    pub fn call(self) -> Duration {
+        seconds(self.call_seconds.unwrap_or(120.0))
+    }
+}
+
+/// From none to a year.
+fn seconds(count: f64) -> Duration {
+    Duration::try_from_secs_f64(count.min(3e7)).unwrap_or_default()
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {
             roots: Vec::new(),
             skills: Vec::new(),
             tools: Vec::new(),
+            servers: Vec::new(),
+            gateway: GatewayConfig::default(),
             chats: false,
             all_projects: false,
             mask_secrets: true,
@@ -76,7 +135,7 @@ impl Config {
 
     /// Clients start servers in any folder, so a file's paths cannot depend on that.
     fn anchor_paths(&mut self) {
-        for path in self.skills.iter_mut().chain(&mut self.tools) {
+        for path in self.skills.iter_mut().chain(&mut self.tools).chain(&mut self.servers) {
             *path = self.base.join(expand_home(path));
         }
         for root in &mut self.roots {

@@ -7,10 +7,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, worded as the cause and then what to do.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("error({kind}): {message}")]
+#[error("error({kind}): {message}{}{more}", if more.is_empty() { "" } else { "\n" })]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
+    /// Lines that follow the message, such as a tool's manual.
+    pub more: String,
     /// The work stopped at the time limit, and the same call will take it further.
     pub is_out_of_time: bool,
 }
@@ -22,6 +24,7 @@ pub enum ErrorKind {
     Denied,
     Limit,
     Unavailable,
+    NeedsAuth,
     Internal,
 }
 
@@ -29,7 +32,7 @@ impl Error {
     fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         // Messages quote users' text, which must not be able to start a line of its own.
         let message = crate::text::one_line(&message.into()).into_owned();
-        Self { kind, message, is_out_of_time: false }
+        Self { kind, message, more: String::new(), is_out_of_time: false }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -50,6 +53,10 @@ impl Error {
 
     pub fn unavailable(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Unavailable, message)
+    }
+
+    pub fn needs_auth(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::NeedsAuth, message)
     }
 
     pub fn internal(message: impl Into<String>) -> Self {
@@ -83,6 +90,7 @@ impl fmt::Display for ErrorKind {
             Self::Denied => "denied",
             Self::Limit => "limit",
             Self::Unavailable => "unavailable",
+            Self::NeedsAuth => "needs_auth",
             Self::Internal => "internal",
         })
     }

@@ -23,6 +23,7 @@ mod jq;
 mod maps;
 mod skills;
 mod terminal;
+mod upstream;
 
 // Finding.
 mod analysis;

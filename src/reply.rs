@@ -122,6 +122,12 @@ impl Row {
     }
 }
 
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
 /// The exact call that gives the rest.
 #[derive(Debug, Clone)]
 pub struct Next(Row);

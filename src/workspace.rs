@@ -10,11 +10,13 @@ use crate::index::Indexes;
 use crate::skills;
 use crate::store::{Project, SHARED_NOTES, Store};
 use crate::tree::{self, Credentials, Mount, Role, Tree};
+use crate::upstream::Gateway;
 
 pub struct Workspace {
     pub config: Config,
     pub store: Store,
     pub indexes: Indexes,
+    pub gateway: Arc<Gateway>,
     pub project: Option<Project>,
     /// Calls come from a shell, where any path works and no server indexes in the background.
     pub is_command_line: bool,
@@ -35,7 +37,10 @@ impl Workspace {
         let store = Store::new(homes);
         store.check_version()?;
         let project = roots.first().map(|root| Project::of(&root.real));
+        config.servers = config.servers.iter().map(|path| tree::existing(path, "servers")).collect::<Result<_>>()?;
+        let folder = project.as_ref().map_or_else(|| real_path(Path::new(".")), |project| project.folder.clone());
         Ok(Self {
+            gateway: Arc::new(Gateway::new(&config, homes, &folder)?),
             chats: config.chats.then(|| Chats::new(project.clone().filter(|_| !config.all_projects))),
             project,
             base: Tree {
@@ -100,7 +105,7 @@ impl Workspace {
         }
     }
 
-    /// One mount for each file of tool definitions, named after the file.
+    /// One mount for each server, and for each file of tool definitions, named after the file.
     fn tool_mounts(&self) -> impl Iterator<Item = Mount> {
         let in_folder = |folder: &PathBuf| {
             let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
@@ -114,7 +119,10 @@ impl Workspace {
         let mut named: Vec<(String, PathBuf)> = files.map(|file| (name(&file), real_path(&file))).collect();
         named.sort();
         named.dedup();
-        tree::name_apart(named, &[]).map(|(name, real)| Mount::new(format!("tools/{name}"), real, Role::Tools))
+        let live: Vec<&str> = self.gateway.upstreams.iter().map(|upstream| upstream.name.as_str()).collect();
+        let synced = self.gateway.upstreams.iter().map(|upstream| (upstream.name.clone(), upstream.manuals()));
+        let saved: Vec<_> = tree::name_apart(named, &live).collect();
+        synced.chain(saved).map(|(name, real)| Mount::new(format!("tools/{name}"), real, Role::Tools))
     }
 }
 

@@ -1,6 +1,7 @@
 //! `lazyctx index`.
 
 use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -8,10 +9,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::error::Result;
 use crate::index::{Event, Update};
 use crate::text;
+use crate::upstream::Due;
 use crate::workspace::Workspace;
 
 pub fn run(workspace: &Workspace) -> Result<()> {
     let began = Instant::now();
+    sync_manuals(workspace)?;
     // It draws on stderr, and only if that is a terminal.
     let style = ProgressStyle::with_template("indexing {wide_bar} {decimal_bytes}/{decimal_total_bytes} {eta}");
     let bar = ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
@@ -30,4 +33,24 @@ pub fn run(workspace: &Workspace) -> Result<()> {
         text::plural(files?, "file"),
         text::size(read)
     ))
+}
+
+/// A server that fails is reported, and keeps the manuals that it had.
+fn sync_manuals(workspace: &Workspace) -> Result<()> {
+    let count = workspace.gateway.upstreams.len() as u64;
+    if count == 0 {
+        return Ok(());
+    }
+    let style = ProgressStyle::with_template("syncing manuals {wide_bar} {pos}/{len}");
+    let (bar, failed) =
+        (ProgressBar::new(count).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())), AtomicU64::new(0));
+    workspace.gateway.sync(Due::All, &|failure| {
+        bar.inc(1);
+        if let Some(error) = failure {
+            failed.fetch_add(1, Ordering::Relaxed);
+            bar.suspend(|| drop(writeln!(std::io::stderr(), "note: {}", error.message)));
+        }
+    });
+    bar.finish_and_clear();
+    super::print(&format!("synced the manuals of {} of {}", count - failed.into_inner(), text::plural(count, "server")))
 }

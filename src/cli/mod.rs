@@ -1,6 +1,7 @@
 //! The command line. Each tool is a subcommand, built from the same schema that MCP clients get.
 
 mod demo;
+mod gateway;
 mod index;
 mod options;
 mod patterns;
@@ -48,6 +49,10 @@ fn command() -> Command {
         record::Run::augment_args(Command::new("run")).about("Run a command, and record its output under terminals/"),
         record::Shell::augment_args(Command::new("shell"))
             .about("Start an interactive shell, and record it under terminals/"),
+        gateway::Call::augment_args(Command::new("call")).about("Call a tool of one of the --servers"),
+        gateway::Login::augment_args(Command::new("login")).about("Sign in to one of the --servers"),
+        gateway::Wrap::augment_args(Command::new("wrap"))
+            .about("Stand in for one MCP server, and turn its long results into files"),
         Command::new(jq::COMMAND).hide(true).arg(clap::Arg::new("filter").required(true)),
     ];
     Options::augment_args(Command::new("lazyctx"))
@@ -66,6 +71,9 @@ fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
     let has_found = match name {
         "run" => return parse::<record::Run>(matches)?.run(&options.workspace(true)),
         "shell" => return parse::<record::Shell>(matches)?.run(&options.workspace(true)),
+        "call" => return parse::<gateway::Call>(matches)?.run(&options.workspace(true)?),
+        "wrap" => return parse::<gateway::Wrap>(matches)?.run(options.workspace(false)?),
+        "login" => parse::<gateway::Login>(matches)?.run(&options.workspace(true)?).map(|()| true),
         "serve" => crate::mcp::serve(options.workspace(false)?).map(|()| true),
         jq::COMMAND => jq::child(matches.get_one::<String>("filter").map_or(".", String::as_str)).map(|()| true),
         "demo" => demo::run().map(|()| true),

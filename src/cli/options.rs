@@ -18,6 +18,9 @@ pub struct Options {
     /// Saved tool definitions, one JSON file a server; repeat it for more
     #[arg(long, global = true, value_name = "FILE|DIR")]
     tools: Vec<PathBuf>,
+    /// An mcpServers file: the servers to call through the gateway
+    #[arg(long, global = true, value_name = "FILE")]
+    servers: Vec<PathBuf>,
     /// Read the histories of Claude Code, Codex, Cursor and Gemini CLI
     #[arg(long, global = true)]
     chats: bool,
@@ -37,6 +40,7 @@ impl Options {
         config.roots.splice(..0, self.root);
         config.skills.splice(..0, self.skills);
         config.tools.splice(..0, self.tools);
+        config.servers.splice(..0, self.servers);
         config.chats |= self.chats;
         config.all_projects |= self.all_projects;
         Workspace::open(config, &homes, is_command_line)

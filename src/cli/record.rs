@@ -4,15 +4,12 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use serde_json::json;
-
-use crate::deadline::Deadline;
 use crate::error::{Error, Result};
 use crate::reply::Room;
 use crate::store::{Project, Recorder, Recording};
-use crate::tools::{Arguments, Tool};
+
 use crate::workspace::Workspace;
-use crate::{config, terminal};
+use crate::{config, terminal, tools};
 
 #[derive(Debug, clap::Args)]
 pub struct Run {
@@ -42,12 +39,7 @@ impl Run {
             Err(error) => return Ok(not_started(&self.command, &error)),
         };
         if let (Some(name), Ok(workspace)) = (outcome.held_back, workspace) {
-            let path = format!("terminals/{name}");
-            let arguments =
-                Arguments::from_iter([("path".into(), json!(path)), ("max_tokens".into(), json!(self.max_tokens))]);
-            let digest = Tool::named("browse").map(|browse| browse.call(workspace, arguments, &Deadline::default()));
-            let digest = digest.and_then(Result::ok).map_or_else(|| format!("## {path}"), |reply| reply.to_string());
-            let _ = super::print(&digest);
+            let _ = super::print(&tools::overview(workspace, &format!("terminals/{name}"), self.max_tokens));
         }
         Ok(terminal::exit_like(outcome.status))
     }

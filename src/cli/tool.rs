@@ -90,7 +90,7 @@ pub fn run(command: &str, matches: &ArgMatches, workspace: &Workspace) -> Result
     Ok(reply.found())
 }
 
-fn read_stdin() -> Result<String> {
+pub fn read_stdin() -> Result<String> {
     let mut bytes = Vec::new();
     io::stdin().take(LARGEST_SAVE + 1).read_to_end(&mut bytes).map_err(|error| Error::reading("stdin", &error))?;
     String::from_utf8(bytes).map_err(|_| Error::invalid("stdin is not UTF-8 text, and nothing was saved. Convert it, or keep it in a file under a root, where any encoding is read."))

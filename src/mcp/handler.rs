@@ -1,5 +1,6 @@
 //! Answers MCP requests with the tools.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use rmcp::model::{
@@ -11,34 +12,41 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::watch;
 
 use super::CancelOnDrop;
+use super::relay::Relay;
 use crate::deadline::Deadline;
 use crate::error::{Error, Result};
 use crate::text;
-use crate::tools::{INSTRUCTIONS, TOOLS, Tool};
+use crate::tools::{Definition, INSTRUCTIONS, Route, Tool};
 use crate::workspace::Workspace;
 
 pub struct Handler {
     workspace: Arc<Workspace>,
     /// As it stood at launch: a list that changed would break the model's prompt cache.
     tools: Vec<rmcp::model::Tool>,
+    routes: HashMap<String, Route>,
+    relay: Relay,
     /// Turns true when the server is about to exit.
     hurried: watch::Receiver<bool>,
 }
 
 impl Handler {
     pub fn new(workspace: &Arc<Workspace>, hurried: watch::Receiver<bool>) -> Self {
-        let define = |(tool, description): (&Tool, String)| {
-            let annotations = ToolAnnotations::new().read_only(!tool.writes).open_world(false);
-            // Nothing is lost by a write: a note that is replaced is kept under saved/.
-            let annotations = if tool.writes { annotations.destructive(false) } else { annotations };
-            rmcp::model::Tool::new(tool.name, description, (tool.schema)()).with_annotations(annotations)
-        };
+        let (routes, forwarding): (Vec<Route>, Vec<Definition>) = Route::all(&workspace.gateway).into_iter().unzip();
         Self {
             workspace: Arc::clone(workspace),
-            tools: Tool::described(workspace).into_iter().map(define).collect(),
+            routes: forwarding.iter().map(|tool| tool.name.clone()).zip(routes).collect(),
+            tools: Tool::definitions(workspace).into_iter().chain(forwarding).map(define).collect(),
+            relay: Relay::default(),
             hurried,
         }
     }
+}
+
+pub fn define(tool: Definition) -> rmcp::model::Tool {
+    let annotations = ToolAnnotations::new().read_only(tool.is_read_only).open_world(!tool.is_ours);
+    // Nothing is lost by a write of ours: a note that is replaced is kept under saved/.
+    let annotations = if tool.is_read_only { annotations } else { annotations.destructive(!tool.is_ours) };
+    rmcp::model::Tool::new(tool.name, tool.description, tool.schema).with_annotations(annotations)
 }
 
 impl ServerHandler for Handler {
@@ -61,24 +69,27 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(tool) = Tool::named(&request.name) else {
-            let known: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
+        let (workspace, mut hurried) = (Arc::clone(&self.workspace), self.hurried.clone());
+        let stop = async {
+            tokio::select! { () = context.ct.cancelled() => {}, _ = hurried.wait_for(|is_hurried| *is_hurried) => {} }
+        };
+        let response = if let Some(tool) = Tool::named(&request.name) {
+            let work = move |deadline: &Deadline| {
+                Ok(tool.call(&workspace, request.arguments.unwrap_or_default(), deadline)?.to_string())
+            };
+            answer(work, stop).await.map(|reply| CallToolResult::success(vec![ContentBlock::text(reply)]).into())
+        } else if let Some(route) = self.routes.get(request.name.as_ref()) {
+            tokio::select! {
+                response = self.relay.call(&workspace, route, request, &context) => response,
+                () = stop => Err(Error::unavailable("the call was stopped before it finished, and may have taken effect.")),
+            }
+        } else {
+            let known: Vec<&str> = self.tools.iter().map(|tool| tool.name.as_ref()).collect();
             let message =
                 format!("there is no tool {}. The tools are {}.", text::quoted(&request.name), known.join(", "));
             return Err(ErrorData::invalid_params(message, None));
         };
-        let (workspace, mut hurried) = (Arc::clone(&self.workspace), self.hurried.clone());
-        let work = move |deadline: &Deadline| {
-            Ok(tool.call(&workspace, request.arguments.unwrap_or_default(), deadline)?.to_string())
-        };
-        let stop = async {
-            tokio::select! { () = context.ct.cancelled() => {}, _ = hurried.wait_for(|is_hurried| *is_hurried) => {} }
-        };
-        Ok(match answer(work, stop).await {
-            Ok(reply) => CallToolResult::success(vec![ContentBlock::text(reply)]),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
-        }
-        .into())
+        Ok(response.unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()))
     }
 }
 
@@ -94,9 +105,7 @@ async fn answer(
         tokio::task::spawn_blocking(move || if deadline.is_cancelled() { Err(stopped()) } else { work(&deadline) });
     tokio::select! {
         biased;
-        result = task => result.unwrap_or_else(|_| {
-            Err(Error::internal("lazyctx failed on this call, which is a bug; its log has the details. Retrying will not help, but other calls still work."))
-        }),
+        result = task => result.unwrap_or_else(|_| Err(super::bug())),
         () = stop => Err(stopped()),
     }
 }

@@ -1,7 +1,11 @@
 //! The MCP server. Only this layer knows the protocol.
 
 mod handler;
+mod relay;
 mod stdio;
+mod wrap;
+
+pub use wrap::wrap;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +14,7 @@ use rmcp::ServiceExt;
 
 use crate::deadline::Deadline;
 use crate::error::{Error, Result};
+use crate::upstream::{Due, process};
 use crate::workspace::Workspace;
 
 /// Once the client has gone: how long calls may take to finish, and then to give up and answer.
@@ -20,6 +25,9 @@ const MOST_CALLS: usize = 3;
 
 /// Serves on stdin and stdout until the client goes.
 pub fn serve(workspace: Workspace) -> Result<()> {
+    if std::env::var_os(process::MARK).is_some() {
+        return Err(Error::denied("lazyctx does not serve behind another lazyctx. Remove it from the servers file."));
+    }
     let cannot_start =
         |error| Error::unavailable(format!("the server cannot start: {error}. Retry once the system has room."));
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -31,6 +39,8 @@ pub fn serve(workspace: Workspace) -> Result<()> {
     let (transport, output, mut ended) = stdio::open().map_err(cannot_start)?;
     let (hurry, hurried) = tokio::sync::watch::channel(false);
     let handler = handler::Handler::new(&workspace, hurried);
+    let gateway = Arc::clone(&workspace.gateway);
+    gateway.sync_in_background(Due::Stale);
     let indexer = std::thread::Builder::new().name("indexer".into());
     indexer.spawn(move || workspace.indexes.keep_up_to_date(|| workspace.tree())).map_err(cannot_start)?;
 
@@ -52,7 +62,14 @@ pub fn serve(workspace: Workspace) -> Result<()> {
         tokio::select! { () = serving => {}, () = out_of_time => {} }
     });
     runtime.shutdown_background();
+    gateway.close();
     Ok(())
+}
+
+fn bug() -> Error {
+    Error::internal(
+        "lazyctx failed on this call, which is a bug; its log has the details. Retrying will not help, but other calls still work.",
+    )
 }
 
 /// Cancels the work of a call whose answer is no longer awaited.

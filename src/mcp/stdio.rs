@@ -72,6 +72,8 @@ pub fn open() -> io::Result<(Stdio, Output, UnboundedReceiver<()>)> {
 }
 
 fn read(input: &mut impl BufRead, server: &Sender<ClientJsonRpcMessage>, output: &Output) -> io::Result<()> {
+    // Only a call makes us ask the client anything. A stray answer before that would end the handshake.
+    let mut has_begun = false;
     loop {
         let mut line = Vec::new();
         let length = input.take(LARGEST_MESSAGE).read_until(b'\n', &mut line)?;
@@ -100,12 +102,14 @@ fn read(input: &mut impl BufRead, server: &Sender<ClientJsonRpcMessage>, output:
         let messages = if let Value::Array(batch) = value { batch } else { vec![value] };
         for mut message in messages {
             if !message["method"].is_string() {
-                // We send no requests, so a response answers nothing, and is not answered either.
                 if message.get("result").or(message.get("error")).is_none() {
                     output.refuse(&message["id"], -32600, "the message has no method");
+                } else if let (true, Ok(answer)) = (has_begun, serde_json::from_value(message)) {
+                    server.blocking_send(answer).map_err(io::Error::other)?;
                 }
                 continue;
             }
+            has_begun |= message["method"] == "tools/call";
             // Some models send the whole object of arguments as a string.
             if let Some(arguments) = message.pointer_mut("/params/arguments")
                 && let Some(Ok(parsed @ Value::Object(_))) = arguments.as_str().map(json::parse)

@@ -17,6 +17,10 @@ pub fn schema<R: JsonSchema>() -> Arguments {
         if let Some(description) = field["description"].as_str() {
             flat["description"] = text::squeeze(description).into();
         }
+        // Without this, some models send an object with no declared keys empty.
+        if flat["type"] == "object" {
+            flat["additionalProperties"] = true.into();
+        }
         (name.clone(), flat)
     };
     let properties: Arguments = derived["properties"].as_object().into_iter().flatten().map(flat).collect();
@@ -46,6 +50,7 @@ pub fn read<R: JsonSchema + DeserializeOwned>(tool: &str, arguments: Arguments) 
             let wanted = match kind {
                 "integer" => "a whole number",
                 "boolean" => "true or false",
+                "object" => "a JSON object",
                 _ => "one string",
             };
             Error::invalid(format!(
@@ -68,11 +73,16 @@ pub fn read<R: JsonSchema + DeserializeOwned>(tool: &str, arguments: Arguments) 
 }
 
 /// `takes_json` lets an object or array stand for its own text.
-fn convert(value: &Value, kind: &str, takes_json: bool) -> Option<Value> {
+pub fn convert(value: &Value, kind: &str, takes_json: bool) -> Option<Value> {
     match (kind, value) {
         ("string", Value::String(_)) | ("boolean", Value::Bool(_)) => Some(value.clone()),
         ("string", Value::Number(_) | Value::Bool(_)) => Some(value.to_string().into()),
         ("string", _) if takes_json => Some(format!("{value:#}\n").into()),
+        ("object", Value::Object(_)) => Some(value.clone()),
+        ("object", Value::String(text)) => serde_json::from_str(text).ok().filter(Value::is_object),
+        ("array", Value::String(text)) => serde_json::from_str(text).ok().filter(Value::is_array),
+        ("number", Value::String(text)) => serde_json::from_str(text).ok().filter(Value::is_number),
+
         ("integer", Value::Number(number)) => whole(number.as_f64()?),
         ("integer", Value::String(text)) => whole(text.trim().parse().ok()?),
         ("boolean", _) => match value.as_str().map_or_else(|| value.to_string(), str::to_lowercase).trim() {

@@ -121,7 +121,7 @@ impl Fetch {
     }
 }
 
-fn is_a_folder(path: &str) -> Error {
+pub fn is_a_folder(path: &str) -> Error {
     Error::invalid(format!("{} is a folder. Browse it, then fetch one of its documents.", text::quoted(path)))
 }
 

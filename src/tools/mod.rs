@@ -2,10 +2,13 @@
 //! subcommands are both derived from the request types.
 
 mod arguments;
+mod attach;
 mod browse;
 mod fetch;
+mod forward;
 mod glob;
 mod grep;
+mod offload;
 mod paging;
 mod save;
 mod scope;
@@ -26,6 +29,8 @@ use crate::reply::Reply;
 use crate::tree::{Lines, Located, Node, Tree};
 use crate::workspace::Workspace;
 
+pub use forward::{Forward, Route};
+pub use offload::offload;
 pub use save::LARGEST_SAVE;
 
 pub type Arguments = Map<String, Value>;
@@ -63,6 +68,16 @@ trait Request: DeserializeOwned + JsonSchema {
     fn run(&self, call: &Call) -> Result<Reply>;
 }
 
+/// A tool as a client sees it.
+pub struct Definition {
+    pub name: String,
+    pub description: String,
+    pub schema: Arguments,
+    pub is_read_only: bool,
+    /// It touches nothing but our own material.
+    pub is_ours: bool,
+}
+
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
@@ -91,19 +106,23 @@ impl Tool {
     }
 
     /// Every tool with its description, which ends in the always-visible index as it stands now.
-    pub fn described(workspace: &Workspace) -> Vec<(&'static Self, String)> {
+    pub fn definitions(workspace: &Workspace) -> Vec<Definition> {
         let call = Call::new(workspace, &Deadline::default());
-        TOOLS
-            .iter()
-            .map(|tool| (tool, format!("{} {}", tool.description, (tool.index)(&call)).trim_end().to_owned()))
-            .collect()
+        let define = |tool: &Self| Definition {
+            name: tool.name.to_owned(),
+            description: format!("{} {}", tool.description, (tool.index)(&call)).trim_end().to_owned(),
+            schema: (tool.schema)(),
+            is_read_only: !tool.writes,
+            is_ours: true,
+        };
+        TOOLS.iter().map(define).collect()
     }
 
     pub fn call(&self, workspace: &Workspace, arguments: Arguments, deadline: &Deadline) -> Result<Reply> {
         let _in_progress = workspace.indexes.pace.begin_call();
         tracing::debug!(tool = self.name, "call");
         let call = Call::new(workspace, deadline);
-        (self.run)(arguments, &call).map_err(|error| Error { message: call.masked(&error.message), ..error })
+        (self.run)(arguments, &call).map_err(|error| masked(error, workspace))
     }
 }
 
@@ -137,6 +156,34 @@ impl<'a> Call<'a> {
     fn masked(&self, text: &str) -> String {
         self.workspace.masked(text)
     }
+}
+
+fn masked(error: Error, workspace: &Workspace) -> Error {
+    Error { message: workspace.masked(&error.message), more: workspace.masked(&error.more), ..error }
+}
+
+/// What `browse` gives for something just stored. It is safe by now, so a failure to map it gives its path alone.
+pub fn overview(workspace: &Workspace, path: &str, max_tokens: Option<usize>) -> String {
+    let arguments = Arguments::from_iter([("path".into(), path.into()), ("max_tokens".into(), max_tokens.into())]);
+    Tool::of::<browse::Browse>()
+        .call(workspace, arguments, &Deadline::default())
+        .map_or_else(|_| format!("## {path}"), |reply| reply.to_string())
+}
+
+/// What a JSON Schema has against a value, each with its place.
+fn violations(validator: &jsonschema::Validator, value: &Value) -> Vec<String> {
+    let describe = |fault: jsonschema::ValidationError| {
+        let (place, text) = (fault.instance_path().to_string(), fault.to_string());
+        // The text quotes the value, which may be huge.
+        let text = if text.len() > 200 { fault.masked().to_string() } else { text };
+        format!(
+            "{}{}{}",
+            place.trim_start_matches('/'),
+            if place.is_empty() { "" } else { ": " },
+            crate::text::shorten(&text, 200)
+        )
+    };
+    validator.iter_errors(value).take(100).map(describe).collect()
 }
 
 /// The document at a path, and the lines that the path asks for.

@@ -8,7 +8,7 @@ use crate::{text, tokens};
 /// How many matches a page of ranked skills or tools has, unless a budget is given.
 const BEST_MATCHES: usize = 6;
 /// What the always-visible index may add to one tool's description.
-const INDEX_TOKENS: usize = 300;
+const INDEX_TOKENS: usize = 450;
 
 /// A listing's row before it is fitted to a page.
 pub struct Entry {

@@ -61,9 +61,8 @@ impl Request for Save {
                 ));
             }
             None => {
-                let is_json = self.content.trim_start().starts_with(['{', '['])
-                    && serde_json::from_str::<serde::de::IgnoredAny>(&self.content).is_ok();
-                let saving = Saving { label: if is_json { ("data", "json") } else { saving.label }, ..saving };
+                let extension = extension_for(&self.content);
+                let saving = Saving { label: (if extension == "json" { "data" } else { "text" }, extension), ..saving };
                 (tree::child("saved", &workspace.store.save(&saving)?), None)
             }
         };
@@ -79,6 +78,19 @@ impl Request for Save {
         reply.force(&Row::heading(&path, &details));
         earlier.inspect(|name| reply.note(&format!("the earlier version is kept as saved/{name}")));
         Ok(reply)
+    }
+}
+
+/// For the kinds that are known by their extension.
+pub fn extension_for(content: &str) -> &'static str {
+    let is_heading = |line: &&str| ["# ", "## ", "### "].iter().any(|start| line.starts_with(start));
+    let starts_well = content.lines().take(12).any(|line| is_heading(&line));
+    if content.trim_start().starts_with(['{', '[']) && serde_json::from_str::<serde::de::IgnoredAny>(content).is_ok() {
+        "json"
+    } else if starts_well && content.lines().filter(is_heading).any(|line| line.starts_with("##")) {
+        "md"
+    } else {
+        "txt"
     }
 }
 

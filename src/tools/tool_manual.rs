@@ -1,17 +1,20 @@
 //! `tool_manual`: the tools of other servers, a manual at a time.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::paging::{self, Entry, Page};
 use super::{Call, Request};
-use crate::document::formats::manuals::ARGUMENTS;
+use crate::document::formats::manuals::{ARGUMENTS, INSTRUCTIONS};
 use crate::document::{Document, Part, Target};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::reply::{Next, Reply, Row};
 use crate::search::Item;
 use crate::text;
 use crate::tree::{self, Lines, Mount, Node, Role, Skipped};
+use crate::upstream::{Due, State, Upstream};
 
 /// How many of a server's tools are named in the list of servers.
 const NAMES_SHOWN: usize = 30;
@@ -29,6 +32,8 @@ pub struct ToolManual {
 struct Server {
     name: String,
     manuals: Result<Document>,
+    /// Absent for saved definitions.
+    state: Option<State>,
 }
 
 impl Request for ToolManual {
@@ -49,6 +54,7 @@ impl Request for ToolManual {
     }
 
     fn run(&self, call: &Call) -> Result<Reply> {
+        await_manuals(call);
         let servers: Vec<Server> = call.tree.with_role(Role::Tools).map(|mount| Server::open(mount, call)).collect();
         let tools: Vec<(&Server, &Part)> =
             servers.iter().flat_map(|server| server.tools().iter().map(move |tool| (server, tool))).collect();
@@ -57,8 +63,8 @@ impl Request for ToolManual {
             Page { max_tokens: self.max_tokens, cursor: self.cursor.as_deref(), next: &next, notes: Vec::new() };
         let given = |argument: &Option<String>| argument.clone().filter(|text| !text.trim().is_empty());
         match (given(&self.name), given(&self.query)) {
-            (Some(name), _) => by_name(&servers, &tools, &name, &page),
-            _ if servers.is_empty() => Ok(page.no_matches("among 0 tools; the user can add some with --tools FILE")),
+            (Some(name), _) => by_name(&servers, &tools, &name, page),
+            _ if servers.is_empty() => Ok(page.no_matches("among 0 tools; the user can add some with --servers FILE")),
             (None, Some(query)) => {
                 page.notes.extend(Skipped::note(&servers.iter().filter_map(Server::failure).collect::<Vec<_>>()));
                 let item = |(server, tool): &(&Server, &Part)| {
@@ -78,15 +84,30 @@ impl Request for ToolManual {
     }
 }
 
+/// A command syncs what was never synced. A server is already doing so, and gets a moment to finish.
+fn await_manuals(call: &Call) {
+    let (gateway, patience) = (&call.workspace.gateway, call.deadline.within(Duration::from_secs(5)));
+    let is_awaited =
+        |upstream: &Upstream| !upstream.manuals().exists() && !matches!(upstream.state(), State::Failed(_));
+    if call.workspace.is_command_line {
+        return gateway.sync(Due::Unknown, &|_| ());
+    }
+    gateway.sync_in_background(Due::Unknown);
+    while gateway.upstreams.iter().any(is_awaited) && !patience.has_passed() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
 fn name_of(mount: &Mount) -> &str {
     tree::inside(&mount.path, "tools").unwrap_or(&mount.path)
 }
 
 /// One server's tools, or one tool's manual. A tool's own name will do if only one server has it.
-fn by_name(servers: &[Server], tools: &[(&Server, &Part)], typed: &str, page: &Page) -> Result<Reply> {
+fn by_name(servers: &[Server], tools: &[(&Server, &Part)], typed: &str, mut page: Page) -> Result<Reply> {
     let names = [typed.trim(), typed.trim().trim_start_matches("tools/").trim_end_matches('/')];
     if let Some(server) = servers.iter().find(|server| names.contains(&server.name.as_str())) {
         server.manuals.as_ref().map_err(Error::clone)?;
+        page.notes.extend(server.advice());
         let entry = |tool: &Part| Entry { name: server.full_name(tool), details: vec![tool.title.clone()] };
         let entries: Vec<Entry> = server.tools().iter().map(entry).collect();
         return if entries.is_empty() {
@@ -100,11 +121,14 @@ fn by_name(servers: &[Server], tools: &[(&Server, &Part)], typed: &str, page: &P
     let full_names =
         |tools: &[&(&Server, &Part)]| tools.iter().map(|(server, tool)| server.full_name(tool)).collect::<Vec<_>>();
     match tools.iter().filter(is_named).collect::<Vec<_>>().as_slice() {
-        [(server, tool)] => page.whole(
-            &Row::heading(&format!("tools/{}", server.full_name(tool)), &["manual".into()]),
-            &server.manual(tool)?,
-            &[],
-        ),
+        [(server, tool)] => {
+            page.notes.extend(server.advice());
+            page.whole(
+                &Row::heading(&format!("tools/{}", server.full_name(tool)), &["manual".into()]),
+                &server.manual(tool)?,
+                &[],
+            )
+        }
         [] => {
             let known = full_names(&tools.iter().collect::<Vec<_>>())
                 .into_iter()
@@ -130,11 +154,32 @@ impl Server {
                 Err(Error::invalid(format!("{path} is a folder. Give a JSON file of tool definitions.")))
             }
         });
-        Self { name: name_of(mount).to_owned(), manuals }
+        let name = name_of(mount).to_owned();
+        let state = call.workspace.gateway.find(&name).ok().map(Upstream::state);
+        let manuals = manuals.map_err(|error| match &state {
+            Some(State::Failed(cause)) => cause.clone(),
+            Some(_) => Error::unavailable(format!("{name}'s manuals are not synced yet. Ask again shortly.")),
+            None => error,
+        });
+        Self { name, manuals, state }
     }
 
     fn tools(&self) -> &[Part] {
-        self.manuals.as_ref().map_or(&[], |manuals| &manuals.parts)
+        let parts = self.manuals.as_ref().map_or(&[][..], |manuals| &manuals.parts);
+        parts.split_last().filter(|(last, _)| last.name == INSTRUCTIONS).map_or(parts, |(_, tools)| tools)
+    }
+
+    /// What to know before calling any of its tools.
+    fn advice(&self) -> Vec<String> {
+        let failure = if let Some(State::Failed(error)) = &self.state { Some(error.message.clone()) } else { None };
+        let has_instructions = self.manuals.as_ref().is_ok_and(|manuals| manuals.parts.len() > self.tools().len());
+        failure
+            .into_iter()
+            .chain(
+                has_instructions
+                    .then(|| format!("the server's instructions are at tools/{}/{INSTRUCTIONS}", self.name)),
+            )
+            .collect()
     }
 
     fn tool_names(&self, most: usize) -> String {
@@ -155,12 +200,20 @@ impl Server {
     }
 
     fn entry(&self) -> Entry {
-        let details = match self.failure() {
-            Some(failure) => vec!["failed".into(), failure.reason],
-            None => {
-                vec!["saved definitions".into(), text::plural(self.tools().len(), "tool"), self.tool_names(NAMES_SHOWN)]
+        let state = match (&self.state, self.failure()) {
+            (Some(State::Failed(error)), _) => {
+                let word = if error.kind == ErrorKind::NeedsAuth { "needs sign-in" } else { "failed" };
+                format!("{word} · {}", error.message)
             }
+            (Some(State::Ready), _) => "ready".into(),
+            (Some(State::NotStarted), None) => "not started".into(),
+            (Some(_), _) => "syncing".into(),
+            (None, Some(failure)) => format!("failed · {}", failure.reason),
+            (None, None) => "saved definitions".into(),
         };
+        let tools =
+            self.manuals.is_ok().then(|| [text::plural(self.tools().len(), "tool"), self.tool_names(NAMES_SHOWN)]);
+        let details = [state].into_iter().chain(tools.into_iter().flatten()).collect();
         Entry { name: self.name.clone(), details }
     }
 }

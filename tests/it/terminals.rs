@@ -255,7 +255,8 @@ impl Typist {
 
 #[test]
 fn a_shell_is_recorded_with_its_commands() {
-    for shell in ["bash", "zsh"] {
+    // .ci/run installs zsh.
+    for shell in ["bash"].into_iter().chain(which::which("zsh").is_ok().then_some("zsh")) {
         let sandbox = Sandbox::new();
         sandbox.write(&format!(".{shell}rc"), "PS1='mine> '\nalias greet='echo hello'\n");
         sandbox.write(

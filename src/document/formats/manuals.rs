@@ -21,54 +21,77 @@ const LARGEST_FILE: u64 = 64_000_000;
 /// The line of a manual that ends the description and opens the schema.
 pub const ARGUMENTS: &str = "arguments";
 
+/// The name under which a server's instructions stand among its tools.
+pub const INSTRUCTIONS: &str = "(instructions)";
+
 /// One tool of another server.
 #[derive(Debug, Clone)]
 struct Tool {
     name: String,
     description: String,
     schema: Value,
+    /// The tool of ours that calls it, if its server is behind the gateway.
+    call_with: Option<String>,
 }
 
 /// Reads an MCP `tools/list` result, or an OpenAI or Anthropic tools array.
-fn parse(text: &str) -> Result<Vec<Tool>, String> {
-    let value = json::parse(text).map_err(|error| format!("not valid JSON: {error}"))?;
-    let lists = [&value, &value["tools"], &value["result"]["tools"], &value["functions"]];
+fn parse(value: &Value) -> Result<Vec<Tool>, String> {
+    let lists = [value, &value["tools"], &value["result"]["tools"], &value["functions"]];
     let list = lists.into_iter().find_map(Value::as_array).ok_or("not a tools/list result or a tools array")?;
-    let tools = list.iter().enumerate().map(|(index, entry)| {
-        let entry = entry.get("function").unwrap_or(entry);
-        // A provider's built-in tool has a type and no name.
-        let name = json::string(entry, &["name", "type"]).ok_or(format!("tool {} has no name", index + 1))?;
-        let schema = ["inputSchema", "input_schema", "parameters"].iter().find_map(|key| entry.get(key));
-        let description = json::string(entry, &["description", "title"]).unwrap_or_default();
-        Ok(Tool {
-            name: name.to_owned(),
-            description: description.to_owned(),
-            schema: schema.cloned().unwrap_or_default(),
-        })
-    });
-    tools.collect()
+    list.iter()
+        .enumerate()
+        .map(|(index, entry)| Tool::read(entry).ok_or(format!("tool {} has no name", index + 1)))
+        .collect()
 }
 
 fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
     let mut bytes = Vec::new();
     input.take(LARGEST_FILE).read_to_end(&mut bytes)?;
-    for tool in parse(&String::from_utf8_lossy(&bytes)).map_err(io::Error::other)? {
+    let value = json::parse(&String::from_utf8_lossy(&bytes))
+        .map_err(|error| io::Error::other(format!("not valid JSON: {error}")))?;
+    for tool in parse(&value).map_err(io::Error::other)? {
         output.begin_part(&tool.name, &tool.summary());
         output.lines("", "", &tool.manual());
+    }
+    if let Some(instructions) = value["instructions"].as_str().filter(|text| !text.trim().is_empty()) {
+        output.begin_part(INSTRUCTIONS, &text::shorten(&text::squeeze(instructions), 160));
+        output.lines("", "", instructions);
     }
     Ok(())
 }
 
+/// The manual of one tool's definition.
+pub fn manual_of(definition: &Value) -> String {
+    Tool::read(definition).map(|tool| tool.manual()).unwrap_or_default()
+}
+
 impl Tool {
-    /// The description's first sentence, with the required arguments.
+    fn read(entry: &Value) -> Option<Self> {
+        let entry = entry.get("function").unwrap_or(entry);
+        let schema = ["inputSchema", "input_schema", "parameters"].iter().find_map(|key| entry.get(key));
+        Some(Self {
+            // A provider's built-in tool has a type and no name.
+            name: json::string(entry, &["name", "type"])?.to_owned(),
+            description: json::string(entry, &["description", "title"]).unwrap_or_default().to_owned(),
+            schema: schema.cloned().unwrap_or_default(),
+            call_with: entry["callWith"].as_str().map(str::to_owned),
+        })
+    }
+
+    /// How to call it, and the description's first sentence, with the required arguments.
     fn summary(&self) -> String {
         let description = text::squeeze(&self.description);
         let end = [". ", "。"].iter().filter_map(|stop| description.find(stop)).filter(|at| *at >= 20).min();
         let sentence = text::shorten(text::head(&description, end.unwrap_or(usize::MAX)), 160).into_owned();
-        match required(&self.schema).as_slice() {
-            [] => sentence,
-            names => format!("{sentence} · needs {}", text::some_of(names, 6)),
-        }
+        let needs = Some(required(&self.schema))
+            .filter(|names| !names.is_empty())
+            .map(|names| format!("needs {}", text::some_of(&names, 6)));
+        [self.call_with.clone(), Some(sentence), needs]
+            .into_iter()
+            .flatten()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join(" · ")
     }
 
     fn manual(&self) -> String {
@@ -84,6 +107,7 @@ impl Tool {
         if lines.len() == at + 1 && lines[at] == ARGUMENTS {
             lines[at].push_str(": none");
         }
+        lines.extend(self.call_with.iter().map(|tool| format!("call it with {tool}")));
         lines.join("\n")
     }
 }

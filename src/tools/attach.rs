@@ -1,0 +1,103 @@
+//! `{"$file": PATH}` in a call's arguments: a document goes to a tool without passing through the model.
+
+use std::io::Read;
+
+use serde_json::Value;
+
+use super::{Arguments, Call, fetch};
+use crate::document::{Kind, Target};
+use crate::error::{Error, Result};
+use crate::tree::{Lines, Located, Node};
+use crate::{jq, text};
+
+const KEY: &str = "$file";
+const LARGEST: u64 = 32_000_000;
+
+pub fn has_reference(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.contains_key(KEY) || fields.values().any(has_reference),
+        Value::Array(items) => items.iter().any(has_reference),
+        // A model may send an object as its text where the schema asks for a string.
+        Value::String(text) => as_reference(text).is_some(),
+        _ => false,
+    }
+}
+
+fn as_reference(text: &str) -> Option<Value> {
+    (text.starts_with("{\"$file\"") && text.len() < 20_000).then(|| serde_json::from_str(text).ok())?
+}
+
+/// Replaces each reference with its document. Returns what the caller should know.
+pub fn fill(arguments: &mut Arguments, schema: &Value, call: &Call) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    arguments.iter_mut().try_for_each(|(name, value)| replace(value, &schema["properties"][name], call, &mut notes))?;
+    Ok(notes)
+}
+
+fn replace(value: &mut Value, schema: &Value, call: &Call, notes: &mut Vec<String>) -> Result<()> {
+    if let Some(reference) = value.as_str().and_then(as_reference) {
+        *value = reference;
+    }
+    match value {
+        Value::Object(fields) if fields.contains_key(KEY) => {
+            let is_known = fields.iter().all(|(key, value)| [KEY, "jq"].contains(&key.as_str()) && value.is_string());
+            let path = fields[KEY].as_str().filter(|_| is_known).ok_or_else(|| {
+                Error::invalid(r#"a reference is {"$file": PATH}, with an optional "jq": FILTER. Correct it."#)
+            })?;
+            *value = read(path, fields.get("jq").and_then(Value::as_str), schema, call, notes)?;
+        }
+        Value::Object(fields) => {
+            fields.iter_mut().try_for_each(|(name, value)| replace(value, &schema["properties"][name], call, notes))?
+        }
+        Value::Array(items) => items.iter_mut().try_for_each(|item| replace(item, &schema["items"], call, notes))?,
+        _ => {}
+    }
+    Ok(())
+}
+
+fn read(path: &str, filter: Option<&str>, schema: &Value, call: &Call, notes: &mut Vec<String>) -> Result<Value> {
+    let Located { node: Node::File { file, part }, lines } = call.tree.locate(path)? else {
+        return Err(fetch::is_a_folder(path));
+    };
+    let (target, lines) = (Target::new(file, part, lines), lines.unwrap_or(Lines::ALL));
+    let (document, unreadable) = (call.open(&target)?, |error| Error::reading(path, &error));
+    let content = if let Some(filter) = filter {
+        jq::run(filter, document.reader(lines).map_err(unreadable)?, &call.deadline)?.values
+    } else {
+        let (start, end) = document.extent(lines).map_err(unreadable)?;
+        if end - start.offset > LARGEST {
+            return Err(Error::limit(format!(
+                "{path} is over {}. Send a range of it, or use jq.",
+                text::size(LARGEST)
+            )));
+        }
+        // A whole file that reads as it stands is sent byte for byte.
+        let is_plain = target.is_whole()
+            && !matches!(document.kind, Kind::Terminal | Kind::Manual)
+            && target.file.stamp.size <= LARGEST;
+        let mut own = String::new();
+        let is_exact = is_plain
+            && target.file.open().and_then(|(mut file, _)| file.read_to_string(&mut own)).is_ok()
+            && !own.contains('\0');
+        if is_exact { own } else { document.text(lines).map_err(unreadable)? }
+    };
+    let content = call.masked(&content);
+    notes.extend(content.contains("[masked]").then(|| format!("{path} was sent with its secrets masked")));
+    let wants = |kind: &str| {
+        schema["type"] == kind || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(|one| one == kind))
+    };
+    if filter.is_none() && (wants("string") || !(wants("object") || wants("array"))) {
+        return Ok(content.into());
+    }
+    let values = serde_json::Deserializer::from_str(content.trim_start_matches('\u{feff}'))
+        .into_iter()
+        .collect::<Result<Vec<Value>, _>>();
+    let mut values = values.map_err(|error| {
+        Error::invalid(format!("{path} is not the JSON that this argument needs: {error}. Send another document."))
+    })?;
+    let is_one = values.len() == 1 && (values[0].is_array() || !wants("array"));
+    Ok(match if is_one { values.remove(0) } else { values.into() } {
+        value if schema["type"] == "string" && !value.is_string() => value.to_string().into(),
+        value => value,
+    })
+}

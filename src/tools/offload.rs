@@ -1,0 +1,142 @@
+//! A long result of another server's tool becomes files under `saved/`, and a map of them.
+
+use serde_json::{Value, json};
+
+use crate::error::Result;
+use crate::reply::{Room, Row};
+use crate::store::Saving;
+use crate::workspace::Workspace;
+use crate::{text, tokens};
+
+/// What the maps of one result may cost together.
+const MAP_TOKENS: usize = 460;
+const MOST_FILES: usize = 4;
+
+/// One file to be.
+struct Piece {
+    /// The blocks that it replaces. None for `structuredContent`.
+    blocks: Vec<usize>,
+    content: String,
+}
+
+/// `result` is a whole MCP tool result, and `origin` the tool's `SERVER/TOOL`. A result within `threshold` tokens is
+/// left untouched, and so is one that cannot be stored. True if it was changed.
+pub fn offload(workspace: &Workspace, origin: &str, threshold: usize, result: &mut Value) -> bool {
+    let pieces = plan(result, threshold);
+    if pieces.is_empty() {
+        return false;
+    }
+    let paths: Result<Vec<String>> = pieces.iter().map(|piece| store(workspace, origin, &piece.content)).collect();
+    let Ok(paths) = paths.inspect_err(|error| tracing::warn!("a long result is passed on whole: {}", error.message))
+    else {
+        return false;
+    };
+    let maps: Vec<String> = paths.iter().map(|path| map(workspace, path, MAP_TOKENS / paths.len())).collect();
+    let mut blocks = vec![text_block(&maps.join("\n"))];
+    for (place, block) in blocks_of(result).iter().enumerate() {
+        match pieces.iter().zip(&paths).find(|(piece, _)| piece.blocks.binary_search(&place).is_ok()) {
+            None => blocks.push(block.clone()),
+            // A marker keeps the block's place among the others.
+            Some((piece, path)) if place > 0 && place == piece.blocks[0] => {
+                blocks.push(text_block(&format!("[{path}]")))
+            }
+            Some(_) => {}
+        }
+    }
+    result["content"] = blocks.into();
+    // A client that sees structured content shows nothing else.
+    result.as_object_mut().map(|fields| fields.shift_remove("structuredContent"));
+    true
+}
+
+fn text_block(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn blocks_of(result: &Value) -> &[Value] {
+    result["content"].as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text_of(block: &Value) -> Option<&str> {
+    block["text"].as_str().or(block["resource"]["text"].as_str())
+}
+
+fn plan(result: &Value, threshold: usize) -> Vec<Piece> {
+    // Past this it is long, whatever it holds, so there is no need to count.
+    let enough = Room { tokens: threshold.saturating_add(1), bytes: usize::MAX }.most_bytes();
+    let cost = |text: &str| {
+        tokens::estimate(text::head(text, enough)).max(if text.len() > enough { threshold + 1 } else { 0 })
+    };
+    let blocks = blocks_of(result);
+    let mut texts: Vec<(usize, &str, usize)> = blocks
+        .iter()
+        .enumerate()
+        .filter_map(|(place, block)| text_of(block).map(|text| (place, text, cost(text))))
+        .collect();
+    let structured = result
+        .get("structuredContent")
+        .filter(|value| !value.is_null() && !repeats(value, blocks))
+        .map(Value::to_string);
+    if texts.iter().map(|(.., cost)| cost).sum::<usize>() + structured.as_deref().map_or(0, cost) <= threshold {
+        return Vec::new();
+    }
+    texts.sort_by_key(|(_, text, _)| std::cmp::Reverse(text.len()));
+    let (long, short) =
+        texts.split_at(texts.iter().take(MOST_FILES).take_while(|(.., cost)| *cost > threshold / 8).count());
+    let mut pieces: Vec<Piece> =
+        long.iter().map(|(place, text, _)| Piece { blocks: vec![*place], content: (*text).to_owned() }).collect();
+    // Many short blocks go into one file, as they came.
+    if short.iter().map(|(.., cost)| cost).sum::<usize>() > threshold / 4 {
+        let mut places: Vec<usize> = short.iter().map(|(place, ..)| *place).collect();
+        places.sort_unstable();
+        let content = places.iter().map(|place| format!("{}\n", blocks[*place])).collect();
+        pieces.push(Piece { blocks: places, content });
+    }
+    pieces.sort_by_key(|piece| piece.blocks[0]);
+    pieces.extend(structured.map(|content| Piece { blocks: Vec::new(), content }));
+    pieces
+}
+
+/// The structured content says nothing that the text does not. Servers often wrap it in an object with one key.
+fn repeats(structured: &Value, blocks: &[Value]) -> bool {
+    let only = structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
+    let is_text = |value: &Value, block: &Value| {
+        text_of(block).is_some_and(|text| {
+            value == text || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
+        })
+    };
+    let is_each = |value: &Value| {
+        value.as_array().is_some_and(|items| {
+            items.len() == blocks.len()
+                && items.iter().zip(blocks).all(|(item, block)| item == block || is_text(item, block))
+        })
+    };
+    [structured].into_iter().chain(only).any(|value| blocks.iter().any(|block| is_text(value, block)) || is_each(value))
+}
+
+/// Saves text exactly, and returns its path.
+pub fn store(workspace: &Workspace, origin: &str, content: &str) -> Result<String> {
+    let origin = workspace.masked(origin);
+    let label: String =
+        origin.chars().take(48).map(|c| if c.is_alphanumeric() || c == '_' { c } else { '-' }).collect();
+    let saving = Saving {
+        bytes: content.as_bytes(),
+        label: (&label, super::save::extension_for(content)),
+        origin: &origin,
+        project: workspace.project.as_ref(),
+    };
+    let name = workspace.store.save(&saving)?;
+    workspace.indexes.pace.nudge();
+    Ok(format!("saved/{name}"))
+}
+
+/// The `browse` map of a saved file, and its place on disk.
+pub fn map(workspace: &Workspace, path: &str, tokens: usize) -> String {
+    let on_disk = workspace.store.saved_folder().join(path.trim_start_matches("saved/"));
+    let note = Row::note(&format!("stored whole; fetch, grep or search it. On disk: {}", on_disk.display()));
+    format!(
+        "{}\n{}",
+        super::overview(workspace, path, Some(tokens.saturating_sub(note.cost.tokens))),
+        note.to_string().trim_end()
+    )
+}

@@ -1,0 +1,385 @@
+//! Other MCP servers. Each is started only to sync its manuals, or for its first call, after which
+//! the connection lasts. One server's trouble never holds up another.
+
+mod call;
+mod connection;
+mod login;
+mod policy;
+pub mod process;
+mod remote;
+mod servers;
+mod shelf;
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+pub use call::Caller;
+pub use connection::LARGEST_MESSAGE;
+use connection::{Connection, TICK};
+pub use policy::Policy;
+use serde_json::{Map, Value, json};
+pub use servers::Program;
+use servers::{Entry, Launch};
+use shelf::Shelf;
+use tokio::runtime::Handle;
+
+use crate::config::{Config, Homes, Limits};
+use crate::deadline::Deadline;
+use crate::disk::Stamp;
+use crate::error::{Error, ErrorKind, Result};
+use crate::text;
+
+/// How many servers sync at once. Calls have as many places again, so that syncing never blocks one.
+const MOST_STARTING: usize = 4;
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
+/// How long servers get to end by themselves when we exit.
+const GRACE: Duration = Duration::from_millis(200);
+
+pub struct Gateway {
+    pub upstreams: Vec<Upstream>,
+    pub policy: Policy,
+    /// Made on first use, since most commands need none.
+    runtime: OnceLock<Result<Handle>>,
+    starting: tokio::sync::Semaphore,
+}
+
+pub struct Upstream {
+    pub name: String,
+    pub limits: Limits,
+    launch: Result<Launch>,
+    shelf: Shelf,
+    tokens: remote::Tokens,
+    /// Held while it starts, so that calls which come together share one connection.
+    turn: tokio::sync::Mutex<()>,
+    health: Mutex<Health>,
+    is_syncing: AtomicBool,
+}
+
+#[derive(Default)]
+struct Health {
+    session: Option<Session>,
+    failure: Option<Error>,
+    failures: u32,
+    /// Not before this time, unless the user has signed in since.
+    retry: Option<(Instant, Option<Stamp>)>,
+}
+
+/// A connection, and the tools that the server lists on it.
+#[derive(Clone)]
+pub struct Session {
+    connection: Arc<Connection>,
+    catalogue: Arc<Value>,
+}
+
+impl Session {
+    pub fn tools(&self) -> &[Value] {
+        self.catalogue["tools"].as_array().map_or(&[], Vec::as_slice)
+    }
+}
+
+pub enum State {
+    Ready,
+    NotStarted,
+    Syncing,
+    Failed(Error),
+}
+
+/// Which servers a sync is for.
+#[derive(Clone, Copy)]
+pub enum Due {
+    All,
+    /// Those whose manuals are missing or old.
+    Stale,
+    /// Those that were never tried.
+    Unknown,
+}
+
+impl Gateway {
+    /// Reads the servers files. It starts nothing.
+    pub fn new(config: &Config, homes: &Homes, workspace: &Path) -> Result<Self> {
+        let mut upstreams: Vec<Upstream> = Vec::new();
+        for file in &config.servers {
+            for entry in servers::read(file, workspace)? {
+                if !upstreams.iter().any(|known| known.name == entry.name) {
+                    upstreams.push(Upstream::new(entry, config, homes));
+                }
+            }
+        }
+        Ok(Self {
+            upstreams,
+            policy: Policy::new(&config.gateway)?,
+            runtime: OnceLock::new(),
+            starting: tokio::sync::Semaphore::new(MOST_STARTING),
+        })
+    }
+
+    pub fn find(&self, name: &str) -> Result<&Upstream> {
+        self.upstreams.iter().find(|upstream| upstream.name == name).ok_or_else(|| {
+            let hint = text::did_you_mean(name, self.upstreams.iter().map(|upstream| &upstream.name));
+            let advice = if self.upstreams.is_empty() {
+                "The user can add servers with --servers FILE."
+            } else {
+                "tool_manual lists them."
+            };
+            Error::not_found(format!("there is no server {} to call.{hint} {advice}", text::quoted(name)))
+        })
+    }
+
+    /// Runs some work to its end, on this thread. A thread of the gateway's own keeps the connections going.
+    fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let start = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let handle = runtime.handle().clone();
+            std::thread::Builder::new()
+                .name("gateway".into())
+                .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+            std::io::Result::Ok(handle)
+        };
+        let started = self.runtime.get_or_init(|| {
+            start().map_err(|error| Error::unavailable(format!("the gateway cannot start: {error}. Restart lazyctx.")))
+        });
+        started.as_ref().map_err(Error::clone)?.block_on(work)
+    }
+
+    /// The server's lasting connection, which is made now if need be.
+    pub fn session(&self, upstream: &Upstream, caller: &dyn Caller, deadline: &Deadline) -> Result<Session> {
+        let connect = async {
+            let _turn = upstream.turn.lock().await;
+            let live = upstream.health().session.clone().filter(|session| session.connection.is_alive());
+            if let Some(session) = live.as_ref().filter(|session| !session.connection.has_new_tools()) {
+                return Ok(session.clone());
+            }
+            upstream.check_back_off()?;
+            let _place = self.starting.acquire().await;
+            let is_legacy = upstream.shelf.catalogue().is_some_and(|catalogue| catalogue["isLegacy"] == true);
+            let session =
+                self.open(upstream, live.map(|session| session.connection), caller.elicitation(), is_legacy).await;
+            upstream.health().session = session.clone().ok();
+            session
+        };
+        let cancelled = async {
+            while !deadline.is_cancelled() {
+                tokio::time::sleep(TICK).await;
+            }
+            Err(Error::unavailable("the call was stopped before it was sent. Retry it."))
+        };
+        self.block_on(async {
+            tokio::select! { session = connect => session, stopped = cancelled => stopped }
+        })
+    }
+
+    /// Connects unless there is a connection, lists the tools, and keeps their manuals.
+    async fn open(
+        &self,
+        upstream: &Upstream,
+        live: Option<Arc<Connection>>,
+        elicitation: Option<&Value>,
+        is_legacy: bool,
+    ) -> Result<Session> {
+        let start = async {
+            let connection = match live {
+                Some(connection) => connection,
+                None => Arc::new(Connection::open(upstream, elicitation, is_legacy).await?),
+            };
+            Ok(Session {
+                catalogue: Arc::new(self.annotated(&upstream.name, connection.catalogue().await?)),
+                connection,
+            })
+        };
+        let session = tokio::time::timeout(upstream.limits.start(), start).await.unwrap_or_else(|_| {
+            let (name, seconds) = (&upstream.name, upstream.limits.start().as_secs_f64());
+            Err(Error::unavailable(format!(
+                "{name} did not answer within {seconds} s of starting. Retry, or the user can raise start_seconds."
+            )))
+        });
+        upstream.note(&session);
+        session
+    }
+
+    /// Without the tools that are denied, and with the tool that calls each of the others.
+    fn annotated(&self, server: &str, mut catalogue: Value) -> Value {
+        let full_name = |tool: &Value| format!("{server}/{}", tool["name"].as_str().unwrap_or_default());
+        if let Some(tools) = catalogue["tools"].as_array_mut() {
+            tools.retain(|tool| self.policy.allows(&full_name(tool)));
+            for tool in tools {
+                tool["callWith"] =
+                    if self.policy.is_read_only(&full_name(tool), tool) { "call_read_tool" } else { "call_tool" }
+                        .into();
+            }
+        }
+        catalogue
+    }
+
+    /// The whole result, as JSON. It is never sent twice.
+    pub fn call(
+        &self,
+        upstream: &Upstream,
+        session: &Session,
+        tool: &str,
+        arguments: Map<String, Value>,
+        caller: &dyn Caller,
+        deadline: &Deadline,
+    ) -> Result<Value> {
+        let call = call::Call { connection: &session.connection, caller, deadline, patience: upstream.limits.call() };
+        self.block_on(call.run(tool, arguments)).inspect_err(|error| {
+            if !session.connection.is_alive() {
+                let mut health = upstream.health();
+                health.session.take_if(|current| Arc::ptr_eq(&current.connection, &session.connection));
+                health.failure = Some(error.clone());
+            }
+        })
+    }
+
+    /// Brings manuals up to date, a few servers at a time. `report` hears of each as it ends.
+    pub fn sync(&self, due: Due, report: &(dyn Fn(Option<Error>) + Sync)) {
+        let is_due = |upstream: &Upstream| match due {
+            Due::All => true,
+            Due::Stale => !upstream.shelf.is_fresh(),
+            Due::Unknown => upstream.shelf.catalogue().is_none() && upstream.shelf.failure().is_none(),
+        };
+        let mut queue: Vec<&Upstream> = self
+            .upstreams
+            .iter()
+            .filter(|upstream| is_due(upstream) && !upstream.is_syncing.swap(true, Ordering::Relaxed))
+            .collect();
+        // One that failed before may take its whole time to fail again.
+        queue.sort_by_key(|upstream| upstream.shelf.failure().is_some());
+        let next = AtomicUsize::new(0);
+        let work = || {
+            while let Some(upstream) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let _lock = upstream.shelf.lock();
+                // Servers list some tools only for clients that can ask their users, as ours may.
+                let modes = json!({"form": {}, "url": {}});
+                let synced = is_due(upstream)
+                    .then(|| self.block_on(async { self.open(upstream, None, Some(&modes), false).await.map(drop) }));
+                upstream.is_syncing.store(false, Ordering::Relaxed);
+                report(synced.and_then(Result::err));
+            }
+        };
+        std::thread::scope(|scope| (0..MOST_STARTING.min(queue.len())).for_each(|_| drop(scope.spawn(work))));
+    }
+
+    pub fn sync_in_background(self: &Arc<Self>, due: Due) {
+        if !self.upstreams.is_empty() {
+            let gateway = Arc::clone(self);
+            let _ = std::thread::Builder::new().name("sync".into()).spawn(move || gateway.sync(due, &|_| ()));
+        }
+    }
+
+    /// `visit` is given the page that the user must open.
+    pub fn login(&self, upstream: &Upstream, visit: impl FnOnce(&str)) -> Result<Session> {
+        self.block_on(login::login(upstream, visit))?;
+        self.session(upstream, &(), &Deadline::default())
+    }
+
+    /// Closes every connection, and leaves no process behind.
+    pub fn close(&self) {
+        let sessions: Vec<Session> =
+            self.upstreams.iter().filter_map(|upstream| upstream.health().session.take()).collect();
+        sessions.iter().for_each(|session| session.connection.service.cancellation_token().cancel());
+        process::end_all(GRACE);
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl Upstream {
+    fn new(Entry { name, launch }: Entry, config: &Config, homes: &Homes) -> Self {
+        let (source, url) = match &launch {
+            Ok(Launch::Program(program)) => (format!("{program:?}"), ""),
+            Ok(Launch::Remote(remote)) => (format!("{} {:?}", remote.url, remote.headers), remote.url.as_str()),
+            Err(_) => (String::new(), ""),
+        };
+        let rules = &config.gateway;
+        let identity = format!("{name} {source} {:?}", [&rules.allow, &rules.deny, &rules.read_only, &rules.distrust]);
+        Self {
+            limits: rules.limits_of(&name),
+            shelf: Shelf::new(&homes.cache, &identity),
+            tokens: remote::Tokens::new(&homes.store.join("logins"), url),
+            name,
+            launch,
+            turn: tokio::sync::Mutex::default(),
+            health: Mutex::default(),
+            is_syncing: AtomicBool::new(false),
+        }
+    }
+
+    /// The file of its tools' definitions. It does not exist before the first sync.
+    pub fn manuals(&self) -> PathBuf {
+        self.shelf.manuals()
+    }
+
+    /// Its tools as they were last listed.
+    pub fn known_tools(&self) -> Vec<Value> {
+        self.shelf
+            .catalogue()
+            .and_then(|mut catalogue| serde_json::from_value(catalogue["tools"].take()).ok())
+            .unwrap_or_default()
+    }
+
+    pub fn state(&self) -> State {
+        let health = self.health();
+        if health.session.as_ref().is_some_and(|session| session.connection.is_alive()) {
+            return State::Ready;
+        }
+        let has_signed_in = health.retry.is_some_and(|(_, version)| version != self.tokens.version());
+        let own = health.failure.clone().filter(|_| !has_signed_in);
+        match self.launch.clone().err().or(own).or_else(|| self.shelf.failure()) {
+            Some(error) => State::Failed(error),
+            None if self.is_syncing.load(Ordering::Relaxed) => State::Syncing,
+            None => State::NotStarted,
+        }
+    }
+
+    fn health(&self) -> MutexGuard<'_, Health> {
+        self.health.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The first retry is free. After that the wait doubles, and signing in ends it.
+    fn note(&self, outcome: &Result<Session>) {
+        let kept = outcome
+            .as_ref()
+            .inspect_err(|error| self.shelf.keep_failure(error))
+            .map(|session| self.shelf.keep(&session.catalogue));
+        let mut health = self.health();
+        (health.failure, health.failures, health.retry) = match kept {
+            Ok(kept) => {
+                let unkept = |error| {
+                    Error::unavailable(format!(
+                        "{}'s manuals cannot be written to the cache: {error}. Its tools can still be called.",
+                        self.name
+                    ))
+                };
+                (kept.err().map(unkept), 0, None)
+            }
+            Err(error) => {
+                let wait = if error.kind == ErrorKind::NeedsAuth {
+                    LONGEST_BACK_OFF
+                } else {
+                    Duration::from_secs((1 << health.failures.min(6)) / 2)
+                };
+                (
+                    Some(error.clone()),
+                    health.failures + 1,
+                    Some((Instant::now() + wait.min(LONGEST_BACK_OFF), self.tokens.version())),
+                )
+            }
+        };
+    }
+
+    fn check_back_off(&self) -> Result<()> {
+        let health = self.health();
+        match (&health.failure, health.retry) {
+            (_, Some((_, version))) if version != self.tokens.version() => self.tokens.renew(),
+            (Some(error), Some((at, _))) if Instant::now() < at => return Err(error.clone()),
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! What is kept of a server between runs, in the cache: its manuals, and why it last failed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::disk;
+use crate::error::{Error, ErrorKind};
+
+/// Manuals older than this are synced again when a server starts.
+const FRESH_FOR: Duration = Duration::from_secs(24 * 3600);
+
+pub(super) struct Shelf {
+    folder: PathBuf,
+}
+
+impl Shelf {
+    /// `identity` is all that decides what the manuals say.
+    pub fn new(cache: &Path, identity: &str) -> Self {
+        Self { folder: cache.join("tools").join(disk::digest(identity.as_bytes(), 24)) }
+    }
+
+    pub fn manuals(&self) -> PathBuf {
+        self.folder.join("manuals.json")
+    }
+
+    /// `None` if there is none, or it is damaged.
+    pub fn catalogue(&self) -> Option<Value> {
+        serde_json::from_slice(&fs::read(self.manuals()).ok()?).ok()
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        let age = self
+            .manuals()
+            .metadata()
+            .and_then(|metadata| metadata.modified())
+            .ok()
+            .and_then(|time| time.elapsed().ok());
+        age.is_some_and(|age| age < FRESH_FOR) && self.catalogue().is_some()
+    }
+
+    /// Another process may be syncing the same server, and then there is no need to.
+    pub fn lock(&self) -> Option<fs::File> {
+        disk::lock(&self.folder.join("lock")).ok()
+    }
+
+    pub fn keep(&self, catalogue: &Value) -> std::io::Result<()> {
+        let _ = fs::remove_file(self.folder.join("failure"));
+        disk::write_durably(&self.manuals(), catalogue.to_string().as_bytes(), &self.folder)
+    }
+
+    pub fn keep_failure(&self, error: &Error) {
+        let _ = disk::write_durably(
+            &self.folder.join("failure"),
+            format!("{} {}", error.kind, error.message).as_bytes(),
+            &self.folder,
+        );
+    }
+
+    pub fn failure(&self) -> Option<Error> {
+        let text = fs::read_to_string(self.folder.join("failure")).ok()?;
+        let (kind, message) = text.split_once(' ')?;
+        Some(if kind == ErrorKind::NeedsAuth.to_string() {
+            Error::needs_auth(message)
+        } else {
+            Error::unavailable(message)
+        })
+    }
+}
