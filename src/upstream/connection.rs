@@ -74,7 +74,7 @@ impl ClientHandler for Listener {
         _: RequestContext<RoleClient>,
     ) -> Result<ElicitResult, ErrorData> {
         let (answer, answered) = oneshot::channel();
-        self.calls().last().map(|call| call.try_send(Event::Question(question, answer)));
+        let _ = self.calls().last().map(|call| call.try_send(Event::Question(question, answer)).is_ok());
         Ok(answered.await.unwrap_or_else(|_| ElicitResult::new(ElicitationAction::Cancel)))
     }
 }
