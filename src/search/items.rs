@@ -4,11 +4,12 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::query::{self, Query, Term, rarity};
+use super::related::related;
 use crate::error::Result;
 use crate::{analysis, text};
 
 /// How much a term counts in a name, a description and a body.
-const FIELD_WEIGHTS: [f32; 3] = [3.0, 1.5, 0.3];
+const FIELD_WEIGHTS: [f32; 3] = [4.0, 1.5, 0.45];
 /// A query longer than this, such as a whole task, is reduced to its most telling words.
 const LONGEST_KEPT: usize = 300;
 const KEY_WORDS: usize = 32;
@@ -22,6 +23,9 @@ pub struct Item {
 /// For each field of an item: its length in bytes, and how often it has each term.
 type Counts = [(f32, Vec<f32>); 3];
 
+/// The terms that can answer one of the query's, itself first: each one's place, and its weight.
+type Choices = Vec<(usize, f32)>;
+
 /// The matching items, best first, and a short query that ranks them in the same order.
 pub fn rank_items(items: &[Item], typed: &str) -> Result<(Vec<usize>, String)> {
     let mut query = Query::new(typed)?;
@@ -30,25 +34,58 @@ pub fn rank_items(items: &[Item], typed: &str) -> Result<(Vec<usize>, String)> {
         kept = key_words(items, typed).unwrap_or_else(|| text::head(typed, LONGEST_KEPT).to_owned());
         query = Query::new(&kept)?;
     }
-    let counts = count(items, &query);
+    let (wider, choices) = widen(&query, items);
+    let counts = count(items, &wider);
     let usual = [0, 1, 2].map(|field| counts.iter().map(|item| item[field].0).sum::<f32>() / items.len() as f32 + 1.0);
-    let rarities: Vec<f32> = (0..query.terms.len()).map(|place| rarity_in(&counts, place)).collect();
+    let rarities: Vec<f32> = (0..wider.terms.len()).map(|place| rarity_in(&counts, place)).collect();
     let score = |(item, counts): (&Item, &Counts)| {
-        let of_term = |(place, term): (usize, &Term)| {
+        let presence = |place: usize| {
             let in_field = |field: usize| {
                 FIELD_WEIGHTS[field] * counts[field].1[place] / (0.4 + 0.6 * counts[field].0 / usual[field])
             };
             let count: f32 = (0..3).map(in_field).sum();
-            term.weight * rarities[place] * count / (count + 2.0)
+            count / (count + 2.0)
+        };
+        // A rare word for a common one is no more telling than that.
+        let of_term = |choices: &Choices| {
+            let worth = |(place, weight): &(usize, f32)| {
+                weight * rarities[*place].min(rarities[choices[0].0]) * presence(*place)
+            };
+            choices.iter().map(worth).fold(0.0, f32::max)
         };
         let is_named = |name: &str| name.eq_ignore_ascii_case(kept.trim());
         let exact = if is_named(&item.name) || item.name.rsplit('/').next().is_some_and(is_named) { 1e3 } else { 0.0 };
-        exact + query.terms.iter().enumerate().map(of_term).sum::<f32>()
+        exact + choices.iter().map(of_term).sum::<f32>()
     };
     let scores: Vec<f32> = items.iter().zip(&counts).map(score).collect();
     let mut order: Vec<usize> = (0..items.len()).filter(|item| scores[*item] > 0.0).collect();
     order.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
     Ok((order, kept))
+}
+
+/// A query with the related words too, and which of its terms serve for each one that was typed.
+fn widen(query: &Query, items: &[Item]) -> (Query, Vec<Choices>) {
+    let vocabulary = items
+        .iter()
+        .flat_map(|item| [&item.name, &item.description])
+        .flat_map(|field| query::terms_of(field))
+        .collect();
+    let (mut repeats, mut terms) = (vec![0.0f32; query.terms.len()], Vec::<Term>::new());
+    analysis::with_analyser(|analyser| {
+        query.find_terms(analyser, &query.typed, true, |place, _| repeats[place] += 1.0)
+    });
+    let mut place_of = |text: String| {
+        terms.iter().position(|term| term.text == text).unwrap_or_else(|| {
+            terms.push(Term { text, weight: 1.0 });
+            terms.len() - 1
+        })
+    };
+    let choices = query.terms.iter().zip(repeats).map(|(term, repeats)| {
+        let weight = term.weight * (1.0 + 0.5 * repeats.max(1.0).ln());
+        related(&term.text, &vocabulary).into_iter().map(|(text, share)| (place_of(text), weight * share)).collect()
+    });
+    let choices = choices.collect();
+    (Query { typed: String::new(), terms, literals: Vec::new() }, choices)
 }
 
 fn count(items: &[Item], query: &Query) -> Vec<Counts> {

@@ -7,6 +7,7 @@ mod order;
 mod query;
 mod reading;
 mod regions;
+mod related;
 mod repeats;
 mod score;
 mod spelling;

@@ -117,7 +117,6 @@ impl Connection {
     }
 
     /// The error comes with whether the other era is worth a try.
-    
     async fn attempt(
         upstream: &Upstream,
         listener: Listener,

@@ -86,3 +86,24 @@ fn a_bad_file_of_definitions_is_named_and_harms_no_other() {
     let reply = server.call("tool_manual", json!({"query": "meeting"}));
     assert!(reply.starts_with("- calendar/book_meeting") && reply.contains("skipped tools/bad"), "{reply}");
 }
+
+#[test]
+fn a_named_tool_comes_first_among_hundreds_and_other_words_find_it_too() {
+    let sandbox = Sandbox::new();
+    let tool = |name: String, description: &str| json!({"name": name, "description": description});
+    let mut tools: Vec<_> =
+        (0..300).map(|n| tool(format!("repo_open_item_{n}"), "List open things in a repo, with tickets.")).collect();
+    tools.extend([tool("repo_list_open_tickets".into(), "Does so."), tool("rm".into(), "Delete a directory.")]);
+    sandbox.write("many.json", json!(tools).to_string());
+    let mut server = sandbox.serve_with(&["--tools", "many.json"]);
+    let wanted = [
+        ("repo_list_open_tickets", "repo_list_open_tickets"),
+        ("tickets_list", "repo_list_open_tickets"),
+        ("remove the folder", "rm"),
+        ("删除目录", "rm"),
+    ];
+    for (query, name) in wanted {
+        let reply = server.call("tool_manual", json!({"query": query}));
+        assert!(entries(&reply)[0] == format!("many/{name}") && tokens(&reply) < 450, "{reply}");
+    }
+}
