@@ -20,8 +20,13 @@ pub struct Config {
     pub tools: Vec<PathBuf>,
     pub servers: Vec<PathBuf>,
     pub gateway: GatewayConfig,
+    /// Look for skills in the folders that clients use, too.
+    pub discover_skills: bool,
     pub chats: bool,
     pub all_projects: bool,
+    /// The names of folders, and the words in frontmatter, that mark a document as outdated.
+    pub archived_folders: Vec<String>,
+    pub archived_statuses: Vec<String>,
     pub mask_secrets: bool,
     /// Globs of credential files that may be opened after all.
     pub allow_credentials: Vec<String>,
@@ -88,13 +93,19 @@ fn seconds(count: f64) -> Duration {
 
 impl Default for Config {
     fn default() -> Self {
+        let words = |words: &str| words.split(' ').map(str::to_owned).collect();
         Self {
             roots: Vec::new(),
             skills: Vec::new(),
             tools: Vec::new(),
             servers: Vec::new(),
             gateway: GatewayConfig::default(),
+            discover_skills: true,
             chats: false,
+            archived_folders: words(
+                "archive archives archived deprecated obsolete outdated superseded 归档 已归档 存档 废弃 已废弃",
+            ),
+            archived_statuses: words("archived deprecated obsolete outdated superseded 已归档 已废弃 废弃"),
             all_projects: false,
             mask_secrets: true,
             allow_credentials: Vec::new(),

@@ -19,6 +19,7 @@ mod workspace;
 
 // Features.
 mod chats;
+mod guides;
 mod jq;
 mod maps;
 mod skills;

@@ -59,10 +59,24 @@ impl Workspace {
     /// The tree as it is now.
     pub fn tree(&self) -> Tree {
         let mut tree = self.base.clone();
-        let mounts =
-            self.store_mounts().into_iter().chain(skills::mounts(&self.config.skills)).chain(self.tool_mounts());
+        let mounts = self
+            .store_mounts()
+            .into_iter()
+            .chain(self.skills().into_iter().map(skills::Found::mount))
+            .chain(self.tool_mounts());
         tree.mounts.extend(mounts.chain(self.chats.iter().flat_map(Chats::mounts)).map(Arc::new));
         tree
+    }
+
+    /// The skills as they are now.
+    pub fn skills(&self) -> Vec<skills::Found> {
+        // In a repository with many packages, the first root may have skills of its own.
+        let first_root = self.base.mounts.first().map(|root| root.real.as_path()).zip(self.project.as_ref());
+        let projects = first_root
+            .iter()
+            .flat_map(|(root, project)| root.ancestors().take_while(|folder| folder.starts_with(&project.folder)));
+        let folders = skills::folders(&projects.collect::<Vec<_>>(), &self.config.skills, self.config.discover_skills);
+        skills::find(&folders, &self.notes_folder())
     }
 
     /// Text from an argument, fit to be repeated in a reply or kept in metadata.

@@ -95,7 +95,12 @@ pub fn run() -> Result<()> {
 async fn ask(folder: &Path) -> Result<(), Box<dyn StdError>> {
     let mut server = tokio::process::Command::new(std::env::current_exe()?);
     let arguments = ["serve", "--root", "meetings", "--root", "logs", "--skills", "skills", "--tools", "tools"];
-    server.args(arguments).current_dir(folder).env("LAZYCTX_HOME", folder.join("home"));
+    server
+        .args(arguments)
+        .current_dir(folder)
+        .env("LAZYCTX_HOME", folder.join("home"))
+        .env("HOME", folder.join("home"))
+        .env("USERPROFILE", folder.join("home"));
     let client = ().serve(TokioChildProcess::new(server)?).await?;
     let tools: Vec<_> = client.list_all_tools().await?.into_iter().map(|tool| tool.name).collect();
     print(&format!("$ lazyctx {}\nConnected over MCP. Tools: {}.", arguments.join(" "), tools.join(", ")))?;

@@ -1,5 +1,6 @@
 //! The command line. Each tool is a subcommand, built from the same schema that MCP clients get.
 
+mod check;
 mod demo;
 mod gateway;
 mod index;
@@ -62,6 +63,14 @@ fn command() -> Command {
         .arg_required_else_help(true)
         .subcommands(own)
         .subcommands(TOOLS.iter().map(tool::command))
+        .mut_subcommand("skill-index", |command| {
+            command.arg(
+                clap::Arg::new("check")
+                    .long("check")
+                    .action(clap::ArgAction::SetTrue)
+                    .help("Check every skill against the Agent Skills specification"),
+            )
+        })
 }
 
 fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
@@ -76,6 +85,7 @@ fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
         "login" => parse::<gateway::Login>(matches)?.run(&options.workspace(true)?).map(|()| true),
         "serve" => crate::mcp::serve(options.workspace(false)?).map(|()| true),
         jq::COMMAND => jq::child(matches.get_one::<String>("filter").map_or(".", String::as_str)).map(|()| true),
+        "skill-index" if matches.get_flag("check") => check::run(&options.workspace(true)?),
         "demo" => demo::run().map(|()| true),
         "index" => index::run(&options.workspace(true)?).map(|()| true),
         "patterns" => parse::<patterns::Patterns>(matches)?.run(&options.workspace(true)?),

@@ -6,6 +6,8 @@
 mod body;
 mod clean;
 pub mod formats;
+mod frontmatter;
+mod glance;
 mod kind;
 pub mod log;
 mod mask;
@@ -26,6 +28,8 @@ use serde::{Deserialize, Serialize};
 
 pub use body::{Body, CHUNK, LONGEST_LINE, count_lines};
 pub use clean::{may_join_text, may_touch_mask};
+pub use frontmatter::Frontmatter;
+pub use glance::{ARCHIVED, Archive};
 pub use kind::Kind;
 pub use mask::mask;
 pub use open::{Reader, head_of};

@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::body::{Body, Bytes};
 use super::clean::{self, Cleaning};
 use super::formats::{self, Format, Render, Sample};
+use super::glance::{self, ARCHIVED, Archive, Glance};
 use super::sniff::{Compression, HEAD, Layout};
 use super::view::{Output, Shelf, View};
 use super::{Document, Kind};
@@ -26,6 +27,7 @@ pub struct Reader {
     /// Where views are kept.
     pub views: PathBuf,
     pub masks: bool,
+    pub archive: Archive,
 }
 
 /// An open file with its first bytes, after any decompression.
@@ -49,10 +51,26 @@ impl Reader {
         self.read(file, true, deadline).map_err(|error| Error::reading(&file.path, &error))
     }
 
-    /// A file's kind, from its first bytes alone; `None` if it is binary.
-    pub fn kind(file: &File) -> Result<Option<Kind>> {
-        let sniffed = Source::open(file).and_then(|source| source.map(|source| source.classify(file)).transpose());
-        Ok(sniffed.map_err(|error| Error::reading(&file.path, &error))?.map(|(kind, _)| kind))
+    /// What a file's first bytes say of it; `None` if it is binary.
+    pub fn glance(&self, file: &File) -> Result<Option<Glance>> {
+        let glance = |source: Source| {
+            let (kind, head) = (source.classify(file)?.0, source.opening());
+            let title = glance::title(kind, &if self.masks { super::mask(&head) } else { head.as_ref().into() });
+            Ok(Glance {
+                kind,
+                title: crate::text::shorten(&title, 80).replace(" · ", " - "),
+                is_archived: self.is_archived(file, &source),
+            })
+        };
+        Source::open(file)
+            .and_then(|source| source.map(glance).transpose())
+            .map_err(|error| Error::reading(&file.path, &error))
+    }
+
+    fn is_archived(&self, file: &File, source: &Source) -> bool {
+        let may_declare =
+            matches!(file.mount.role, Role::Root | Role::Notes) && source.head.iter().take(4).any(|byte| *byte == b'-');
+        self.archive.holds(file) || (may_declare && self.archive.is_declared(&source.opening()))
     }
 
     /// Removes the views of files that are gone.
@@ -72,7 +90,8 @@ impl Reader {
         let in_place = source.compression.is_none() && source.layout.is_seekable();
         let document = if in_place && format.is_none() {
             let cleaning = Some(Cleaning { encoding, masks: self.masks });
-            let body = Body { range: mark as u64..source.stamp.size.max(mark as u64), bytes: source.bytes, cleaning };
+            let body =
+                Body { range: mark as u64..source.stamp.size.max(mark as u64), bytes: source.bytes.clone(), cleaning };
             Document::new(kind, body, source.stamp)
         } else {
             let shelf = Shelf::new(&self.views, &file.real, (format.is_some(), self.masks));
@@ -84,7 +103,9 @@ impl Reader {
         } else {
             None
         };
-        Ok(Some(Document { reading, date, about: file.describe(), ..document }))
+        let about =
+            self.is_archived(file, &source).then(|| ARCHIVED.to_owned()).into_iter().chain(file.describe()).collect();
+        Ok(Some(Document { reading, date, about, ..document }))
     }
 
     /// The view as it is kept if that is current, extended if the source only grew, or else new.
@@ -167,6 +188,11 @@ impl Source {
         }
         let layout = Layout::of(&head, tree::is_log_name(&file.name()));
         Ok(layout.map(|layout| Self { bytes, stamp, opened, compression, head, layout }))
+    }
+
+    /// The first few lines, decoded.
+    fn opening(&self) -> std::borrow::Cow<'_, str> {
+        clean::decode(&self.head[self.layout.mark..self.head.len().min(HEAD / 8)], self.layout.encoding)
     }
 
     /// The whole content as UTF-8.

@@ -29,7 +29,7 @@ pub use words::{Hit, PASSAGE, passages, saturate};
 use crate::config::{Config, Homes};
 use crate::deadline::Deadline;
 use crate::disk;
-use crate::document::{Document, Position, Reader, Target};
+use crate::document::{Archive, Document, Position, Reader, Target};
 use crate::error::Result;
 use crate::tree::{File, Mount, Role};
 
@@ -69,7 +69,7 @@ impl Indexes {
     pub fn new(homes: &Homes, config: &Config) -> Self {
         let cache = homes.cache.join(format!("v{CACHE_VERSION}"));
         Self {
-            reader: Reader { views: cache.join("views"), masks: config.mask_secrets },
+            reader: Reader { views: cache.join("views"), masks: config.mask_secrets, archive: Archive::new(config) },
             sizes: Sizes::default(),
             pace: Pace::default(),
             folder: cache.join("indexes"),

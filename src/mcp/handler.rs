@@ -4,20 +4,27 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams, GetPromptResponse,
+    GetSkillRequestParams, GetSkillResult, Implementation, ListPromptsResult, ListResourceTemplatesResult,
+    ListResourcesResult, ListSkillsResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
+    ReadResourceResponse, ServerCapabilities, ServerConfig, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::sync::watch;
 
-use super::CancelOnDrop;
 use super::relay::Relay;
+use super::{CancelOnDrop, prompts, resources};
 use crate::deadline::Deadline;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::text;
 use crate::tools::{Definition, INSTRUCTIONS, Route, Tool};
 use crate::workspace::Workspace;
+
+type Context = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
 
 pub struct Handler {
     workspace: Arc<Workspace>,
@@ -40,6 +47,28 @@ impl Handler {
             hurried,
         }
     }
+
+    /// Returns when a request's answer is no longer awaited.
+    async fn stopped(&self, context: &Context) {
+        let mut hurried = self.hurried.clone();
+        tokio::select! { () = context.ct.cancelled() => {}, _ = hurried.wait_for(|is_hurried| *is_hurried) => {} }
+    }
+
+    /// Answers a request that is not a tool's, where a failure is the protocol's own error.
+    async fn respond<T: DeserializeOwned>(
+        &self,
+        context: &Context,
+        work: impl FnOnce(&Workspace, &Deadline) -> Result<Value> + Send + 'static,
+    ) -> Result<T, ErrorData> {
+        let workspace = Arc::clone(&self.workspace);
+        let result = answer(move |deadline| work(&workspace, deadline), self.stopped(context)).await.map_err(
+            |error| match error.kind {
+                ErrorKind::Internal | ErrorKind::Unavailable => ErrorData::internal_error(error.to_string(), None),
+                _ => ErrorData::invalid_params(error.to_string(), None),
+            },
+        )?;
+        serde_json::from_value(result).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
 }
 
 pub fn define(tool: Definition) -> rmcp::model::Tool {
@@ -51,28 +80,67 @@ pub fn define(tool: Definition) -> rmcp::model::Tool {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("lazyctx", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+        ServerConfig::new(
+            ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().enable_skills().build(),
+        )
+        .with_server_info(Implementation::new("lazyctx", env!("CARGO_PKG_VERSION")))
+        .with_instructions(INSTRUCTIONS)
     }
 
-    async fn list_tools(
+    async fn list_resources(&self, _: Page, context: Context) -> Result<ListResourcesResult, ErrorData> {
+        self.respond(&context, resources::list).await
+    }
+
+    async fn list_resource_templates(
         &self,
-        _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
+        _: Page,
+        context: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        self.respond(&context, |_, _| Ok(resources::templates())).await
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.respond(&context, move |workspace, _| resources::read(workspace, &request.uri))
+            .await
+            .map(ReadResourceResponse::Complete)
+    }
+
+    async fn list_skills(&self, page: Page, context: Context) -> Result<ListSkillsResult, ErrorData> {
+        self.respond(&context, |workspace, _| {
+            Ok(resources::list_skills(workspace, page.and_then(|page| page.cursor).as_deref()))
+        })
+        .await
+    }
+
+    async fn get_skill(&self, request: GetSkillRequestParams, context: Context) -> Result<GetSkillResult, ErrorData> {
+        self.respond(&context, move |workspace, _| resources::get_skill(workspace, &request.uri)).await
+    }
+
+    async fn list_prompts(&self, _: Page, context: Context) -> Result<ListPromptsResult, ErrorData> {
+        self.respond(&context, |_, _| Ok(prompts::list())).await
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        context: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let work = move |workspace: &Workspace, _: &Deadline| {
+            prompts::get(workspace, &request.name, &request.arguments.unwrap_or_default())
+        };
+        self.respond(&context, work).await.map(GetPromptResponse::Complete)
+    }
+
+    async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(self.tools.clone()))
     }
 
-    async fn call_tool(
-        &self,
-        request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let (workspace, mut hurried) = (Arc::clone(&self.workspace), self.hurried.clone());
-        let stop = async {
-            tokio::select! { () = context.ct.cancelled() => {}, _ = hurried.wait_for(|is_hurried| *is_hurried) => {} }
-        };
+    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+        let (workspace, stop) = (Arc::clone(&self.workspace), self.stopped(&context));
         let response = if let Some(tool) = Tool::named(&request.name) {
             let work = move |deadline: &Deadline| {
                 Ok(tool.call(&workspace, request.arguments.unwrap_or_default(), deadline)?.to_string())
@@ -94,10 +162,10 @@ impl ServerHandler for Handler {
 }
 
 /// Runs blocking work and always gives an answer: even if it panics, or `stop` comes first.
-async fn answer(
-    work: impl FnOnce(&Deadline) -> Result<String> + Send + 'static,
+async fn answer<T: Send + 'static>(
+    work: impl FnOnce(&Deadline) -> Result<T> + Send + 'static,
     stop: impl Future<Output = ()>,
-) -> Result<String> {
+) -> Result<T> {
     let stopped = || Error::unavailable("the call was stopped before it finished. Retry it.");
     let guard = CancelOnDrop(Deadline::default());
     let deadline = guard.0.clone();
@@ -116,9 +184,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_is_answered_as_an_error() {
-        let error = answer(|_| panic!("on purpose"), std::future::pending()).await.unwrap_err();
+        let error = answer::<String>(|_| panic!("on purpose"), std::future::pending()).await.unwrap_err();
         assert!(error.to_string().starts_with("error(internal): "));
-        assert_eq!(answer(|_| Ok("next".into()), std::future::pending()).await.unwrap(), "next");
+        assert_eq!(answer(|_| Ok("next"), std::future::pending()).await.unwrap(), "next");
     }
 
     #[tokio::test]

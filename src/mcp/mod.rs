@@ -1,7 +1,9 @@
 //! The MCP server. Only this layer knows the protocol.
 
 mod handler;
+mod prompts;
 mod relay;
+mod resources;
 mod stdio;
 mod wrap;
 

@@ -198,14 +198,12 @@ impl Wrap {
             if server.by_ref().take(4 * LARGEST_MESSAGE as u64).read_until(b'\n', &mut line)? == 0 {
                 return Ok(());
             }
-            let Some(mut message) = json::parse(&String::from_utf8_lossy(&line))
-                .ok()
-                .filter(|message| message.is_object() || message.is_array())
-            else {
+            let mut message = json::parse(&String::from_utf8_lossy(&line)).unwrap_or_default();
+            if !message.is_object() && memchr::memmem::find(&line, b"\"jsonrpc\"").is_none() {
                 // A greeting on stdout would break the client's reading.
                 let _ = io::stderr().write_all(&line[..line.len().min(4096)]);
                 continue;
-            };
+            }
             let is_answer = message.get("method").is_none();
             if is_answer && message["id"] == OWN_LIST {
                 self.take_own_list(&message["result"])?;

@@ -30,6 +30,7 @@ impl Ranking {
     pub fn new(found: &Regions, query: &Query) -> Self {
         let regions = &found.regions;
         let mut units = score::units(found, query);
+        units.iter_mut().for_each(|unit| unit.score *= regions[unit.region].boost);
         let best = units.iter().map(|unit| unit.score).fold(0.0, f32::max);
         units.retain(|unit| unit.score > FLOOR * best);
         units.sort_by(|a, b| b.score.total_cmp(&a.score));

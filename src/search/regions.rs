@@ -36,6 +36,8 @@ pub struct Region {
     /// A meeting's date, and when its file was last written.
     pub date: Option<jiff::civil::Date>,
     pub modified: i64,
+    /// What its scores are multiplied by, for reasons outside its text.
+    pub boost: f32,
     /// Counted within `path`.
     pub first_line: u64,
     pub text: String,
@@ -313,6 +315,7 @@ impl Search<'_> {
                         kind: document.kind,
                         date: document.date,
                         details: document.details(),
+                        boost: 1.0,
                         modified: document.stamp.modified,
                         first_line: part.first + 1 - extent.first,
                         text,

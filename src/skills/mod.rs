@@ -1,86 +1,117 @@
 //! Agent Skills: folders with a `SKILL.md`, whose frontmatter names and describes them.
 
+mod check;
+
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+pub use check::{Fault, check};
 
-use crate::text;
+use crate::disk;
+use crate::document::Frontmatter;
 use crate::tree::{self, Mount, Role};
 
 pub const FILE: &str = "SKILL.md";
 const DEEPEST: usize = 5;
+/// The folders in which clients keep a `skills` folder: in a project, and in the user's home.
+const IN_PROJECT: [&str; 6] = [".agents", ".claude", ".cursor", ".codex", ".gemini", ".github"];
+const IN_HOME: [&str; 6] = [".agents", ".claude", ".cursor", ".codex", ".gemini", ".copilot"];
 
-/// A mount for each skill in or under `folders`, in order of name.
-pub fn mounts(folders: &[PathBuf]) -> Vec<Mount> {
-    let mut found: Vec<(String, PathBuf)> = Vec::new();
-    for folder in folders {
-        // People link skills in from where they keep them.
-        let mut walk = walkdir::WalkDir::new(folder).follow_links(true).max_depth(DEEPEST).into_iter();
-        while let Some(entry) = walk.next() {
-            let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
-            if entry.depth() > 0 && tree::is_skipped_folder(&entry.file_name().to_string_lossy()) {
-                walk.skip_current_dir();
-            } else if let Some(real) = skill_folder(entry.path()) {
-                found.push((tree::escape(entry.file_name()).into_owned(), real));
-                walk.skip_current_dir();
-            }
-        }
-    }
-    found.sort_by(|a, b| (&a.1, &a.0).cmp(&(&b.1, &b.0)));
-    found.dedup_by(|a, b| a.1 == b.1);
-    found.sort();
-    tree::name_apart(found, &[]).map(|(name, real)| Mount::new(format!("skills/{name}"), real, Role::Skill)).collect()
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Standing {
+    Installed,
+    /// An earlier skill has its name. It opens by its path, and is not offered.
+    Shadowed(String),
+    /// It is one of the project's notes.
+    ByModel,
 }
 
-fn skill_folder(path: &Path) -> Option<PathBuf> {
-    path.join(FILE).is_file().then(|| dunce::canonicalize(path).ok())?
-}
-
-/// What a `SKILL.md` says about itself.
-#[derive(Debug, Default, Deserialize, PartialEq, Eq)]
-#[serde(default)]
-pub struct Frontmatter {
+#[derive(Debug, Clone)]
+pub struct Found {
+    /// Its folder's name, with a suffix if that is taken.
     pub name: String,
-    pub description: String,
+    pub real: PathBuf,
+    pub standing: Standing,
 }
 
-impl Frontmatter {
-    /// Reads the frontmatter as YAML, or else line by line.
-    /// A skill with no description is described by its first line of prose.
-    pub fn read(skill: &str) -> Self {
-        let fenced = skill.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
-        let (yaml, body) = fenced.unwrap_or(("", skill));
-        let mut found: Self = serde_saphyr::from_str(yaml)
-            .unwrap_or_else(|_| Self { name: field(yaml, "name"), description: field(yaml, "description") });
-        if found.description.trim().is_empty() {
-            let is_prose = |line: &&str| line.starts_with(char::is_alphanumeric);
-            body.lines().find(is_prose).unwrap_or_default().clone_into(&mut found.description);
-        }
-        found.description = text::squeeze(&found.description);
-        found
+impl Found {
+    pub fn path(&self) -> String {
+        tree::child("skills", &self.name)
     }
-}
 
-/// A top-level key's value with its indented lines, whatever punctuation it holds.
-fn field(yaml: &str, key: &str) -> String {
-    let mut lines = yaml.lines().skip_while(|line| !line.starts_with(&format!("{key}:")));
-    let first = text::rest(lines.next().unwrap_or_default(), key.len() + 1).trim().trim_start_matches(['>', '|', '-']);
-    let value: Vec<&str> = [first].into_iter().chain(lines.take_while(|line| line.starts_with([' ', '\t']))).collect();
-    value.join(" ").trim().trim_matches(['"', '\'']).to_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn frontmatter_is_read_even_when_it_is_not_yaml() {
-        for (skill, description) in [
-            ("---\nname: a\ndescription: >\n  Folded\n  text\n---\nBody", "Folded text"),
-            ("---\nname: a\ndescription: Release helper: tags and notes\n---\nBody", "Release helper: tags and notes"),
-            ("---\nname: a\n---\n# Title\n\nFirst words.\n", "First words."),
-        ] {
-            assert_eq!(Frontmatter::read(skill), Frontmatter { name: "a".into(), description: description.into() });
+    /// What must be said wherever it appears.
+    pub fn label(&self) -> Option<String> {
+        match &self.standing {
+            Standing::Installed => None,
+            Standing::Shadowed(name) => Some(format!("shadowed by skills/{name}")),
+            Standing::ByModel => Some("written by a model".into()),
         }
     }
+
+    pub fn mount(self) -> Mount {
+        let label = self.label();
+        Mount {
+            describe: Some(Box::new(move |_| label.iter().cloned().collect())),
+            ..Mount::new(self.path(), self.real, Role::Skill)
+        }
+    }
+}
+
+/// Where to look, the most binding first: the project's folders, those that were named, and the user's.
+pub fn folders(projects: &[&Path], named: &[PathBuf], discovers: bool) -> Vec<PathBuf> {
+    let under = |base: &Path, clients: [&str; 6]| clients.map(|client| base.join(client).join("skills"));
+    let in_projects = projects.iter().filter(|_| discovers).flat_map(|project| under(project, IN_PROJECT));
+    let in_home = std::env::home_dir().filter(|_| discovers).into_iter().flat_map(|home| under(&home, IN_HOME));
+    in_projects.chain(named.iter().cloned()).chain(in_home).collect()
+}
+
+/// Each skill in or under `folders`, and those under `notes`, in order of name.
+pub fn find(folders: &[PathBuf], notes: &Path) -> Vec<Found> {
+    let (mut found, mut reals, mut names) =
+        (Vec::new(), rustc_hash::FxHashSet::default(), rustc_hash::FxHashSet::default());
+    let own = notes.join("skills");
+    for folder in folders.iter().chain([&own]).filter(|folder| folder.is_dir()) {
+        for (name, real) in walk(folder).into_iter().filter(|(_, real)| reals.insert(real.clone())) {
+            let is_first = names.insert(name.clone());
+            let standing = match (*folder == own, is_first) {
+                (true, _) => Standing::ByModel,
+                (_, true) => Standing::Installed,
+                _ => Standing::Shadowed(name.clone()),
+            };
+            let name = if is_first { name } else { format!("{name}-{}", disk::path_digest(&real, 4)) };
+            found.push(Found { name, real, standing });
+        }
+    }
+    found.sort_by(|a, b| a.name.cmp(&b.name));
+    found
+}
+
+fn walk(folder: &Path) -> Vec<(String, PathBuf)> {
+    // People link skills in from where they keep them.
+    let mut walk = walkdir::WalkDir::new(folder).follow_links(true).max_depth(DEEPEST).sort_by_file_name().into_iter();
+    let mut found = Vec::new();
+    while let Some(entry) = walk.next() {
+        let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
+        if entry.depth() > 0 && tree::is_skipped_folder(&entry.file_name().to_string_lossy()) {
+            walk.skip_current_dir();
+        } else if let Some(real) = real_folder(entry.path()) {
+            found.push((entry.path_is_symlink(), tree::escape(entry.file_name()).into_owned(), real));
+            walk.skip_current_dir();
+        }
+    }
+    // A skill that is here under two names keeps its own.
+    found.sort_by_key(|(is_link, ..)| *is_link);
+    found.into_iter().map(|(_, name, real)| (name, real)).collect()
+}
+
+/// A linked `SKILL.md` stands for the skill that it is in.
+fn real_folder(folder: &Path) -> Option<PathBuf> {
+    let file = dunce::canonicalize(folder.join(FILE)).ok().filter(|file| file.is_file())?;
+    if file.ends_with(FILE) { file.parent().map(Path::to_owned) } else { dunce::canonicalize(folder).ok() }
+}
+
+/// A skill with no description is described by its first line of prose.
+pub fn description(frontmatter: &Frontmatter) -> String {
+    let prose =
+        || frontmatter.body.lines().find(|line| line.starts_with(char::is_alphanumeric)).map(crate::text::squeeze);
+    Some(frontmatter.text("description")).filter(|text| !text.is_empty()).or_else(prose).unwrap_or_default()
 }

@@ -82,13 +82,16 @@ pub fn shell(command: &[OsString], recorder: Result<Recorder>) -> io::Result<u32
     Ok(status.unwrap_or(1))
 }
 
-/// When it returns and the writer is dropped, the shell gets an end of input.
 fn copy_keys(writer: &mut dyn Write) -> io::Result<()> {
     let mut buffer = [0; 4096];
     while let count @ 1.. = io::stdin().read(&mut buffer)? {
         writer.write_all(&buffer[..count])?;
     }
-    Ok(())
+    // A line editor loses an end of input that comes before it is ready, so it is sent until it is taken.
+    loop {
+        thread::sleep(Duration::from_millis(200));
+        writer.write_all(b"\x04")?;
+    }
 }
 
 fn size() -> PtySize {

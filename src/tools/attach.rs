@@ -4,6 +4,7 @@ use std::io::Read;
 
 use serde_json::Value;
 
+use super::schema::Shape;
 use super::{Arguments, Call, fetch};
 use crate::document::{Kind, Target};
 use crate::error::{Error, Result};
@@ -30,11 +31,13 @@ fn as_reference(text: &str) -> Option<Value> {
 /// Replaces each reference with its document. Returns what the caller should know.
 pub fn fill(arguments: &mut Arguments, schema: &Value, call: &Call) -> Result<Vec<String>> {
     let mut notes = Vec::new();
-    arguments.iter_mut().try_for_each(|(name, value)| replace(value, &schema["properties"][name], call, &mut notes))?;
+    arguments
+        .iter_mut()
+        .try_for_each(|(name, value)| replace(value, Shape::of(schema).field(name), call, &mut notes))?;
     Ok(notes)
 }
 
-fn replace(value: &mut Value, schema: &Value, call: &Call, notes: &mut Vec<String>) -> Result<()> {
+fn replace(value: &mut Value, schema: Shape, call: &Call, notes: &mut Vec<String>) -> Result<()> {
     if let Some(reference) = value.as_str().and_then(as_reference) {
         *value = reference;
     }
@@ -47,15 +50,15 @@ fn replace(value: &mut Value, schema: &Value, call: &Call, notes: &mut Vec<Strin
             *value = read(path, fields.get("jq").and_then(Value::as_str), schema, call, notes)?;
         }
         Value::Object(fields) => {
-            fields.iter_mut().try_for_each(|(name, value)| replace(value, &schema["properties"][name], call, notes))?
+            fields.iter_mut().try_for_each(|(name, value)| replace(value, schema.field(name), call, notes))?
         }
-        Value::Array(items) => items.iter_mut().try_for_each(|item| replace(item, &schema["items"], call, notes))?,
+        Value::Array(items) => items.iter_mut().try_for_each(|item| replace(item, schema.item(), call, notes))?,
         _ => {}
     }
     Ok(())
 }
 
-fn read(path: &str, filter: Option<&str>, schema: &Value, call: &Call, notes: &mut Vec<String>) -> Result<Value> {
+fn read(path: &str, filter: Option<&str>, schema: Shape, call: &Call, notes: &mut Vec<String>) -> Result<Value> {
     let Located { node: Node::File { file, part }, lines } = call.tree.locate(path)? else {
         return Err(fetch::is_a_folder(path));
     };
@@ -83,10 +86,8 @@ fn read(path: &str, filter: Option<&str>, schema: &Value, call: &Call, notes: &m
     };
     let content = call.masked(&content);
     notes.extend(content.contains("[masked]").then(|| format!("{path} was sent with its secrets masked")));
-    let wants = |kind: &str| {
-        schema["type"] == kind || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(|one| one == kind))
-    };
-    if filter.is_none() && (wants("string") || !(wants("object") || wants("array"))) {
+    let wants = |kind: &str| schema.kind() == Some(kind);
+    if filter.is_none() && !wants("object") && !wants("array") {
         return Ok(content.into());
     }
     let values = serde_json::Deserializer::from_str(content.trim_start_matches('\u{feff}'))
@@ -97,7 +98,7 @@ fn read(path: &str, filter: Option<&str>, schema: &Value, call: &Call, notes: &m
     })?;
     let is_one = values.len() == 1 && (values[0].is_array() || !wants("array"));
     Ok(match if is_one { values.remove(0) } else { values.into() } {
-        value if schema["type"] == "string" && !value.is_string() => value.to_string().into(),
+        value if wants("string") && !value.is_string() => value.to_string().into(),
         value => value,
     })
 }

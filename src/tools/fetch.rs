@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::paging::Page;
-use super::{Call, Request};
-use crate::document::{Document, Kind, LONGEST_LINE, Reader, Target};
+use super::{Call, Request, handoff};
+use crate::document::{Document, Kind, LONGEST_LINE, Target};
 use crate::error::{Error, Result};
 use crate::reply::{self, Next, Reply, Room, Row};
 use crate::text;
@@ -22,7 +22,7 @@ pub struct Fetch {
     end: Option<i64>,
     /// Character to start at, in a very long line.
     column: Option<usize>,
-    /// A jq filter, to select, count or group JSON.
+    /// A jq filter, to select, count or group JSON: a file's, or all in a folder.
     jq: Option<String>,
     /// The file's own lines, not its rendered view.
     #[serde(default)]
@@ -38,11 +38,17 @@ impl Request for Fetch {
     const POSITIONAL: &[&str] = &["path", "start", "end"];
 
     fn run(&self, call: &Call) -> Result<Reply> {
-        let Located { node: Node::File { file, part }, lines } = call.tree.locate(&self.path)? else {
-            return Err(is_a_folder(&self.path));
+        let (Located { node, lines }, filter) =
+            (call.tree.locate(&self.path)?, self.jq.as_deref().filter(|filter| !filter.trim().is_empty()));
+        let Node::File { file, part } = node else {
+            return self.show(
+                node.path(),
+                handoff::combine(&node, filter.ok_or_else(|| is_a_folder(&self.path))?, call)?,
+                call,
+            );
         };
         let target = Target::new(file, part, lines);
-        if let Some(filter) = self.jq.as_deref().filter(|filter| !filter.trim().is_empty()) {
+        if let Some(filter) = filter {
             return self.filter(filter, &target, call);
         }
         reply::position::<0>(self.cursor.as_deref())?;
@@ -86,20 +92,25 @@ impl Fetch {
 
     fn filter(&self, filter: &str, target: &Target, call: &Call) -> Result<Reply> {
         // A chat's view is no longer JSON, but the view of minified JSON still is.
-        let is_rendered = !matches!(Reader::kind(&target.file)?, Some(Kind::Json));
+        let is_rendered =
+            call.workspace.indexes.reader.glance(&target.file)?.is_none_or(|glance| glance.kind != Kind::Json);
         let document = Self { raw: self.raw || is_rendered, ..self.clone() }.open(target, call)?;
         let unreadable = |error| Error::reading(&target.file.path, &error);
         let lines = self.lines(target, document.line_count().map_err(unreadable)?.max(1))?;
         let filtered = crate::jq::run(filter, document.reader(lines).map_err(unreadable)?, &call.deadline)?;
+        self.show(&target.file.path, filtered, call)
+    }
+
+    fn show(&self, path: &str, filtered: crate::jq::Filtered, call: &Call) -> Result<Reply> {
         let next = |_, cursor| Next::new(Self::NAME, &Self { cursor, ..self.clone() });
         let page =
             Page { max_tokens: self.max_tokens, cursor: self.cursor.as_deref(), next: &next, notes: filtered.notes };
         if filtered.values.is_empty() {
-            return Ok(page.no_matches(&format!("in {}: the filter gave no values", target.file.path)));
+            return Ok(page.no_matches(&format!("in {path}: the filter gave no values")));
         }
         page.bare(
             Room::budget(self.max_tokens),
-            &Row::heading(&target.file.path, &["json".into()]),
+            &Row::heading(path, &["json".into()]),
             &call.masked(&filtered.values),
             &[],
         )

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::schema::Shape;
 use super::{Arguments, Call, Definition, arguments, attach, offload};
 use crate::deadline::Deadline;
 use crate::document::formats::manuals;
@@ -176,21 +177,8 @@ fn checked(mut arguments: Arguments, schema: &Value) -> Result<Arguments, String
     let Ok(validator) = jsonschema::validator_for(schema) else { return Ok(arguments) };
     if !validator.is_valid(&arguments.clone().into()) {
         arguments.retain(|_, value| !value.is_null());
-        for (name, value) in &mut arguments {
-            // A large id is no line number, and must not be rounded like one.
-            let is_large = value
-                .as_f64()
-                .or_else(|| value.as_str()?.trim().parse().ok())
-                .is_some_and(|number: f64| number.abs() >= 1e15);
-            if let Some(converted) = schema["properties"][name]["type"]
-                .as_str()
-                .filter(|_| !is_large)
-                .and_then(|kind| arguments::convert(value, kind, false))
-            {
-                *value = converted;
-            }
-        }
+        arguments.iter_mut().for_each(|(name, value)| Shape::of(schema).field(name).mend(value));
     }
-    let faults = super::violations(&validator, &arguments.clone().into());
+    let faults = super::schema::violations(&validator, &arguments.clone().into());
     if faults.is_empty() { Ok(arguments) } else { Err(text::some_of(&faults, 5)) }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::paging::{self, Entry};
 use super::{Call, Request};
-use crate::document::{Kind, Reader, Target};
+use crate::document::{Kind, Target};
 use crate::error::{Error, Result};
 use crate::reply::{Next, Reply, Room};
 use crate::text;
@@ -44,7 +44,7 @@ impl Request for Glob {
         let reply = Reply::page(budget, |reply| {
             scope.add_notes(&[], reply);
             let cursor = paging::list(reply, &names, cursor, |index| {
-                entry(&scope.targets[index]).inspect(|_| is_empty = false)
+                entry(&scope.targets[index], call).inspect(|_| is_empty = false)
             })?;
             Ok(cursor.map(|cursor| {
                 Next::new(Self::NAME, &Self { cursor: Some(format!("{cursor}t{began}")), ..self.clone() })
@@ -66,15 +66,13 @@ fn written(target: &Target) -> i64 {
     target.file.stamp.modified / 1_000_000
 }
 
-/// A file's row, with its kind and size. `None` if it is binary.
-pub fn entry(target: &Target) -> Option<Entry> {
-    let size = text::size(target.file.stamp.size);
-    let details = match Reader::kind(&target.file) {
-        Ok(None) => return None,
-        Ok(Some(Kind::Manual)) if target.part.is_none() => vec!["folder".into(), "tool manuals".into()],
-        Ok(Some(kind)) if target.part.is_some() => vec![kind.to_string()],
-        Ok(Some(kind)) => [vec![kind.to_string(), size], target.file.describe()].concat(),
-        Err(_) => vec!["unreadable".into(), size],
+/// A file's row, with its kind, size and title. `None` if it is binary.
+pub fn entry(target: &Target, call: &Call) -> Option<Entry> {
+    let details = match call.workspace.indexes.reader.glance(&target.file).transpose()? {
+        Ok(glance) if target.part.is_some() => vec![glance.kind.to_string()],
+        Ok(glance) if glance.kind == Kind::Manual => vec!["folder".into(), "tool manuals".into()],
+        Ok(glance) => glance.details(&target.file),
+        Err(_) => vec!["unreadable".into(), text::size(target.file.stamp.size)],
     };
     Some(Entry { name: target.path(), details })
 }

@@ -55,7 +55,10 @@ impl Request for Grep {
 
     fn run(&self, call: &Call) -> Result<Reply> {
         let pattern = Pattern::new(&self.pattern, self.literal, self.ignore_case)?;
-        let mut scope = call.scope(self.path.as_deref(), |_| true)?;
+        // A model's skills are among the notes already.
+        let notes = call.workspace.notes_folder();
+        let mut scope = call
+            .scope(self.path.as_deref(), |mount| mount.role != tree::Role::Skill || !mount.real.starts_with(&notes))?;
         call.narrow(&mut scope, self.since.as_deref(), self.until.as_deref())?;
         let budget = Room::budget(self.max_tokens);
         // The scan starts at a file and a line. A tally's rows start at `row`.
@@ -171,7 +174,20 @@ impl Page<'_> {
             ));
         }
         self.add_notes(reply);
-        let entry = |(name, count): &(String, u64)| Entry { name: name.clone(), details: vec![count.to_string()] };
+        let label = |name: &str| {
+            let target = self
+                .found
+                .counts
+                .iter()
+                .map(|(target, _)| &self.scope.targets[*target])
+                .find(|target| !by_group && target.file.path == name);
+            let is_archived = target
+                .and_then(|target| self.call.workspace.indexes.reader.glance(&target.file).ok()?)
+                .is_some_and(|glance| glance.is_archived);
+            if is_archived { crate::document::ARCHIVED.to_owned() } else { String::new() }
+        };
+        let entry =
+            |(name, count): &(String, u64)| Entry { name: name.clone(), details: vec![count.to_string(), label(name)] };
         match (start..rows.len()).find(|row| !entry(&rows[*row]).add_to(reply, *row == start)) {
             Some(row) => Some(self.next(self.from, row)),
             None => self.found.stopped_at.map(|place| self.next(place, 0)),

@@ -4,15 +4,19 @@
 mod arguments;
 mod attach;
 mod browse;
+mod currency;
 mod fetch;
 mod forward;
 mod glob;
 mod grep;
+mod handoff;
 mod offload;
 mod paging;
 mod save;
+mod schema;
 mod scope;
 mod search;
+mod skill;
 mod skill_index;
 mod tool_manual;
 
@@ -29,9 +33,11 @@ use crate::reply::Reply;
 use crate::tree::{Lines, Located, Node, Tree};
 use crate::workspace::Workspace;
 
+pub use browse::{PROGRESS, last_failure};
 pub use forward::{Forward, Route};
 pub use offload::offload;
 pub use save::LARGEST_SAVE;
+pub use skill::Skill;
 
 pub type Arguments = Map<String, Value>;
 
@@ -162,28 +168,15 @@ fn masked(error: Error, workspace: &Workspace) -> Error {
     Error { message: workspace.masked(&error.message), more: workspace.masked(&error.more), ..error }
 }
 
-/// What `browse` gives for something just stored. It is safe by now, so a failure to map it gives its path alone.
-pub fn overview(workspace: &Workspace, path: &str, max_tokens: Option<usize>) -> String {
+/// What `browse` gives for a path.
+pub fn map_of(workspace: &Workspace, path: &str, max_tokens: Option<usize>) -> Result<String> {
     let arguments = Arguments::from_iter([("path".into(), path.into()), ("max_tokens".into(), max_tokens.into())]);
-    Tool::of::<browse::Browse>()
-        .call(workspace, arguments, &Deadline::default())
-        .map_or_else(|_| format!("## {path}"), |reply| reply.to_string())
+    Ok(Tool::of::<browse::Browse>().call(workspace, arguments, &Deadline::default())?.to_string())
 }
 
-/// What a JSON Schema has against a value, each with its place.
-fn violations(validator: &jsonschema::Validator, value: &Value) -> Vec<String> {
-    let describe = |fault: jsonschema::ValidationError| {
-        let (place, text) = (fault.instance_path().to_string(), fault.to_string());
-        // The text quotes the value, which may be huge.
-        let text = if text.len() > 200 { fault.masked().to_string() } else { text };
-        format!(
-            "{}{}{}",
-            place.trim_start_matches('/'),
-            if place.is_empty() { "" } else { ": " },
-            crate::text::shorten(&text, 200)
-        )
-    };
-    validator.iter_errors(value).take(100).map(describe).collect()
+/// The same for something just stored. It is safe by now, so a failure to map it gives its path alone.
+pub fn overview(workspace: &Workspace, path: &str, max_tokens: Option<usize>) -> String {
+    map_of(workspace, path, max_tokens).unwrap_or_else(|_| format!("## {path}"))
 }
 
 /// The document at a path, and the lines that the path asks for.

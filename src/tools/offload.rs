@@ -26,7 +26,8 @@ pub fn offload(workspace: &Workspace, origin: &str, threshold: usize, result: &m
     if pieces.is_empty() {
         return false;
     }
-    let paths: Result<Vec<String>> = pieces.iter().map(|piece| store(workspace, origin, &piece.content)).collect();
+    let paths: Result<Vec<String>> =
+        pieces.iter().map(|piece| store(workspace, origin, &piece.content, result["isError"] == true)).collect();
     let Ok(paths) = paths.inspect_err(|error| tracing::warn!("a long result is passed on whole: {}", error.message))
     else {
         return false;
@@ -114,14 +115,16 @@ fn repeats(structured: &Value, blocks: &[Value]) -> bool {
     [structured].into_iter().chain(only).any(|value| blocks.iter().any(|block| is_text(value, block)) || is_each(value))
 }
 
-/// Saves text exactly, and returns its path.
-pub fn store(workspace: &Workspace, origin: &str, content: &str) -> Result<String> {
+/// Saves text exactly, and returns its path. A failure's text is kept as a log, whose digest finds the cause.
+pub fn store(workspace: &Workspace, origin: &str, content: &str, has_failed: bool) -> Result<String> {
+    let extension =
+        Some(super::save::extension_for(content)).filter(|usual| !has_failed || *usual == "json").unwrap_or("log");
     let origin = workspace.masked(origin);
     let label: String =
         origin.chars().take(48).map(|c| if c.is_alphanumeric() || c == '_' { c } else { '-' }).collect();
     let saving = Saving {
         bytes: content.as_bytes(),
-        label: (&label, super::save::extension_for(content)),
+        label: (&label, extension),
         origin: &origin,
         project: workspace.project.as_ref(),
     };

@@ -11,6 +11,7 @@ const BEST_MATCHES: usize = 6;
 const INDEX_TOKENS: usize = 450;
 
 /// A listing's row before it is fitted to a page.
+#[derive(Clone)]
 pub struct Entry {
     pub name: String,
     pub details: Vec<String>,
@@ -70,8 +71,7 @@ impl Page<'_> {
 
     pub fn listing(&self, entries: &[Entry]) -> Result<Reply> {
         let names: Vec<&str> = entries.iter().map(|entry| entry.name.as_str()).collect();
-        let copy =
-            |index: usize| Some(Entry { name: entries[index].name.clone(), details: entries[index].details.clone() });
+        let copy = |index: usize| Some(entries[index].clone());
         self.fill(Room::budget(self.max_tokens), |reply| {
             Ok(list(reply, &names, self.cursor, copy)?.map(|cursor| (self.next)(None, Some(cursor))))
         })

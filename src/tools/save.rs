@@ -28,8 +28,9 @@ pub struct Save {
 
 impl Request for Save {
     const NAME: &str = "save";
-    const DESCRIPTION: &str =
-        "Keep notes or long text outside your context, to search or fetch later, in any conversation.";
+    const DESCRIPTION: &str = "Keep notes or long text outside your context, for any later conversation. On long work, keep \
+        notes/progress.md current (goal, decisions, done, to do, tried and dropped, next step): a new conversation \
+        starts from it. To delegate, save notes/TASK/schema.json and a brief; each .json saved there must fit it.";
     const POSITIONAL: &[&str] = &["content", "path"];
     const WRITES: bool = true;
 
@@ -50,6 +51,7 @@ impl Request for Save {
         let (path, earlier) = match self.path.as_deref().filter(|path| !path.is_empty()) {
             Some(path) => {
                 let (path, file) = note_path(path, call)?;
+                super::handoff::check(&path, &file, &self.content, self.append)?;
                 let origin = call.masked(&path);
                 let saving = Saving { label: ("note", "txt"), origin: &origin, ..saving };
                 let earlier = workspace.store.write_note(&file, &saving, self.append, LARGEST_NOTE)?;

@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::currency::{Archived, boost_guided};
 use super::{Call, Request};
 use crate::document::Target;
 use crate::error::Result;
@@ -43,6 +44,7 @@ impl Request for Search {
             call.open(only)?;
         }
         call.narrow(&mut scope, self.since.as_deref(), self.until.as_deref())?;
+        let mut archived = Archived::set_aside(&mut scope, self.path.as_deref(), call);
         let budget = Room::budget(self.max_tokens);
         let [round, start] = reply::position(self.cursor.as_deref())?.map(|part| part as usize);
         let indexes = &call.workspace.indexes;
@@ -55,7 +57,10 @@ impl Request for Search {
         if !corrections.is_empty() && found.spread.is_some() {
             found = Regions::find(indexes, &scope.targets, &query, round, &call.deadline)?;
         }
+        archived.sift(&mut found, &scope);
+        boost_guided(&mut found, &scope);
         let mut ranking = Ranking::new(&found, &query);
+        let about_archived = archived.note(&query, call).filter(|_| self.cursor.is_none());
         count_repeats(&mut ranking.repeats, &scope.targets, &query, call);
         let add_notes = |reply: &mut Reply| {
             if found.unread > 0 {
@@ -65,6 +70,7 @@ impl Request for Search {
                     text::size(found.unread)
                 ));
             }
+            about_archived.iter().for_each(|note| reply.note(note));
             scope.add_notes(&found.skipped, reply);
         };
         let units = ranking.units.get(start..).unwrap_or_default();

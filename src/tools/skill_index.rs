@@ -1,21 +1,17 @@
 //! `skill_index`: skills at three levels: descriptions, SKILL.md, and the files beside it.
 
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::paging::{self, Entry, Page};
-use super::{Call, Request};
-use crate::document::Target;
+use super::{Call, Request, Skill};
 use crate::error::{Error, Result};
 use crate::reply::{Next, Reply, Row};
 use crate::search::Item;
-use crate::skills::{self, Frontmatter};
+use crate::skills::{self, Standing};
 use crate::text;
-use crate::tree::{self, Lines, Mount, Node, Role, Skipped};
+use crate::tree::{self, File, Skipped};
 
-/// The specification advises 5,000 tokens. A longer SKILL.md is read with `fetch`.
-const LARGEST_SKILL: u64 = 8_000_000;
 const MOST_FILES_LISTED: usize = 100;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -28,13 +24,6 @@ pub struct SkillIndex {
     cursor: Option<String>,
 }
 
-struct Skill {
-    /// Its folder's name.
-    name: String,
-    frontmatter: Frontmatter,
-    text: String,
-}
-
 impl Request for SkillIndex {
     const NAME: &str = "skill_index";
     const DESCRIPTION: &str =
@@ -42,106 +31,120 @@ impl Request for SkillIndex {
     const POSITIONAL: &[&str] = &["query"];
 
     fn index(call: &Call) -> String {
-        let mounts: Vec<_> = call.tree.with_role(Role::Skill).collect();
-        let entry = |mount: &&std::sync::Arc<Mount>| {
-            let skill = paging::are_few(mounts.len()).then(|| Skill::read(mount, call).ok()).flatten();
-            Entry {
-                name: name_of(mount).to_owned(),
-                details: skill.map(|skill| skill.frontmatter.description).into_iter().collect(),
-            }
+        // What a model wrote must not reach later conversations unasked.
+        let mut found = call.workspace.skills();
+        found.retain(|skill| skill.standing == Standing::Installed);
+        let entry = |skill: &skills::Found| {
+            let read = paging::are_few(found.len()).then(|| Skill::read(skill, call).ok()).flatten();
+            Entry { name: skill.name.clone(), details: read.map(|skill| skill.description).into_iter().collect() }
         };
-        paging::index("skill", &mounts.iter().map(entry).collect::<Vec<_>>())
+        paging::index("skill", &found.iter().map(entry).collect::<Vec<_>>())
     }
 
     fn run(&self, call: &Call) -> Result<Reply> {
-        let mounts: Vec<_> = call.tree.with_role(Role::Skill).collect();
         let (mut skills, mut skipped) = (Vec::new(), Vec::new());
-        for (mount, skill) in
-            mounts.iter().zip(mounts.par_iter().map(|mount| Skill::read(mount, call)).collect::<Vec<_>>())
-        {
+        for (found, skill) in Skill::read_all(call) {
             match skill {
                 Ok(skill) => skills.push(skill),
-                Err(error) => skipped.push(Skipped::after(&tree::child(&mount.path, skills::FILE), &error)),
+                Err(error) => skipped.push(Skipped::after(&tree::child(&found.path(), skills::FILE), &error)),
             }
         }
         let next = |query, cursor| Next::new(Self::NAME, &Self { query, cursor, ..self.clone() });
-        let page = Page {
+        let mut page = Page {
             max_tokens: self.max_tokens,
             cursor: self.cursor.as_deref(),
             next: &next,
             notes: Skipped::note(&skipped).into_iter().collect(),
         };
         let given = |argument: &Option<String>| argument.clone().filter(|text| !text.trim().is_empty());
-        match (given(&self.name), given(&self.query)) {
-            (Some(name), _) => find(&skills, &name)?.show(&page, call),
+        if let Some(name) = given(&self.name) {
+            return show(find(&skills, &name)?, &skills, page, call);
+        }
+        let (shadowed, skills): (Vec<Skill>, Vec<Skill>) =
+            skills.into_iter().partition(|skill| matches!(skill.found.standing, Standing::Shadowed(_)));
+        let summary = |skill: &Skill, bytes: usize| {
+            let description = text::shorten(&skill.description, bytes).into_owned();
+            skill.found.label().into_iter().chain([description]).collect::<Vec<_>>().join(" · ")
+        };
+        match given(&self.query) {
             _ if skills.is_empty() => Ok(page.no_matches("among 0 skills; the user can add some with --skills DIR")),
-            (None, Some(query)) => {
+            Some(query) => {
                 let item = |skill: &Skill| Item {
-                    name: skill.name.clone(),
-                    description: skill.frontmatter.description.clone(),
+                    name: skill.found.name.clone(),
+                    description: skill.description.clone(),
                     body: skill.text.clone(),
                 };
-                let items: Vec<Item> = skills.iter().map(item).collect();
-                page.ranked(&items, &call.masked(&query), "skill", |index| {
-                    text::shorten(&items[index].description, 300).into_owned()
+                page.ranked(&skills.iter().map(item).collect::<Vec<_>>(), &call.masked(&query), "skill", |index| {
+                    summary(&skills[index], 300)
                 })
             }
-            (None, None) => {
-                let entry = |skill: Skill| Entry {
-                    name: skill.name,
-                    details: vec![text::shorten(&skill.frontmatter.description, 1024).into_owned()],
-                };
-                page.listing(&skills.into_iter().map(entry).collect::<Vec<_>>())
+            None => {
+                let paths: Vec<String> = shadowed.iter().map(|skill| skill.found.path()).collect();
+                page.notes.extend(
+                    (!paths.is_empty())
+                        .then(|| format!("shadowed by a skill of the same name: {}", text::some_of(&paths, 5))),
+                );
+                let faulty = skills.iter().filter(|skill| skill.faults.iter().any(|fault| fault.is_error));
+                let faulty: Vec<&String> = faulty.map(|skill| &skill.found.name).collect();
+                page.notes.extend((!faulty.is_empty()).then(|| {
+                    format!("read leniently: {}; `lazyctx skill-index --check` says why", text::some_of(&faulty, 3))
+                }));
+                page.listing(
+                    &skills
+                        .iter()
+                        .map(|skill| Entry { name: skill.found.name.clone(), details: vec![summary(skill, 1024)] })
+                        .collect::<Vec<_>>(),
+                )
             }
         }
     }
-}
-
-fn name_of(mount: &Mount) -> &str {
-    tree::inside(&mount.path, "skills").unwrap_or(&mount.path)
 }
 
 /// A skill by its folder, its path, or the name that it gives itself.
 fn find<'a>(skills: &'a [Skill], typed: &str) -> Result<&'a Skill> {
     let name = typed.trim().trim_start_matches("skills/").trim_end_matches(skills::FILE).trim_end_matches('/');
-    let by_folder = skills.iter().find(|skill| skill.name == name);
-    by_folder.or_else(|| skills.iter().find(|skill| skill.frontmatter.name.eq_ignore_ascii_case(name))).ok_or_else(
-        || {
-            let hint = text::did_you_mean(name, skills.iter().map(|skill| &skill.name));
+    let calls_itself = |skill: &&Skill| {
+        skill.frontmatter.get("name").and_then(|own| own.as_str()).is_some_and(|own| own.eq_ignore_ascii_case(name))
+    };
+    let by_own_name =
+        || skills.iter().filter(calls_itself).min_by_key(|skill| skill.found.standing != Standing::Installed);
+    let by_folder = skills.iter().find(|skill| skill.found.name == name);
+    // A model's skill cannot take the name that an installed one gives itself.
+    by_folder
+        .into_iter()
+        .chain(by_own_name())
+        .min_by_key(|skill| skill.found.standing != Standing::Installed)
+        .ok_or_else(|| {
+            let hint = text::did_you_mean(name, skills.iter().map(|skill| &skill.found.name));
             Error::not_found(format!("there is no skill {}.{hint} Use query to look for one.", text::quoted(typed)))
-        },
-    )
+        })
 }
 
-impl Skill {
-    fn read(mount: &Mount, call: &Call) -> Result<Self> {
-        let path = tree::child(&mount.path, skills::FILE);
-        let Node::File { file, .. } = call.tree.locate(&path)?.node else {
-            return Err(Error::invalid(format!("{path} is a folder. Make it a file.")));
+fn show(skill: &Skill, all: &[Skill], mut page: Page, call: &Call) -> Result<Reply> {
+    let folder = skill.found.path();
+    let (path, files) = (tree::child(&folder, skills::FILE), skill.files(call)?);
+    let row = |file: &File| {
+        let to_run = is_script(file).then(|| format!("run it as {}", file.real.display()));
+        Row::entry(&file.path, &[text::size(file.stamp.size), to_run.unwrap_or_default()])
+    };
+    let mut others: Vec<&File> = files.iter().filter(|file| file.path != path).collect();
+    others.sort_by_key(|file| !is_script(file));
+    let mut rows: Vec<Row> = others.iter().take(MOST_FILES_LISTED).map(|file| row(file)).collect();
+    if !rows.is_empty() {
+        let more = if others.len() > rows.len() {
+            format!("; browse {folder} for all {}", others.len())
+        } else {
+            String::new()
         };
-        let document = call.open(&Target::from(file))?;
-        if document.body.len() > LARGEST_SKILL {
-            return Err(Error::limit(format!("{path} is over {}. Read it with fetch.", text::size(LARGEST_SKILL))));
-        }
-        let text = document.text(Lines::ALL).map_err(|error| Error::reading(&path, &error))?;
-        Ok(Self { name: name_of(mount).to_owned(), frontmatter: Frontmatter::read(&text), text })
+        rows.insert(0, Row::note(&format!("the skill's other files, to fetch when it calls for them{more}")));
     }
+    let hidden = all.iter().filter(|other| other.found.standing == Standing::Shadowed(skill.found.name.clone()));
+    page.notes.extend(hidden.map(|other| format!("it shadows {}", other.found.path())));
+    let details: Vec<String> = ["markdown".into()].into_iter().chain(skill.found.label()).collect();
+    page.whole(&Row::heading(&path, &details), &skill.text, &rows)
+}
 
-    fn show(&self, page: &Page, call: &Call) -> Result<Reply> {
-        let folder = tree::child("skills", &self.name);
-        let path = tree::child(&folder, skills::FILE);
-        let files = call.tree.list(&call.tree.locate(&folder)?.node, |_| true, &call.walk_deadline).files;
-        let others = files.iter().filter(|file| file.path != path);
-        let mut rows: Vec<Row> = others.map(|file| Row::entry(&file.path, &[text::size(file.stamp.size)])).collect();
-        if !rows.is_empty() {
-            let more = if rows.len() > MOST_FILES_LISTED {
-                format!("; browse {folder} for all {}", rows.len())
-            } else {
-                String::new()
-            };
-            rows.truncate(MOST_FILES_LISTED);
-            rows.insert(0, Row::note(&format!("the skill's other files, to fetch when it calls for them{more}")));
-        }
-        page.whole(&Row::heading(&path, &["markdown".into()]), &self.text, &rows)
-    }
+fn is_script(file: &File) -> bool {
+    let extension = file.path.rsplit_once('.').map_or("", |(_, extension)| extension);
+    file.key().starts_with("scripts/") || ["py", "sh", "js", "mjs", "ts", "rb", "ps1", "bat"].contains(&extension)
 }

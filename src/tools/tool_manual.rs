@@ -98,6 +98,12 @@ fn await_manuals(call: &Call) {
     }
 }
 
+/// How many servers there are, and how many tools they have.
+pub fn counts(call: &Call) -> (usize, usize) {
+    let mounts = call.tree.with_role(Role::Tools);
+    mounts.fold((0, 0), |(servers, tools), mount| (servers + 1, tools + Server::open(mount, call).tools().len()))
+}
+
 fn name_of(mount: &Mount) -> &str {
     tree::inside(&mount.path, "tools").unwrap_or(&mount.path)
 }

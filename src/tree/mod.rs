@@ -10,7 +10,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use names::{Lines, child, escape, inside};
+pub use names::{Lines, child, escape, inside, join};
 pub use resolve::{Located, Node};
 pub use rules::{Credentials, is_log_name, is_skipped_folder};
 pub use walk::{Listing, Skipped};

@@ -24,6 +24,7 @@ use crate::text;
 
 /// The most that one message from a server may hold.
 pub const LARGEST_MESSAGE: usize = 64 << 20;
+const LISTING: &str = "the listing of its tools";
 const MOST_PAGES: usize = 1000;
 /// How often a wait looks at what cannot wake it: a cancellation, or a process that has died.
 pub(super) const TICK: Duration = Duration::from_millis(25);
@@ -182,7 +183,7 @@ impl Connection {
             Err(ServiceError::McpError(_)) if info.as_ref().is_some_and(|info| info.capabilities.tools.is_none()) => {
                 Vec::new()
             }
-            Err(error) => return Err(self.failure(error, "listing its tools").await),
+            Err(error) => return Err(self.failure(error, LISTING).await),
             Ok(tools) => tools,
         };
         let is_legacy = info.as_ref().is_some_and(|info| info.protocol_version.has_initialize());
@@ -215,21 +216,22 @@ impl Connection {
             _ => {
                 let cause =
                     cause_of_death(self.process.as_ref().filter(|_| is_lost)).await.unwrap_or_else(|| explain(&error));
-                Error::unavailable(format!(
-                    "{name} failed during {doing}: {cause}. That was not repeated, and may have taken effect. A new call connects again."
-                ))
+                let effect = if doing == LISTING { "" } else { " It was not repeated, and may have taken effect." };
+                Error::unavailable(format!("{name} failed during {doing}: {cause}.{effect} A new call connects again."))
             }
         }
     }
 }
 
-type Pipes = AsyncRwTransport<RoleClient, tokio::process::ChildStdout, tokio::process::ChildStdin>;
+type Pipes = AsyncRwTransport<RoleClient, tokio::io::DuplexStream, tokio::process::ChildStdin>;
 
 fn spawn(program: &Program) -> std::io::Result<(Process, Pipes)> {
     let (process, stdin, stdout) = Process::start(program, false)?;
     let (stdin, stdout) =
         (tokio::process::ChildStdin::from_std(stdin)?, tokio::process::ChildStdout::from_std(stdout)?);
-    Ok((process, AsyncRwTransport::new(stdout, stdin).with_max_line_length(LARGEST_MESSAGE)))
+    let (mended, mending) = tokio::io::duplex(256 << 10);
+    tokio::spawn(super::mend::copy(stdout, mending));
+    Ok((process, AsyncRwTransport::new(mended, stdin).with_max_line_length(LARGEST_MESSAGE)))
 }
 
 /// A launcher may end well and leave the real server running.

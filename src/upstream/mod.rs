@@ -4,6 +4,7 @@
 mod call;
 mod connection;
 mod login;
+mod mend;
 mod policy;
 pub mod process;
 mod remote;

@@ -239,6 +239,9 @@ fn a_short_result_is_untouched_and_a_long_one_becomes_a_file() {
     assert!(path.starts_with("saved/notes-reply-") && stored(&sandbox, &path) == log && tokens(map) <= 520);
     assert_eq!(fs::read_to_string(map.rsplit("On disk: ").next().unwrap()).unwrap(), log);
 
+    let failure = json!({"content": [text(&("step ok\n".repeat(3000) + "Error: quota exceeded"))], "isError": true});
+    assert!(reply(&mut server, &failure).to_string().contains("3001: Error: quota exceeded"));
+
     // It is there for another process, and reading it makes nothing new.
     drop(server);
     let (mut server, before) = (serve(&sandbox), files_under(&sandbox.path("own/store")));

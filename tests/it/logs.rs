@@ -208,3 +208,40 @@ fn a_failure_far_from_the_end_is_found_and_silence_is_not_success() {
     );
     assert!(server.call("browse", json!({"path": "docs/quiet.log"})).contains("no proof of success"));
 }
+
+#[test]
+fn the_cause_is_shown_however_a_framework_lays_out_its_records() {
+    let time = at(0);
+    let traceback = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    get()\n";
+    let cases = [
+        (
+            format!("{time} INFO Served\n"),
+            format!("{time} ERROR Job failed\n{traceback}queue.Empty\n"),
+            "301: Job failed\n305: queue.Empty",
+        ),
+        (
+            format!("{time} info: Shop[1]\n      Served\n"),
+            format!("{time} fail: Shop[2]\n      No ledger\n      System.IO.IOException: gone\n"),
+            "602: No ledger\n603: System.IO",
+        ),
+        (
+            "[09/Mar/2026 13:54:00] \"GET / HTTP/1.1\" 200 9\n".into(),
+            "Internal Server Error: /pay\n[09/Mar/2026 13:54:00] \"GET /x HTTP/1.1\" 503 9\n".into(),
+            "2 error",
+        ),
+        (
+            format!("web-1  | {time} INFO Served\n"),
+            format!("web-1  | {time} ERROR Slow\napi-1  | ValueError: no pool\n"),
+            "api-1\n302: ValueError: no pool",
+        ),
+    ];
+    let sandbox = Sandbox::new();
+    let mut server = sandbox.serve();
+    for (routine, trouble, wanted) in cases {
+        sandbox.write("docs/a.log", routine.repeat(300) + &trouble + &routine.repeat(300));
+        let digest = server.call("browse", json!({"path": "docs/a.log"}));
+        assert!(digest.contains(wanted), "{digest}");
+        let small = server.call("browse", json!({"path": "docs/a.log", "max_tokens": 100}));
+        assert!(!quotes(&small).is_empty() && !small.contains("info ×"), "{small}");
+    }
+}

@@ -37,7 +37,7 @@ fn skills_added_later_are_found_but_the_tool_list_stays() {
     let tools = server.tools();
     assert!(server.call("skill_index", json!({})).contains("--skills"));
     sandbox.write("docs/group/late/SKILL.md", "\u{feff}---\r\nname: late\r\ndescription: Helper: tags\r\n---\r\n");
-    assert_eq!(server.call("skill_index", json!({})), "- late · Helper: tags");
+    assert!(server.call("skill_index", json!({})).starts_with("- late · Helper: tags\nnote: read leniently"));
     assert_eq!(server.tools(), tools);
 }
 

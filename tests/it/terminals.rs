@@ -302,3 +302,12 @@ fn a_shell_is_recorded_with_its_commands() {
         assert!(server.call("browse", json!({"path": "terminals"})).contains("· exit 3 · sh fail.sh"));
     }
 }
+
+#[test]
+fn a_shell_ends_with_its_piped_input() {
+    let sandbox = Sandbox::new();
+    sandbox.write("keys", "echo a$((1+1))\n");
+    let output =
+        Output::of(sandbox.command(&["shell", "bash"]).stdin(std::fs::File::open(sandbox.path("keys")).unwrap()));
+    assert!(output.code == 0 && output.stdout.contains("a2"));
+}

@@ -77,6 +77,10 @@ impl Layout {
                 entry = Entry { time: entry.time, service, is_keyed: entry.is_keyed || inner.is_keyed, ..inner };
             }
         }
+        // A request's status says more than the level at which every request is logged.
+        let request =
+            entry.message.split_once("HTTP/1.1\" ").filter(|_| entry.level.is_none_or(|level| level == Level::Info));
+        entry.level = request.and_then(|(_, status)| Level::of_status(text::head(status, 3))).or(entry.level);
         let service = if outer.service.is_empty() { entry.service } else { outer.service };
         Entry { time: entry.time.or(outer.time), service, ..entry }
     }
@@ -109,6 +113,10 @@ impl Layout {
             header.add(&field, *expected);
             if field.class == *expected && field.class != Class::Word {
                 accepted = header;
+            }
+            // PostgreSQL ends its header so, and its messages have colons of their own.
+            if field.class == Class::Level && text::head(line, field.end).ends_with(":  ") {
+                return Some(accepted.entry);
             }
         }
         // A name with a space in it pushes the header's last field along.
@@ -206,7 +214,8 @@ fn free(line: &str, year: i16) -> Entry<'_> {
             Class::Level if field.text.len() == 1 => level.is_none() && time.is_some() && words == 0,
             Class::Level => level.is_none() && is_marked && (words == 0 || time.is_some()),
             Class::Tag => time.is_some() && !field.text.contains("Error") && !field.text.contains("Exception"),
-            Class::Bracketed => words == 0,
+            // A time's zone may stand before a bracket.
+            Class::Bracketed => words == 0 || (time.is_some() && level.is_none() && header.name.len() <= 4),
             Class::Separator => true,
             Class::Number => time.is_some() && level.is_none() && words == 0,
             Class::Dotted | Class::Word => false,
@@ -267,7 +276,7 @@ mod tests {
         ("03-09 14:05:07.123  17  18 W Camera: No light", Some(Level::Warning), "Camera", "No light"),
         ("[Mon Mar 09 14:05:07.1 2026] [core:error] [pid 7] No such page", Some(Level::Error), "", "No such page"),
         ("2026/03/09 14:05:07 [emerg] 7#7: Bind failed", Some(Level::Fatal), "", "Bind failed"),
-        ("2026-03-09 14:05:07.123 PDT [77] FATAL:  No such role", Some(Level::Fatal), "", "No such role"),
+        ("2026-03-09 14:05:07.123 PDT [77] FATAL:  role: none", Some(Level::Fatal), "", "role: none"),
         ("[14:05:07 ERR] Payment declined", Some(Level::Error), "", "Payment declined"),
         ("20260309-14:05:07:123|Steps|77|Counted again", None, "Steps", "Counted again"),
         ("2026年3月9日 14:05:07 [错误] 支付失败", Some(Level::Error), "", "支付失败"),

@@ -75,7 +75,7 @@ impl Level {
         static WORDS: LazyLock<[(Level, Regex); 3]> = LazyLock::new(|| {
             let fatal =
                 r"\b(?:fatal|panic(?:ked)?|segfault|segmentation fault|out of memory|oom.kill|core dumped)\b|崩溃";
-            let error = r"(?:error|exception)\b|\b(?:fail(?:ed|ure|s)?|refused|denied|cannot|can't|unable|abnormally)\b|失败|错误|异常";
+            let error = r"(?:error|exception)\b|\b(?:fail(?:ed|ure|s)?|refused|denied|cannot|can't|unable|abnormally)\b|exited with (?:code|status) [1-9]|失败|错误|异常";
             let warning = r"\b(?:warn(?:ing)?|timed out|deprecated|retrying|invalid|unreachable)\b|超时|警告";
             [(Level::Fatal, fatal), (Level::Error, error), (Level::Warning, warning)].map(|(level, words)| {
                 (level, Regex::new(&format!("(?i){words}").replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid"))

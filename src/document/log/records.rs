@@ -33,8 +33,11 @@ pub struct Record {
     pub time: Option<Moment>,
     pub level: Option<Level>,
     pub service: String,
-    /// As it stands in the first line, with `…` between two fields.
+    /// As it stands in its line, with `…` between two fields.
     pub message: String,
+    pub message_line: u64,
+    /// Python's frames have begun, and the line after them names the exception.
+    is_in_frames: bool,
     /// The line of its stack trace that names the root cause.
     pub cause: Option<(u64, String)>,
 }
@@ -42,7 +45,7 @@ pub struct Record {
 impl Record {
     fn start(&mut self, number: u64, entry: &Entry) {
         (self.lines, self.time, self.level) = (Lines::new(number, number), entry.time.or(self.time), entry.level);
-        self.cause = None;
+        (self.cause, self.message_line, self.is_in_frames) = (None, number, entry.message.starts_with(TRACEBACK));
         text::head(entry.service, 100).clone_into(&mut self.service);
         self.message.clear();
         let mut parts = [entry.message.trim_ascii(), entry.detail];
@@ -56,9 +59,48 @@ impl Record {
 
     fn extend(&mut self, number: u64, line: &str) {
         self.lines.last = number;
-        // Java names the root cause last, and Python first.
-        if names_exception(line) && (self.cause.is_none() || line.starts_with("Caused by")) {
-            self.cause = Some((number, text::shorten(line, LONGEST_MESSAGE).into_owned()));
+        let (follows_frames, text) = (self.is_in_frames && !is_in_trace(line), line.trim());
+        self.is_in_frames = line.starts_with(TRACEBACK) || (self.is_in_frames && !follows_frames);
+        if self.message.is_empty() {
+            // .NET and Rails put the message under its header.
+            (self.message_line, self.message) = (number, text::shorten(text, LONGEST_MESSAGE).into_owned());
+        } else if line.starts_with("Caused by")
+            || (self.cause.is_none() && (follows_frames || (!self.is_in_frames && names_exception(text))))
+        {
+            // Java names the root cause last, and Python first.
+            self.cause = Some((number, text::shorten(text, LONGEST_MESSAGE).into_owned()));
+        }
+    }
+
+    /// Whether a line starts a record of its own and does not continue this one. It may be given a level for that.
+    fn is_ended_by(&self, entry: &mut Entry, line: &str, layout: &Layout) -> bool {
+        let (body, is_trouble) = (entry.message, self.level.is_some_and(|level| level <= Level::Warning));
+        if CRASHES.iter().any(|start| body.starts_with(start))
+            || (body.starts_with("thread '") && body.contains("panicked"))
+        {
+            entry.level.get_or_insert(Level::Fatal);
+        } else if body.starts_with(TRACEBACK) && !is_trouble {
+            // A traceback under an error explains it. Anywhere else, nothing caught the exception.
+            entry.level.get_or_insert(Level::Error);
+        }
+        let is_trace = is_in_trace(body) || body.starts_with(TRACEBACK) || self.is_in_frames;
+        match entry {
+            Entry { level: Some(_), .. } => true,
+            // A runtime stamps every line, those of a trace too.
+            Entry { time: Some(_), .. } => {
+                let is_indented =
+                    || line.strip_suffix(body).is_some_and(|header| header.ends_with('\t') || header.ends_with("   "));
+                !(is_trouble && (is_trace || is_indented() || body.starts_with("\\t") || names_exception(body)))
+            }
+            // Another container's line, in the middle of this one's trace.
+            Entry { service, .. } if !service.is_empty() && *service != self.service => true,
+            _ if is_trace => false,
+            _ if !layout.has_headers => true,
+            _ => {
+                let is_stray = !is_trouble && !self.message.is_empty();
+                entry.level = is_stray.then(|| Level::of_wording(body)).filter(|level| *level <= Level::Error);
+                entry.level.is_some()
+            }
         }
     }
 }
@@ -83,6 +125,8 @@ pub fn each_record(
         level: None,
         service: String::new(),
         message: String::new(),
+        message_line: 0,
+        is_in_frames: false,
         cause: None,
     };
     let mut stopped_at = None;
@@ -98,39 +142,13 @@ pub fn each_record(
             if line.starts_with(CRASHES[0]) {
                 entry.message = line;
             }
-            let body = entry.message;
-            let is_crash = CRASHES.iter().any(|start| body.starts_with(start))
-                || (body.starts_with("thread '") && body.contains("panicked"));
-            // A traceback under an error explains it. Anywhere else, nothing caught the exception.
-            let is_uncaught =
-                body.starts_with(TRACEBACK) && (!is_open || record.level.is_none_or(|level| level > Level::Warning));
-            let starts = match entry {
-                Entry { level: Some(_), .. } => true,
-                _ if is_crash || is_uncaught => true,
-                // A runtime stamps every line, those of a trace too.
-                Entry { time: Some(_), .. } => {
-                    let is_indented =
-                        line.strip_suffix(body).is_some_and(|header| header.ends_with('\t') || header.ends_with("   "));
-                    let is_trace = is_indented
-                        || is_in_trace(body)
-                        || body.starts_with("\\t")
-                        || body.starts_with(TRACEBACK)
-                        || names_exception(body);
-                    !is_trace || record.level.is_none_or(|level| level > Level::Warning)
-                }
-                _ => {
-                    let awaits_cause = record.message.starts_with(TRACEBACK) && record.cause.is_none();
-                    !(layout.has_headers || is_in_trace(body) || body.starts_with(TRACEBACK) || awaits_cause)
-                }
-            };
-            if is_open && !starts {
-                record.extend(number, body);
+            if !record.is_ended_by(&mut entry, line, layout) && is_open {
+                record.extend(number, entry.message);
                 return ControlFlow::Continue(());
             }
             if std::mem::replace(&mut is_open, true) {
                 visit(&record);
             }
-            entry.level = entry.level.or(is_crash.then_some(Level::Fatal)).or(is_uncaught.then_some(Level::Error));
             record.start(number, &entry);
             ControlFlow::Continue(())
         })?;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use reading::Reading;
+use rustc_hash::FxHashMap;
 use signs::Sign;
 
 use super::Setting;
@@ -30,7 +31,7 @@ pub fn digest(document: &Document, lines: Lines, room: Room, setting: &Setting) 
     let mut notes = Vec::new();
     if !setting.has_succeeded && !reading.lines.iter().any(|line| line.sign.is_failure()) {
         notes.push(Row::note(
-            "no known sign of failure, which is no proof of success; these are the last and the odd lines",
+            "no failure of a known form, which is no proof of success; these are the last and the odd lines",
         ));
     }
     if !known.is_empty() {
@@ -82,11 +83,18 @@ fn choose(reading: &Reading, worth: &[f32], room: Room, gap: Room) -> BTreeMap<u
     let (mut chosen, mut left) = (BTreeMap::new(), room.minus(gap));
     let floor =
         FLOORS[usize::from(lines.iter().zip(worth).any(|(line, worth)| line.sign == Sign::Cause && *worth > 0.5))];
-    let (mut misses, mut shown) = (0, rustc_hash::FxHashMap::<u64, usize>::default());
+    let (mut misses, mut shown, mut said) =
+        (0, FxHashMap::<u64, usize>::default(), FxHashMap::<&str, usize>::default());
     for at in order.into_iter().take_while(|at| worth[*at] >= floor) {
         let line = &lines[at];
         let alike = shown.entry(line.shape).or_default();
         if *alike >= MOST_ALIKE && worth[at] < IN_A_BLOCK && reading.alike(line) >= worth::MANY {
+            continue;
+        }
+        if line.text.len() > 20
+            && said.get(line.text.as_str()).is_some_and(|times| *times > MOST_ALIKE)
+            && reading.alike(line) >= worth::MANY
+        {
             continue;
         }
         let joins =
@@ -103,6 +111,7 @@ fn choose(reading: &Reading, worth: &[f32], room: Room, gap: Room) -> BTreeMap<u
             Some(row) => {
                 (left, *alike) = (available.minus(row.cost), *alike + 1);
                 chosen.insert(at, row);
+                *said.entry(line.text.as_str()).or_default() += 1;
             }
             None if misses < 20 => misses += 1,
             None => break,

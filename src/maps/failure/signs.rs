@@ -77,7 +77,7 @@ const RULES: &[(Sign, &str, &str)] = &[
     ),
     (
         Sign::Echo,
-        r"^error: (?:could not compile|aborting due to|test failed, to rerun)|^test result: FAILED",
+        r"^error: (?:could not compile|aborting due to|test failed, to rerun)|^test result: FAILED|^Test Run Failed|^Failed! ",
         "error: could not compile `shop`",
     ),
     (
@@ -153,7 +153,7 @@ const RULES: &[(Sign, &str, &str)] = &[
     ),
     (
         Sign::Cause,
-        r"\bpanicked at|^panic: |Segmentation fault|core dumped|Sanitizer: |Assertion .*failed|(?:Fatal|Parse) error|^Killed\b|\baborted!",
+        r"\bpanicked at|^panic: |Segmentation fault|core dumped|Sanitizer: |Assertion .*failed|(?:Fatal|Parse) error|Out of memory|segfault at |\bBUG: |^Killed\b|\baborted!",
         "thread 'main' panicked at src/a.rs:3:1:",
     ),
     (
@@ -173,7 +173,7 @@ const RULES: &[(Sign, &str, &str)] = &[
     ),
     (
         Sign::Cause,
-        r": command not found|: Permission denied|Failed asserting|Failure/Error|^Found errors in|\bfailed (?:on|at) line",
+        r": command not found|: Permission denied|Failed asserting|Failure/Error|^Found errors in|^\s*Failed \S+ \[|^\s*Error Message:|Action.:.fail|\bfailed (?:on|at) line",
         "sh: 1: cargo: command not found",
     ),
     (

@@ -36,7 +36,7 @@ impl Facts {
                 self.samples.remove(1);
             }
             let message = text::shorten(&record.message, LONGEST_SAMPLE).into_owned();
-            self.samples.push(Sample { line: record.lines.first, message, cause });
+            self.samples.push(Sample { line: record.message_line, message, cause });
         }
     }
 

@@ -18,6 +18,7 @@ use crate::tree::Lines;
 
 const MOST_BURSTS: usize = 3;
 const MOST_ROUTINE: usize = 10;
+const TIGHT: usize = 300;
 
 pub fn digest(
     document: &Document,
@@ -58,6 +59,11 @@ pub fn digest(
     let shown = share_out(&kinds, &clock, room.minus(fixed));
     for (kind, samples) in kinds.iter().zip(&shown).filter(|(_, samples)| **samples > 0) {
         rows.extend(describe(kind, *samples, &clock));
+    }
+    if let Some(gravest) =
+        kinds.first().filter(|_| shown.iter().all(|samples| *samples == 0)).and_then(|kind| kind.facts.samples.first())
+    {
+        rows.extend(Row::cut_line(gravest.line, &gravest.message, room.minus(cost_of(&rows))));
     }
     rows.extend(unread.into_iter().chain(left_out(&kinds, &shown)));
     while rows.len() > 1 && !room.holds(cost_of(&rows)) {
@@ -109,14 +115,17 @@ fn share_out(kinds: &[Kind], clock: &Clock, room: Room) -> Vec<usize> {
             }
         }
     };
-    let tenth = if room.tokens < 400 { Room::default() } else { room.share(10) };
+    let tenth = if room.tokens < TIGHT { Room::default() } else { room.share(10) };
     grant(&grave, 1, if warnings.is_empty() { tenth } else { tenth.plus(tenth) });
     grant(&warnings, 1, tenth);
+    // With little room, none goes to routine while there are errors.
+    let (brief, routine) =
+        if room.tokens < TIGHT && !grave.is_empty() { (&[][..], &[][..]) } else { (brief, &routine[..]) };
     grant(&brief[..brief.len().min(4)], 1, Room::default());
     grant(&grave, 1, Room::default());
     grant(brief, 1, Room::default());
     (2..=MOST_SAMPLES).for_each(|samples| grant(&grave, samples, Room::default()));
-    grant(&routine, 1, room.share(2));
+    grant(routine, 1, room.share(2));
     shown
 }
 

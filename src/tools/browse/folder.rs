@@ -5,14 +5,15 @@ use std::ops::ControlFlow;
 
 use super::Browse;
 use crate::document::turn::Turn;
-use crate::document::{Document, Target};
+use crate::document::{ARCHIVED, Document, Target};
 use crate::error::Result;
 use crate::reply::{Reply, Room, Row};
-use crate::text;
+use crate::tools::handoff;
 use crate::tools::paging::{self, Entry};
 use crate::tools::scope::{CHATS_ARE_OFF, Scope};
 use crate::tools::{Call, glob};
 use crate::tree::{self, Lines, Node, Role};
+use crate::{guides, text};
 
 /// One row of a folder.
 enum Child<'a> {
@@ -48,15 +49,15 @@ impl Browse {
         }
         let mut children: Vec<(String, Child)> = children.into_iter().collect();
         children.sort_by_key(|(_, child)| matches!(child, Child::File(_)));
+        let advice = advice(node, &children);
         let names: Vec<&str> = children.iter().map(|(path, _)| path.as_str()).collect();
 
         Reply::page(Room::budget(self.max_tokens), |reply| {
             if !folder.is_empty() {
                 reply.force(&Row::heading(folder, &["folder".into(), text::plural(scope.targets.len(), "file")]));
             }
-            if folder.is_empty() && call.tree.with_role(Role::Root).next().is_none() {
-                reply.note("no folder is mounted; the user can add one with --root DIR");
-            } else if children.is_empty() {
+            advice.iter().for_each(|note| reply.note(note));
+            if children.is_empty() {
                 reply.note("it is empty");
             }
             scope.add_notes(&[], reply);
@@ -64,9 +65,18 @@ impl Browse {
             let cursor = paging::list(reply, &names, self.cursor.as_deref(), |index| match &children[index] {
                 (path, Child::Folder { files, bytes }) => Some(Entry {
                     name: path.clone(),
-                    details: vec!["folder".into(), text::plural(*files, "file"), text::size(*bytes)],
+                    details: vec![
+                        "folder".into(),
+                        text::plural(*files, "file"),
+                        text::size(*bytes),
+                        if call.workspace.indexes.reader.archive.is_named(path.split('/').skip(1)) {
+                            ARCHIVED.into()
+                        } else {
+                            String::new()
+                        },
+                    ],
                 }),
-                (path, Child::File(target)) => glob::entry(target).or_else(|| {
+                (path, Child::File(target)) => glob::entry(target, call).or_else(|| {
                     binary.push(path);
                     None
                 }),
@@ -147,4 +157,21 @@ impl Browse {
             Ok(paging::list(reply, &names, self.cursor.as_deref(), entry)?.map(|cursor| self.next(Some(cursor))))
         })
     }
+}
+
+/// The instructions that apply in a folder, and how to read the results of a hand-off.
+fn advice(node: &Node, children: &[(String, Child)]) -> Vec<String> {
+    let Node::Folder { path, real: Some((mount, real)) } = node else { return Vec::new() };
+    let guides = match guides::applying(mount, real).as_slice() {
+        [] => None,
+        [only] => Some(format!("instructions here: {only}")),
+        all => Some(format!("instructions here, the last prevailing: {}", all.join(", "))),
+    };
+    let names = || children.iter().filter_map(|(child, _)| tree::inside(child, path));
+    let is_hand_off = mount.role == Role::Notes && names().any(|name| name == handoff::SCHEMA);
+    let results = text::plural(names().filter(|name| handoff::is_result(name)).count(), "result");
+    guides
+        .into_iter()
+        .chain(is_hand_off.then(|| format!("a hand-off with {results}; fetch this folder with jq to combine them")))
+        .collect()
 }

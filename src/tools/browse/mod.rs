@@ -2,6 +2,10 @@
 
 mod folder;
 mod terminals;
+mod top;
+
+pub use terminals::last_failure;
+pub use top::PROGRESS;
 
 use std::ops::ControlFlow;
 
@@ -35,7 +39,7 @@ pub struct Browse {
 impl Request for Browse {
     const NAME: &str = "browse";
     const DESCRIPTION: &str = "Map a folder or a long document without reading it: a transcript's topics, a \
-        log's errors, why a build failed (terminals/last is the latest command). Start here for an overview.";
+        log's errors, why a build failed (terminals/last is the latest command). With no path, it shows what there is: start there.";
     const POSITIONAL: &[&str] = &["path"];
 
     fn index(call: &Call) -> String {
@@ -59,6 +63,8 @@ impl Request for Browse {
         let Node::File { file, part } = node else {
             return if tree::inside(node.path(), "chats").is_some() {
                 self.chats(call)
+            } else if node.path().is_empty() && self.since.is_none() && self.until.is_none() {
+                self.top(call)
             } else if node.path() == "terminals" {
                 self.terminals(call)
             } else {

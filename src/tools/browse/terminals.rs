@@ -1,6 +1,7 @@
 //! Browsing recordings: the list of them, and what is known about the runs before one.
 
 use super::Browse;
+use crate::deadline::Deadline;
 use crate::document::{Document, Target};
 use crate::error::Result;
 use crate::reply::{Reply, Room, Row};
@@ -9,6 +10,7 @@ use crate::text;
 use crate::tools::Call;
 use crate::tools::paging::{self, Entry};
 use crate::tree::Role;
+use crate::workspace::Workspace;
 
 /// How many of the newest shells are played to look for a failure.
 const SHELLS_READ: usize = 3;
@@ -26,7 +28,7 @@ impl Browse {
             if names.is_empty() {
                 reply.note("nothing is recorded; run a command as `lazyctx run -- CMD`, or work in `lazyctx shell`");
             }
-            failure.as_ref().inspect(|failure| reply.note(&format!("newest failure: {failure}")));
+            failure.as_ref().inspect(|(path, about)| reply.note(&format!("newest failure: {path} · {about}")));
             scope.add_notes(&[], reply);
             let entry = |index: usize| {
                 Some(Entry { name: names[index].to_owned(), details: scope.targets[index].file.describe() })
@@ -36,20 +38,26 @@ impl Browse {
     }
 }
 
-/// `targets` are the newest first.
-fn newest_failure(targets: &[Target], call: &Call) -> Option<String> {
+/// The path of the newest failed command in scope.
+pub fn last_failure(workspace: &Workspace) -> Option<String> {
+    let call = Call::new(workspace, &Deadline::default());
+    let mut scope = call.scope(Some("terminals"), |_| true).ok()?;
+    scope.targets.sort_by_key(|target| std::cmp::Reverse(target.file.stamp.modified));
+    Some(newest_failure(&scope.targets, &call)?.0)
+}
+
+/// Its path, and what it was. `targets` are the newest first.
+fn newest_failure(targets: &[Target], call: &Call) -> Option<(String, String)> {
     let mut shells = 0;
     targets.iter().find_map(|target| {
         let recording = recording(target, call)?;
         if !recording.is_shell {
-            return recording
-                .has_failed()
-                .then(|| format!("{} · {}", target.file.path, target.file.describe().join(" · ")));
+            return recording.has_failed().then(|| (target.file.path.clone(), target.file.describe().join(" · ")));
         }
         shells += 1;
         let document = (shells <= SHELLS_READ).then(|| call.open(target).ok())??;
         let command = document.commands.iter().rfind(|command| command.has_failed())?;
-        Some(format!("{}:{}-{} · {command}", target.file.path, command.first_line, command.last_line))
+        Some((format!("{}:{}-{}", target.file.path, command.first_line, command.last_line), command.to_string()))
     })
 }
 
