@@ -1,7 +1,8 @@
 //! lazyctx keeps transcripts, logs, skills and tool manuals out of a model's context, and lets the
 //! model browse a map, search, and fetch just the lines that it needs.
 //!
-//! The library is the `lazyctx` command, through one entry point:
+//! The library has [`compact`](compact()) and [`restore`], for programs that run their own agent loop, and the whole
+//! `lazyctx` command:
 //!
 //! ```
 //! assert_eq!(lazyctx::run(["lazyctx", "--version"]), std::process::ExitCode::SUCCESS);
@@ -10,10 +11,13 @@
 //! ARCHITECTURE.md gives a tour. Each layer below imports only from those after it.
 
 // Edges.
+mod api;
 mod cli;
+mod clients;
 mod mcp;
 
 // Operations.
+mod compact;
 mod tools;
 mod workspace;
 
@@ -46,4 +50,6 @@ mod reply;
 mod text;
 mod tokens;
 
+pub use api::{CompactOptions, Error, compact, restore};
 pub use cli::run;
+pub use compact::Compacted;

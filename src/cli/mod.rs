@@ -1,8 +1,10 @@
 //! The command line. Each tool is a subcommand, built from the same schema that MCP clients get.
 
 mod check;
+mod compact;
 mod demo;
 mod gateway;
+mod hook;
 mod index;
 mod options;
 mod patterns;
@@ -24,11 +26,17 @@ use options::Options;
 ///
 /// The exit code follows grep's: 0 for success, 1 for no matches, 2 for an error.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
-    let matches = match command().try_get_matches_from(arguments.into_iter().map(Into::into)) {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let matches = match command().try_get_matches_from(&arguments) {
         Ok(matches) => matches,
         Err(error) => {
             let _ = error.print();
-            return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
+            // To a client, a hook that exits with 2 has blocked the action.
+            return ExitCode::from(if error.use_stderr() && arguments.get(1).is_none_or(|name| name != "hook") {
+                2
+            } else {
+                0
+            });
         }
     };
     start_logging();
@@ -54,6 +62,10 @@ fn command() -> Command {
         gateway::Login::augment_args(Command::new("login")).about("Sign in to one of the --servers"),
         gateway::Wrap::augment_args(Command::new("wrap"))
             .about("Stand in for one MCP server, and turn its long results into files"),
+        compact::Compact::augment_args(Command::new("compact"))
+            .about("Shrink a conversation, so that restore can give it back"),
+        compact::Input::augment_args(Command::new("restore")).about("Give back a conversation that was compacted"),
+        hook::Hook::augment_args(Command::new("hook")).about("Answer one of a client's hooks, given on stdin"),
         Command::new(jq::COMMAND).hide(true).arg(clap::Arg::new("filter").required(true)),
     ];
     Options::augment_args(Command::new("lazyctx"))
@@ -86,6 +98,9 @@ fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
         "serve" => crate::mcp::serve(options.workspace(false)?).map(|()| true),
         jq::COMMAND => jq::child(matches.get_one::<String>("filter").map_or(".", String::as_str)).map(|()| true),
         "skill-index" if matches.get_flag("check") => check::run(&options.workspace(true)?),
+        "compact" => parse::<compact::Compact>(matches)?.run(&options.workspace(true)?).map(|()| true),
+        "restore" => parse::<compact::Input>(matches)?.restore(&options.workspace(true)?).map(|()| true),
+        "hook" => return Ok(parse::<hook::Hook>(matches)?.run(options)),
         "demo" => demo::run().map(|()| true),
         "index" => index::run(&options.workspace(true)?).map(|()| true),
         "patterns" => parse::<patterns::Patterns>(matches)?.run(&options.workspace(true)?),

@@ -1,6 +1,6 @@
 //! The options that every subcommand takes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::config::{Config, Homes};
 use crate::error::Result;
@@ -33,6 +33,12 @@ pub struct Options {
 }
 
 impl Options {
+    /// A hook's project comes from its input.
+    pub fn in_folder(mut self, folder: Option<&Path>) -> Self {
+        self.root.splice(..0, folder.map(Path::to_owned));
+        self
+    }
+
     /// The options' paths come before the config file's, so the first `--root` decides the project.
     pub fn workspace(self, is_command_line: bool) -> Result<Workspace> {
         let homes = Homes::find()?;

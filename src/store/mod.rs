@@ -114,7 +114,52 @@ impl Store {
     /// Stores content under a name made from it, and returns the name.
     pub fn save(&self, saving: &Saving) -> Result<String> {
         let _lock = self.begin_writing()?;
-        self.save_locked(saving, false).map_err(|error| self.write_error(&error))
+        self.save_locked(saving, |metadata| metadata.superseded = false).map_err(|error| self.write_error(&error))
+    }
+
+    /// The same, with a reason to keep it whatever the quota.
+    pub fn save_pinned(&self, saving: &Saving, pin: &str) -> Result<String> {
+        let _lock = self.begin_writing()?;
+        let keep = |metadata: &mut Metadata| {
+            metadata.pins.retain(|known| known != pin);
+            metadata.pins.push(pin.to_owned());
+            metadata.superseded = false;
+        };
+        self.save_locked(saving, keep).map_err(|error| self.write_error(&error))
+    }
+
+    /// Takes a file out of listings and searches, and drops one reason to keep it.
+    pub fn supersede(&self, name: &str, pin: &str) -> Result<()> {
+        let _lock = self.begin_writing()?;
+        let Some(mut metadata) = self.metadata(name) else { return Ok(()) };
+        metadata.pins.retain(|known| known != pin);
+        metadata.superseded = true;
+        self.write_metadata(name, &metadata).map_err(|error| self.write_error(&error))
+    }
+
+    /// The name that some content has, or would get. A short one is cheap to repeat; should other content have it, a longer one is used.
+    pub fn name_for(&self, saving: &Saving) -> String {
+        let ((label, extension), digest) = (saving.label, disk::digest(saving.bytes, 64));
+        let [short, longer, whole] =
+            [8, 16, 64].map(|digits| format!("{label}-{}.{extension}", crate::text::head(&digest, digits)));
+        let is_free = |name: &String| !fs::read(self.saved_folder().join(name)).is_ok_and(|held| held != saving.bytes);
+        [short, longer].into_iter().find(is_free).unwrap_or(whole)
+    }
+
+    /// `None` if the file is gone, or is no longer the content that it is named for.
+    pub fn read_saved(&self, name: &str) -> Option<Vec<u8>> {
+        let (bytes, digits) = (fs::read(self.saved_folder().join(name)).ok()?, name.rsplit(['-', '.']).nth(1)?);
+        (disk::digest(&bytes, digits.len()) == digits).then_some(bytes)
+    }
+
+    /// A small record that a feature keeps in a folder of its own.
+    pub fn fact(&self, folder: &str, key: &str) -> Option<Vec<u8>> {
+        fs::read(self.metadata_path(folder, key)).ok()
+    }
+
+    pub fn keep_fact(&self, folder: &str, key: &str, json: &[u8]) -> Result<()> {
+        let _lock = self.begin_writing()?;
+        self.write(&self.metadata_path(folder, key), json).map_err(|error| self.write_error(&error))
     }
 
     /// Writes or extends a note. If that replaces other content, the name returned holds it.
@@ -139,35 +184,31 @@ impl Store {
         }
         let write = || {
             let earlier = Saving { bytes: &old, ..*saving };
-            let kept = (!new.starts_with(&old)).then(|| self.save_locked(&earlier, true)).transpose()?;
+            let kept = (!new.starts_with(&old)).then(|| self.save_locked(&earlier, |_| ())).transpose()?;
             self.write(file, &new).map(|()| kept)
         };
         write().map_err(|error| self.write_error(&error))
     }
 
-    fn save_locked(&self, saving: &Saving, superseded: bool) -> io::Result<String> {
-        let (label, extension) = saving.label;
-        // A short name is cheap to repeat. Should other content have it, a longer one is used.
-        let names = [8, 16, 64].map(|digits| format!("{label}-{}.{extension}", disk::digest(saving.bytes, digits)));
-        let is_free = |name: &&String| !fs::read(self.saved_folder().join(name)).is_ok_and(|held| held != saving.bytes);
-        let name = names.iter().find(is_free).unwrap_or(&names[2]);
-
+    /// New content counts as superseded, unless `amend` says otherwise.
+    fn save_locked(&self, saving: &Saving, amend: impl FnOnce(&mut Metadata)) -> io::Result<String> {
+        let name = &self.name_for(saving);
         let now = timestamp();
         let mut metadata = self.metadata(name).unwrap_or_else(|| Metadata {
             origin: saving.origin.to_owned(),
             created: now.clone(),
             rendering: RENDERING_VERSION,
-            superseded,
+            superseded: true,
             ..Metadata::default()
         });
         metadata.last_used = now;
-        metadata.superseded &= superseded;
+        amend(&mut metadata);
         let project = saving.project.map(Project::id);
         if !metadata.projects.contains(&project) {
             metadata.projects.push(project);
         }
         // Metadata first: content without it would show up in every project.
-        self.write(&self.metadata_path("saved", name), &serde_json::to_vec_pretty(&metadata)?)?;
+        self.write_metadata(name, &metadata)?;
         self.write(&self.saved_folder().join(name), saving.bytes)?;
         Ok(name.clone())
     }
@@ -186,6 +227,10 @@ impl Store {
 
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         disk::write_durably(path, bytes, &self.folder.join("scratch"))
+    }
+
+    fn write_metadata(&self, name: &str, metadata: &Metadata) -> io::Result<()> {
+        self.write(&self.metadata_path("saved", name), &serde_json::to_vec_pretty(metadata)?)
     }
 
     fn metadata_path(&self, folder: &str, name: &str) -> PathBuf {

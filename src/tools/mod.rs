@@ -35,8 +35,8 @@ use crate::workspace::Workspace;
 
 pub use browse::{PROGRESS, last_failure};
 pub use forward::{Forward, Route};
-pub use offload::offload;
-pub use save::LARGEST_SAVE;
+pub use offload::{offload, stow};
+pub use save::{LARGEST_SAVE, extension_for};
 pub use skill::Skill;
 
 pub type Arguments = Map<String, Value>;
@@ -181,7 +181,8 @@ pub fn overview(workspace: &Workspace, path: &str, max_tokens: Option<usize>) ->
 
 /// The document at a path, and the lines that the path asks for.
 pub fn open(workspace: &Workspace, path: &str) -> Result<(Document, Lines)> {
-    let call = Call::new(workspace, &Deadline::default());
+    // Nobody is waiting on a time limit here.
+    let call = Call { deadline: Deadline::default(), ..Call::new(workspace, &Deadline::default()) };
     let Located { node: Node::File { file, part }, lines } = call.tree.locate(path)? else {
         return Err(Error::invalid(format!("{path} is a folder. Name one of its files.")));
     };

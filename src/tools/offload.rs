@@ -50,6 +50,11 @@ pub fn offload(workspace: &Workspace, origin: &str, threshold: usize, result: &m
     true
 }
 
+/// Stores one long text, and returns what stands in its place.
+pub fn stow(workspace: &Workspace, origin: &str, content: &str, is_log: bool) -> Result<String> {
+    Ok(map(workspace, &store(workspace, origin, content, is_log)?, MAP_TOKENS))
+}
+
 fn text_block(text: &str) -> Value {
     json!({"type": "text", "text": text})
 }
@@ -115,10 +120,10 @@ fn repeats(structured: &Value, blocks: &[Value]) -> bool {
     [structured].into_iter().chain(only).any(|value| blocks.iter().any(|block| is_text(value, block)) || is_each(value))
 }
 
-/// Saves text exactly, and returns its path. A failure's text is kept as a log, whose digest finds the cause.
-pub fn store(workspace: &Workspace, origin: &str, content: &str, has_failed: bool) -> Result<String> {
+/// Saves text exactly, and returns its path. What is kept as a log gets a digest, which finds a failure's cause.
+fn store(workspace: &Workspace, origin: &str, content: &str, is_log: bool) -> Result<String> {
     let extension =
-        Some(super::save::extension_for(content)).filter(|usual| !has_failed || *usual == "json").unwrap_or("log");
+        Some(super::save::extension_for(content)).filter(|usual| !is_log || *usual == "json").unwrap_or("log");
     let origin = workspace.masked(origin);
     let label: String =
         origin.chars().take(48).map(|c| if c.is_alphanumeric() || c == '_' { c } else { '-' }).collect();
@@ -134,7 +139,7 @@ pub fn store(workspace: &Workspace, origin: &str, content: &str, has_failed: boo
 }
 
 /// The `browse` map of a saved file, and its place on disk.
-pub fn map(workspace: &Workspace, path: &str, tokens: usize) -> String {
+fn map(workspace: &Workspace, path: &str, tokens: usize) -> String {
     let on_disk = workspace.store.saved_folder().join(path.trim_start_matches("saved/"));
     let note = Row::note(&format!("stored whole; fetch, grep or search it. On disk: {}", on_disk.display()));
     format!(

@@ -1,10 +1,12 @@
 //! Tests of the real binary, over stdio and from the command line. One binary keeps linking quick.
 
 mod cli;
+mod compact;
 mod finding;
 mod formats;
 mod freshness;
 mod gateway;
+mod hooks;
 mod input;
 mod logs;
 mod mock;

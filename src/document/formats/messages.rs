@@ -16,7 +16,8 @@ pub static ARRAY: Format =
     Format { name: "message-array", kind: Kind::Chat, recognises: is_array, render: Render::Whole(array) };
 
 fn are_lines(sample: &Sample) -> bool {
-    let messages = sample.records.iter().filter(|record| message(record).is_some()).count();
+    let is_item = |record: &Value| record.get("call_id").is_some() || record["type"] == "reasoning";
+    let messages = sample.records.iter().filter(|record| message(record).is_some() || is_item(record)).count();
     sample.records.iter().any(is_talk) && messages * 4 >= sample.records.len()
 }
 

@@ -1,0 +1,138 @@
+//! A long result of one of a client's own tools gives way to its path and its map.
+
+use serde_json::{Value, json};
+
+use crate::document::formats::chat;
+use crate::error::Result;
+use crate::reply::Room;
+use crate::tools::{self, Tool};
+use crate::workspace::Workspace;
+
+/// A client must see a file to edit it, and a skill to follow it.
+const LEFT_ALONE: [&str; 11] = [
+    "read",
+    "edit",
+    "write",
+    "multiedit",
+    "notebookread",
+    "notebookedit",
+    "read_file",
+    "apply_patch",
+    "view_image",
+    "skill",
+    "exitplanmode",
+];
+
+pub struct Finished<'a> {
+    pub tool: &'a str,
+    pub input: &'a Value,
+    pub output: Value,
+    pub workspace: &'a Workspace,
+}
+
+impl Finished<'_> {
+    /// The output with what is long in it replaced. `None` if nothing is.
+    pub fn in_same_shape(mut self) -> Result<Option<Value>> {
+        if self.is_left_alone() {
+            return Ok(None);
+        }
+        let (origin, threshold) = (self.origin(), self.threshold());
+        let is_blocks = |value: &Value| {
+            value
+                .as_array()
+                .is_some_and(|blocks| !blocks.is_empty() && blocks.iter().all(|block| block["type"].is_string()))
+        };
+        if is_blocks(&self.output) {
+            let mut result = json!({"content": self.output});
+            return Ok(
+                tools::offload(self.workspace, &origin, threshold, &mut result).then(|| result["content"].take())
+            );
+        } else if is_blocks(&self.output["content"]) {
+            return Ok(tools::offload(self.workspace, &origin, threshold, &mut self.output).then_some(self.output));
+        }
+        let mut output = self.output.take();
+        Ok(self.shrink(&mut output)?.then_some(output))
+    }
+
+    /// All of the output as one text. `None` if it is short, or has something that text would lose.
+    pub fn into_text(self) -> Result<Option<String>> {
+        let is_all_text = self.output["content"]
+            .as_array()
+            .or(self.output.as_array())
+            .into_iter()
+            .flatten()
+            .all(|block| block["text"].is_string());
+        let shrunk = if is_all_text { self.in_same_shape()? } else { None };
+        Ok(shrunk.map(|output| match &output {
+            Value::Object(fields) if output["content"].is_array() => {
+                let failed = fields
+                    .get("isError")
+                    .filter(|has_failed| **has_failed == true)
+                    .map_or("", |_| "The tool failed.\n");
+                format!("{failed}{}", chat::plain(&output["content"]))
+            }
+            Value::Object(fields) => fields
+                .iter()
+                .map(|(key, value)| format!("{key}: {}", chat::plain(value)))
+                .collect::<Vec<_>>()
+                .join("\n"),
+            other => chat::plain(other),
+        }))
+    }
+
+    /// `SERVER/TOOL`, or a built-in tool's name.
+    fn origin(&self) -> String {
+        self.tool.trim_start_matches("mcp__").trim_start_matches("MCP:").replacen("__", "/", 1)
+    }
+
+    fn threshold(&self) -> usize {
+        self.workspace.config.gateway.limits_of(self.origin().split('/').next().unwrap_or_default()).offload_tokens()
+    }
+
+    fn is_left_alone(&self) -> bool {
+        let origin = self.origin();
+        let name = origin.rsplit('/').next().unwrap_or_default();
+        // The user may have registered lazyctx under any name, so its replies are known by their grammar too.
+        let reply = chat::plain(self.output.get("content").unwrap_or(&self.output));
+        let has_our_grammar = reply.lines().next().is_some_and(|first| {
+            ["## ", "- ", "note: "].iter().any(|start| first.starts_with(start))
+                && (first.contains(" · ") || first.starts_with("note"))
+        });
+        let is_ours = origin.contains("lazyctx")
+            || name.starts_with("call_") && name.ends_with("tool")
+            || (Tool::named(name).is_some() && has_our_grammar);
+        let command = self.input.get("command").or(self.input.get("cmd")).map(Value::to_string).unwrap_or_default();
+        let runs_us = command.split("lazyctx ").skip(1).any(|rest| {
+            rest.starts_with("run --digest")
+                || rest.starts_with("call ")
+                || Tool::named(&rest.split([' ', '"']).next().unwrap_or_default().replace('-', "_")).is_some()
+        });
+        is_ours || runs_us || self.output["isImage"] == true || LEFT_ALONE.contains(&self.tool.to_lowercase().as_str())
+    }
+
+    /// Replaces each long text, and each long list of texts, and keeps every type. True if there was one.
+    fn shrink(&self, value: &mut Value) -> Result<bool> {
+        let room = Room { tokens: self.threshold(), bytes: usize::MAX };
+        let mapped = |text: &str| {
+            let is_encoded =
+                || !crate::text::head(text, 2000).contains(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c));
+            let is_long = (text.len() > room.most_bytes() || !room.holds(Room::of(text))) && !is_encoded();
+            // What a command prints is read as a log, whose digest finds a failure.
+            is_long
+                .then(|| tools::stow(self.workspace, &self.origin(), text, self.input.get("command").is_some()))
+                .transpose()
+        };
+        let replacement = match &mut *value {
+            Value::String(text) => mapped(text)?.map(Value::from),
+            Value::Array(items) if items.iter().all(Value::is_string) => {
+                mapped(&chat::plain(value))?.map(|map| json!([map]))
+            }
+            Value::Array(items) => return items.iter_mut().try_fold(false, |any, item| Ok(self.shrink(item)? | any)),
+            Value::Object(fields) => {
+                return fields.values_mut().try_fold(false, |any, field| Ok(self.shrink(field)? | any));
+            }
+            _ => None,
+        };
+        Ok(replacement.map(|new| *value = new).is_some())
+    }
+}

@@ -1,0 +1,134 @@
+//! What `compact` did to a message, kept so that it can be undone.
+//!
+//! An entry is found by the changed message and the one before it, so text that only looks like a
+//! placeholder, or is a copy of one, has none. Each placeholder also carries a seal made from the
+//! same context. That tells a real one whose entry is missing from an imitation.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::conversation::{self, Message, Side};
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::store::Store;
+
+const FOLDER: &str = "compactions";
+/// The context of a summary, which is the first message after the system prompt.
+pub const START: &str = "start";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Edits(Vec<Edit>),
+    /// The message stands for `count` lines of an archive, after its first `skip`.
+    Summary {
+        archive: String,
+        skip: usize,
+        count: usize,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Edit {
+    /// The string that was replaced, as a JSON pointer.
+    pub pointer: String,
+    /// The names of the files that hold its text.
+    pub saved: Vec<String>,
+    /// Its JSON, where one file is not all of it.
+    pub was: Option<String>,
+}
+
+/// `saved/NAME #SEAL`.
+pub fn sealed(name: &str, context: &str) -> String {
+    format!("saved/{name} #{}", disk::digest(format!("{context} {name}").as_bytes(), 6))
+}
+
+fn key(context: &str, message: &Message) -> String {
+    disk::digest(format!("{context} {}", message.print).as_bytes(), 32)
+}
+
+/// False if the message already stands for something else here.
+pub fn keep(store: &Store, context: &str, message: &Message, entry: &Entry) -> Result<bool> {
+    let (key, bytes) = (key(context, message), serde_json::to_vec(entry).unwrap_or_default());
+    match store.fact(FOLDER, &key) {
+        Some(known) => Ok(known == bytes),
+        None => store.keep_fact(FOLDER, &key, &bytes).map(|()| true),
+    }
+}
+
+/// Follows a conversation from its start, and gives back what each message stands for.
+pub struct Restorer<'a> {
+    store: &'a Store,
+    /// The print of the last original message that was not the system's.
+    pub context: String,
+}
+
+impl<'a> Restorer<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, context: START.into() }
+    }
+
+    /// `None` if the message stands for itself. After an error too, the next message can follow.
+    pub fn originals(&mut self, message: &Message) -> Result<Option<Vec<Message>>> {
+        let originals = if message.json.contains("lazyctx") { self.look_up(message) } else { Ok(None) };
+        let last = originals
+            .as_ref()
+            .ok()
+            .and_then(|originals| originals.as_ref()?.iter().rfind(|original| original.side != Side::System));
+        if let Some(last) = last.or(Some(message)).filter(|last| last.side != Side::System) {
+            self.context.clone_from(&last.print);
+        }
+        originals
+    }
+
+    fn look_up(&self, message: &Message) -> Result<Option<Vec<Message>>> {
+        static SEALED: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"saved\\?/(\S+) (#[0-9a-f]{6})").expect("the pattern is valid"));
+        let Some(entry) = self.store.fact(FOLDER, &key(&self.context, message)) else {
+            let real =
+                SEALED.captures_iter(&message.json).find(|found| sealed(&found[1], &self.context).ends_with(&found[2]));
+            return real.map_or(Ok(None), |found| Err(missing(&format!("the record of saved/{}", &found[1]))));
+        };
+        let damaged = || missing("a readable record of one message");
+        match serde_json::from_slice(&entry).map_err(|_| damaged())? {
+            Entry::Summary { archive, skip, count } => {
+                let messages = self
+                    .read(&archive)?
+                    .split('\n')
+                    .skip(skip)
+                    .take(count)
+                    .map(|line| Message::new(line.to_owned()))
+                    .collect::<Option<_>>();
+                messages.map(Some).ok_or_else(damaged)
+            }
+            Entry::Edits(edits) => {
+                let mut replacements = Vec::new();
+                for (pointer, span) in conversation::strings(&message.json) {
+                    if let Some(edit) = edits.iter().find(|edit| edit.pointer == pointer) {
+                        let texts: Vec<String> =
+                            edit.saved.iter().map(|name| self.read(name)).collect::<Result<_>>()?;
+                        replacements
+                            .push((span, edit.was.clone().unwrap_or_else(|| Value::from(texts.concat()).to_string())));
+                    }
+                }
+                Ok(Some(vec![Message::new(conversation::spliced(&message.json, &replacements)).ok_or_else(damaged)?]))
+            }
+        }
+    }
+
+    fn read(&self, name: &str) -> Result<String> {
+        self.store
+            .read_saved(name)
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .ok_or_else(|| missing(&format!("saved/{name}")))
+    }
+}
+
+fn missing(what: &str) -> Error {
+    Error::not_found(format!(
+        "{what} is missing from the store, or was changed, so nothing was restored. Use the store that compacted this conversation, with that message as it was."
+    ))
+}

@@ -1,0 +1,171 @@
+//! `hook`, with each client's documented payloads.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::gateway::stored;
+use crate::support::*;
+
+/// The hook's answer, or null. Whatever happens it succeeds, and grants and rewrites nothing.
+fn hook(sandbox: &Sandbox, client: &str, event: &str, mut fields: Value) -> Value {
+    let (id, folder) = if client == "cursor" {
+        ("conversation_id", ("workspace_roots", json!([sandbox.path("docs")])))
+    } else {
+        ("session_id", ("cwd", json!(sandbox.path("docs"))))
+    };
+    (fields[id], fields[folder.0], fields["hook_event_name"]) = ("one".into(), folder.1, event.into());
+    fields["transcript_path"] = json!(sandbox.path("session.jsonl"));
+    sandbox.write("event.json", fields.to_string());
+    let output =
+        Output::of(sandbox.command(&["hook", client]).stdin(fs::File::open(sandbox.path("event.json")).unwrap()));
+    assert!(
+        output.code == 0
+            && !["ermission", "allow", "approve", "updatedInput", "updated_input"]
+                .iter()
+                .any(|word| output.stdout.contains(word))
+    );
+    if output.stdout.is_empty() { Value::Null } else { serde_json::from_str(&output.stdout).unwrap() }
+}
+
+fn build() -> String {
+    "step done\n".repeat(2000) + "error: no such cart\n" + &"step done\n".repeat(2000)
+}
+
+fn used(tool: &str, command: &str, response: Value) -> Value {
+    json!({"tool_name": tool, "tool_use_id": "t", "tool_input": {"command": command}, "tool_response": response})
+}
+
+#[test]
+fn claude_code_gets_a_long_result_back_in_its_own_shape() {
+    let sandbox = Sandbox::new();
+    let after = |event: Value| {
+        hook(&sandbox, "claude-code", "PostToolUse", event)["hookSpecificOutput"]["updatedToolOutput"].clone()
+    };
+    let mut bash = after(used(
+        "Bash",
+        "make",
+        json!({"stdout": build(), "stderr": "warn", "interrupted": false, "isImage": false}),
+    ));
+    let map = bash["stdout"].take().as_str().unwrap().to_owned();
+    assert_eq!(bash, json!({"stdout": null, "stderr": "warn", "interrupted": false, "isImage": false}));
+    assert!(
+        map.contains("2001: error: no such cart") && stored(&sandbox, &heading(&map)) == build() && tokens(&map) < 520
+    );
+    assert_eq!(entries(&sandbox.serve().call("browse", json!({"path": "saved"}))), [heading(&map)]);
+
+    let image = json!({"type": "image", "source": {"type": "base64", "data": "AAAA".repeat(9000)}});
+    let blocks = after(used("mcp__tracker__search", "", json!([{"type": "text", "text": build()}, image])));
+    assert!(blocks[0]["text"].as_str().unwrap().starts_with("## saved/tracker-search-") && blocks[1] == image);
+    let names: Vec<String> = (0..2000).map(|n| format!("src/{n}.rs")).collect();
+    assert_eq!(after(used("Glob", "", json!({"filenames": names})))["filenames"].as_array().unwrap().len(), 1);
+
+    let ours = json!([{"type": "text", "text": format!("## docs/a.log · log\n{}", build())}]);
+    for event in [
+        used("Bash", "ls", json!({"stdout": "a\nb\n"})),
+        used("Read", "", json!({"file": {"content": build()}})),
+        used("Edit", "", json!({"originalFile": build()})),
+        used("mcp__lazyctx__fetch", "", ours.clone()),
+        used("mcp__context__fetch", "", ours),
+        used("Bash", "lazyctx fetch a.log --max-tokens 9000", json!({"stdout": build()})),
+    ] {
+        assert_eq!(after(event), Value::Null);
+    }
+}
+
+#[test]
+fn codex_and_cursor_replace_what_they_allow() {
+    let sandbox = Sandbox::new();
+    let answer = hook(&sandbox, "codex", "PostToolUse", used("Bash", "make", json!(build())));
+    assert!(answer["decision"] == "block" && stored(&sandbox, &heading(answer["reason"].as_str().unwrap())) == build());
+    let with_image = json!({"content": [{"type": "text", "text": build()}, {"type": "image", "data": "AAAA"}]});
+    for event in [used("apply_patch", "", json!(build())), used("mcp__a__b", "", with_image)] {
+        assert_eq!(hook(&sandbox, "codex", "PostToolUse", event), Value::Null);
+    }
+
+    let result = json!({"content": [{"type": "text", "text": build()}], "isError": true});
+    let event = json!({"tool_name": "MCP:list_issues", "tool_input": {}, "tool_output": result.to_string()});
+    let answer = hook(&sandbox, "cursor", "postToolUse", event.clone())["updated_mcp_tool_output"].clone();
+    assert!(
+        answer["isError"] == true
+            && stored(&sandbox, &heading(answer["content"][0]["text"].as_str().unwrap())) == build()
+    );
+    assert_eq!(hook(&sandbox, "claude-code", "postToolUse", event), Value::Null);
+    let shell = json!({"tool_name": "Shell", "tool_input": {}, "tool_output": json!({"stdout": build()}).to_string()});
+    assert_eq!(hook(&sandbox, "cursor", "postToolUse", shell), Value::Null);
+}
+
+#[test]
+fn a_transcript_outlives_its_client_and_the_model_is_told_where_it_is() {
+    for client in ["claude-code", "codex", "cursor"] {
+        let sandbox = Sandbox::new();
+        let mut server = sandbox.serve();
+        server.call("save", json!({"path": "notes/progress.md", "content": "Goal: ship"}));
+        sandbox.write("session.jsonl", fs::read(fixture(&format!("formats/{client}.jsonl"))).unwrap());
+        let before = if client == "cursor" { "preCompact" } else { "PreCompact" };
+        hook(&sandbox, client, before, json!({"trigger": "auto"}));
+        sandbox.append("session.jsonl", "\n");
+        let (transcript, answer) = (
+            fs::read_to_string(sandbox.path("session.jsonl")).unwrap(),
+            hook(&sandbox, client, before, json!({"trigger": "manual"})),
+        );
+        assert_eq!(answer.is_null(), client != "cursor");
+        fs::remove_file(sandbox.path("session.jsonl")).unwrap();
+
+        let [archive] = &entries(&server.call("browse", json!({"path": "saved"})))[..] else {
+            panic!("one copy is listed")
+        };
+        assert!(
+            stored(&sandbox, archive) == transcript
+                && server.call("browse", json!({"path": archive})).contains(" · chat · ")
+        );
+        let events = match client {
+            "cursor" => [
+                ("postToolUse", json!({"tool_name": "Shell", "tool_output": "{}"})),
+                ("sessionStart", json!({"session_id": "one"})),
+            ],
+            _ => ["compact", "resume"].map(|source| ("SessionStart", json!({"source": source}))),
+        };
+        for (event, fields) in events {
+            let answer = hook(&sandbox, client, event, fields);
+            let told = answer["additional_context"]
+                .as_str()
+                .or(answer["hookSpecificOutput"]["additionalContext"].as_str())
+                .unwrap();
+            assert!(
+                told.contains(archive)
+                    && told.contains("notes/progress.md")
+                    && told.contains("search")
+                    && tokens(told) < 300,
+                "{told}"
+            );
+        }
+        assert_eq!(
+            hook(
+                &sandbox,
+                client,
+                if client == "cursor" { "postToolUse" } else { "SessionStart" },
+                json!({"source": "startup"})
+            ),
+            Value::Null
+        );
+    }
+}
+
+#[test]
+fn on_any_error_a_hook_changes_nothing_and_succeeds() {
+    let sandbox = Sandbox::new();
+    assert_eq!(hook(&sandbox, "claude-code", "PreToolUse", used("Bash", "rm -rf denied", Value::Null)), Value::Null);
+    for arguments in [&["hook", "codex"][..], &["hook", "nobody"], &["hook"], &["hook", "cursor", "--no-such-flag"]] {
+        let output = sandbox.run(arguments);
+        assert!(output.code == 0 && output.stdout.is_empty() && !output.stderr.is_empty());
+    }
+    sandbox.write("session.jsonl", "{}");
+    for (file, content) in [("own/store", "not a folder"), ("own/config.toml", "nonsense")] {
+        sandbox.write(file, content);
+        for (client, event) in [("claude-code", "PostToolUse"), ("codex", "PostToolUse"), ("claude-code", "PreCompact")]
+        {
+            assert_eq!(hook(&sandbox, client, event, used("Bash", "make", json!({"stdout": build()}))), Value::Null);
+        }
+    }
+}
