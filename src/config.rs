@@ -22,6 +22,8 @@ pub struct Config {
     pub gateway: GatewayConfig,
     /// Look for skills in the folders that clients use, too.
     pub discover_skills: bool,
+    /// A folder with a sentence-embedding model, in place of the installed one.
+    pub model: Option<PathBuf>,
     pub chats: bool,
     pub all_projects: bool,
     /// The names of folders, and the words in frontmatter, that mark a document as outdated.
@@ -101,6 +103,7 @@ impl Default for Config {
             servers: Vec::new(),
             gateway: GatewayConfig::default(),
             discover_skills: true,
+            model: None,
             chats: false,
             archived_folders: words(
                 "archive archives archived deprecated obsolete outdated superseded 归档 已归档 存档 废弃 已废弃",
@@ -146,7 +149,7 @@ impl Config {
 
     /// Clients start servers in any folder, so a file's paths cannot depend on that.
     fn anchor_paths(&mut self) {
-        for path in self.skills.iter_mut().chain(&mut self.tools).chain(&mut self.servers) {
+        for path in self.skills.iter_mut().chain(&mut self.tools).chain(&mut self.servers).chain(&mut self.model) {
             *path = self.base.join(expand_home(path));
         }
         for root in &mut self.roots {
@@ -194,6 +197,7 @@ pub struct Homes {
     pub config: PathBuf,
     pub store: PathBuf,
     pub cache: PathBuf,
+    pub model: PathBuf,
     /// Outside the cache, so that deleting the cache cannot let two writers in.
     pub locks: PathBuf,
 }
@@ -211,6 +215,7 @@ impl Homes {
             config: platform.config_dir().join("lazyctx").join("config.toml"),
             store: data.join("store"),
             cache: real_path(&platform.cache_dir().join("lazyctx")),
+            model: data.join("model"),
             locks: data.join("locks"),
         })
     }
@@ -221,6 +226,7 @@ impl Homes {
             config: home.join("config.toml"),
             store: home.join("store"),
             cache: home.join("cache"),
+            model: home.join("model"),
             locks: home.join("locks"),
         }
     }

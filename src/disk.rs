@@ -139,10 +139,13 @@ pub fn lock(path: &Path) -> io::Result<File> {
 /// Lower-case hexadecimal of the SHA-256 of `bytes`, cut to `digits`. Stable across releases.
 pub fn digest(bytes: &[u8], digits: usize) -> String {
     use sha2::{Digest, Sha256};
-    let hash = Sha256::digest(bytes);
-    let mut hex: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
+    let mut hex = hex(&Sha256::digest(bytes));
     hex.truncate(digits);
     hex
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// [`digest`] of a path.

@@ -34,6 +34,7 @@ mod upstream;
 mod analysis;
 mod grep;
 mod index;
+mod meaning;
 mod search;
 
 // Material.
@@ -46,6 +47,7 @@ mod config;
 mod deadline;
 mod disk;
 mod error;
+mod http;
 mod reply;
 mod text;
 mod tokens;

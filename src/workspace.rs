@@ -7,6 +7,7 @@ use crate::chats::Chats;
 use crate::config::{Config, Homes, real_path};
 use crate::error::Result;
 use crate::index::Indexes;
+use crate::meaning::Meaning;
 use crate::skills;
 use crate::store::{Project, SHARED_NOTES, Store};
 use crate::tree::{self, Credentials, Mount, Role, Tree};
@@ -16,6 +17,7 @@ pub struct Workspace {
     pub config: Config,
     pub store: Store,
     pub indexes: Indexes,
+    pub meaning: Arc<Meaning>,
     pub gateway: Arc<Gateway>,
     pub project: Option<Project>,
     /// Calls come from a shell, where any path works and no server indexes in the background.
@@ -46,10 +48,11 @@ impl Workspace {
             base: Tree {
                 mounts: roots.into_iter().map(Arc::new).collect(),
                 credentials: Credentials::new(&config.allow_credentials)?,
-                own_folders: vec![homes.store.clone(), homes.cache.clone(), homes.locks.clone()],
+                own_folders: vec![homes.store.clone(), homes.cache.clone(), homes.locks.clone(), homes.model.clone()],
                 any_path: is_command_line,
             },
             indexes: Indexes::new(homes, &config),
+            meaning: Arc::new(Meaning::new(&config, homes)),
             config,
             store,
             is_command_line,

@@ -18,7 +18,42 @@ fn main() -> std::io::Result<()> {
     let megabytes: u64 = std::env::var("BENCH_MB").ok().and_then(|text| text.parse().ok()).unwrap_or(1024);
     logs(megabytes << 20)?;
     small_files(20_000)?;
-    large_documents()
+    large_documents()?;
+    digest_and_compaction()
+}
+
+/// A first digest of one huge log, and compaction at two sizes.
+fn digest_and_compaction() -> std::io::Result<()> {
+    let sandbox = Sandbox::new();
+    corpus::logs(&sandbox.path("docs"), 1 << 30)?;
+    let mut whole = std::fs::File::create(sandbox.path("whole.log"))?;
+    for part in files_under(&sandbox.path("docs")) {
+        std::io::copy(&mut std::fs::File::open(part)?, &mut whole)?;
+    }
+    for (name, arguments) in [
+        ("digest of a 1 GiB log", &["browse", "whole.log"][..]),
+        ("its patterns, as JSON", &["patterns", "whole.log", "--json"]),
+    ] {
+        let (seconds, peak) = watch(&sandbox, arguments)?;
+        report(name, &format!("{seconds:.1} s, {peak:.0} MiB at most"));
+    }
+    for megabytes in [10, 100] {
+        let exchange = |n: u64| {
+            let call =
+                json!({"id": n.to_string(), "type": "function", "function": {"name": "logs", "arguments": "{}"}});
+            [
+                json!({"role": "assistant", "tool_calls": [call]}),
+                json!({"role": "tool", "tool_call_id": n.to_string(), "content": support::log_lines(n * 250..n * 250 + 250)}),
+            ]
+        };
+        let messages = [json!({"role": "user", "content": "Read the logs."})]
+            .into_iter()
+            .chain((0..megabytes * 50).flat_map(exchange));
+        sandbox.write("conversation.json", serde_json::Value::from_iter(messages).to_string());
+        let (seconds, peak) = watch(&sandbox, &["compact", "conversation.json"])?;
+        report(&format!("compacting {megabytes} MB"), &format!("{seconds:.1} s, {peak:.0} MiB at most"));
+    }
+    Ok(())
 }
 
 /// The peak memory of a server that browses and searches one huge document.
@@ -151,8 +186,12 @@ fn time_calls(name: &str, server: &mut Server, tool: &str, calls: impl IntoItera
 
 /// Seconds and peak MiB of `lazyctx index`.
 fn index(sandbox: &Sandbox) -> std::io::Result<(f64, f64)> {
+    watch(sandbox, &["index", "--root", "docs"])
+}
+
+fn watch(sandbox: &Sandbox, arguments: &[&str]) -> std::io::Result<(f64, f64)> {
     let (began, mut peak) = (Instant::now(), f64::NAN);
-    let mut child = sandbox.command(&["index", "--root", "docs"]).stdout(Stdio::null()).spawn()?;
+    let mut child = sandbox.command(arguments).stdout(Stdio::null()).spawn()?;
     while child.try_wait()?.is_none() {
         peak = peak.max(memory(child.id(), "VmHWM"));
         std::thread::sleep(Duration::from_millis(10));

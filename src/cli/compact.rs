@@ -57,7 +57,17 @@ impl Input {
     }
 
     pub fn restore(self, workspace: &Workspace) -> Result<()> {
-        super::print(compact::restore(&self.read()?, workspace)?.trim_end())
+        let restored = compact::restore(&self.read()?, workspace)?;
+        if let count @ 1.. = restored.matches("[lazyctx: moved to saved/").count()
+            + restored.matches("[lazyctx: the conversation so far").count()
+        {
+            let _ = writeln!(
+                io::stderr(),
+                "warning: left as text, since compact did not put it there or its message was edited: {}",
+                text::plural(count, "placeholder")
+            );
+        }
+        super::print(restored.trim_end())
     }
 }
 

@@ -15,6 +15,11 @@ use crate::workspace::Workspace;
 pub fn run(workspace: &Workspace) -> Result<()> {
     let began = Instant::now();
     sync_manuals(workspace)?;
+    if workspace.meaning.is_on()
+        && let Err(note) = workspace.meaning.prepare(&crate::tools::gists(workspace))
+    {
+        let _ = writeln!(std::io::stderr(), "note: tools and skills are {note}");
+    }
     // It draws on stderr, and only if that is a terminal.
     let style = ProgressStyle::with_template("indexing {wide_bar} {decimal_bytes}/{decimal_total_bytes} {eta}");
     let bar = ProgressBar::new(0).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));

@@ -6,6 +6,7 @@ mod demo;
 mod gateway;
 mod hook;
 mod index;
+mod model;
 mod options;
 mod patterns;
 mod record;
@@ -66,6 +67,9 @@ fn command() -> Command {
             .about("Shrink a conversation, so that restore can give it back"),
         compact::Input::augment_args(Command::new("restore")).about("Give back a conversation that was compacted"),
         hook::Hook::augment_args(Command::new("hook")).about("Answer one of a client's hooks, given on stdin"),
+        <model::Model as clap::Subcommand>::augment_subcommands(Command::new("model"))
+            .subcommand_required(true)
+            .about("Install or remove the model that finds tools and skills by meaning"),
         Command::new(jq::COMMAND).hide(true).arg(clap::Arg::new("filter").required(true)),
     ];
     Options::augment_args(Command::new("lazyctx"))
@@ -101,6 +105,7 @@ fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
         "compact" => parse::<compact::Compact>(matches)?.run(&options.workspace(true)?).map(|()| true),
         "restore" => parse::<compact::Input>(matches)?.restore(&options.workspace(true)?).map(|()| true),
         "hook" => return Ok(parse::<hook::Hook>(matches)?.run(options)),
+        "model" => parse::<model::Model>(matches)?.run().map(|()| true),
         "demo" => demo::run().map(|()| true),
         "index" => index::run(&options.workspace(true)?).map(|()| true),
         "patterns" => parse::<patterns::Patterns>(matches)?.run(&options.workspace(true)?),

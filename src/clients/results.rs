@@ -23,6 +23,8 @@ const LEFT_ALONE: [&str; 11] = [
     "exitplanmode",
 ];
 
+const READERS: [&str; 6] = ["cat", "sed", "nl", "head", "tail", "Get-Content"];
+
 pub struct Finished<'a> {
     pub tool: &'a str,
     pub input: &'a Value,
@@ -62,7 +64,9 @@ impl Finished<'_> {
             .into_iter()
             .flatten()
             .all(|block| block["text"].is_string());
-        let shrunk = if is_all_text { self.in_same_shape()? } else { None };
+        // Codex reads files through its shell.
+        let is_read = READERS.contains(&self.command().split(' ').next().unwrap_or_default());
+        let shrunk = if is_all_text && !is_read { self.in_same_shape()? } else { None };
         Ok(shrunk.map(|output| match &output {
             Value::Object(fields) if output["content"].is_array() => {
                 let failed = fields
@@ -85,6 +89,12 @@ impl Finished<'_> {
         self.tool.trim_start_matches("mcp__").trim_start_matches("MCP:").replacen("__", "/", 1)
     }
 
+    /// The line that a shell was given.
+    fn command(&self) -> &str {
+        let command = self.input.get("command").unwrap_or(&self.input["cmd"]);
+        command.as_array().and_then(|words| words.last()).unwrap_or(command).as_str().unwrap_or_default()
+    }
+
     fn threshold(&self) -> usize {
         self.workspace.config.gateway.limits_of(self.origin().split('/').next().unwrap_or_default()).offload_tokens()
     }
@@ -101,13 +111,19 @@ impl Finished<'_> {
         let is_ours = origin.contains("lazyctx")
             || name.starts_with("call_") && name.ends_with("tool")
             || (Tool::named(name).is_some() && has_our_grammar);
-        let command = self.input.get("command").or(self.input.get("cmd")).map(Value::to_string).unwrap_or_default();
+        let command = self.command();
+        let reads_ours =
+            command.contains("SKILL.md") || command.contains(&*self.workspace.store.saved_folder().to_string_lossy());
         let runs_us = command.split("lazyctx ").skip(1).any(|rest| {
             rest.starts_with("run --digest")
                 || rest.starts_with("call ")
-                || Tool::named(&rest.split([' ', '"']).next().unwrap_or_default().replace('-', "_")).is_some()
+                || Tool::named(&rest.split(' ').next().unwrap_or_default().replace('-', "_")).is_some()
         });
-        is_ours || runs_us || self.output["isImage"] == true || LEFT_ALONE.contains(&self.tool.to_lowercase().as_str())
+        is_ours
+            || runs_us
+            || reads_ours
+            || self.output["isImage"] == true
+            || LEFT_ALONE.contains(&self.tool.to_lowercase().as_str())
     }
 
     /// Replaces each long text, and each long list of texts, and keeps every type. True if there was one.
@@ -117,9 +133,15 @@ impl Finished<'_> {
             let is_encoded =
                 || !crate::text::head(text, 2000).contains(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c));
             let is_long = (text.len() > room.most_bytes() || !room.holds(Room::of(text))) && !is_encoded();
-            // What a command prints is read as a log, whose digest finds a failure.
+            // What a command prints is read as a log, whose digest finds a failure, unless it only shows something.
+            let shows_content = READERS
+                .iter()
+                .chain(&["git", "curl", "grep", "rg", "find", "ls"])
+                .any(|program| self.command().split(' ').next() == Some(program));
             is_long
-                .then(|| tools::stow(self.workspace, &self.origin(), text, self.input.get("command").is_some()))
+                .then(|| {
+                    tools::stow(self.workspace, &self.origin(), text, !self.command().is_empty() && !shows_content)
+                })
                 .transpose()
         };
         let replacement = match &mut *value {

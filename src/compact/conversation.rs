@@ -32,6 +32,8 @@ pub struct Message {
     /// Equal for messages that are equal as JSON, whatever an SDK or a cache marker has added.
     pub print: String,
     pub side: Side,
+    /// Programs change their system prompt and drop old reasoning, so nothing else is tied to those.
+    pub is_lasting: bool,
     /// The ids of the calls that it makes or answers.
     pub calls: Vec<String>,
 }
@@ -114,6 +116,7 @@ impl Message {
         let ids = ids.chain(within("content").flat_map(|block| [&block["id"], &block["tool_use_id"]]));
         let calls = ids.filter_map(Value::as_str).map(str::to_owned).collect();
         Some(Self {
+            is_lasting: side != Side::System && value["type"] != "reasoning",
             tokens: 4 + cost(&value),
             print: disk::digest(canonical(value).to_string().as_bytes(), 32),
             side,
@@ -133,7 +136,23 @@ fn canonical(value: Value) -> Value {
             let kept = fields.into_iter().filter(|(key, value)| !value.is_null() && key != "cache_control");
             Value::from_iter(kept.map(|(key, value)| (key, canonical(value))).collect::<BTreeMap<_, _>>())
         }
-        Value::Array(items) => items.into_iter().map(canonical).collect(),
+        Value::Array(items) => {
+            // Programs drop old thinking, and must make a string a block to mark it for caching.
+            let kept = items
+                .into_iter()
+                .filter(|block| !block["type"].as_str().is_some_and(|kind| kind.ends_with("thinking")));
+            let mut items: Vec<Value> = kept.map(canonical).collect();
+            match &mut items[..] {
+                [only]
+                    if only["type"] == "text"
+                        && only.as_object().is_some_and(|fields| fields.len() == 2)
+                        && only.get("text").is_some() =>
+                {
+                    only["text"].take()
+                }
+                _ => items.into(),
+            }
+        }
         // `1.0` comes back from JavaScript as `1`.
         Value::Number(number) => number.as_f64().into(),
         other => other,
@@ -147,7 +166,11 @@ fn cost(value: &Value) -> usize {
         }
         Value::String(text) => tokens::estimate(text),
         Value::Array(items) => items.iter().map(cost).sum(),
-        Value::Object(fields) if fields.get("type").is_some_and(|kind| kind == "base64") => ATTACHMENT_TOKENS,
+        Value::Object(fields)
+            if fields.get("type").is_some_and(|kind| kind == "base64" || kind == "image_generation_call") =>
+        {
+            ATTACHMENT_TOKENS
+        }
         Value::Object(fields) => fields
             .iter()
             .filter(|(key, _)| !matches!(key.as_str(), "signature" | "encrypted_content"))

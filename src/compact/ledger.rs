@@ -10,7 +10,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::conversation::{self, Message, Side};
+use super::conversation::{self, Message};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::store::Store;
@@ -62,7 +62,7 @@ pub fn keep(store: &Store, context: &str, message: &Message, entry: &Entry) -> R
 /// Follows a conversation from its start, and gives back what each message stands for.
 pub struct Restorer<'a> {
     store: &'a Store,
-    /// The print of the last original message that was not the system's.
+    /// The print of the last original message that is lasting.
     pub context: String,
 }
 
@@ -77,8 +77,8 @@ impl<'a> Restorer<'a> {
         let last = originals
             .as_ref()
             .ok()
-            .and_then(|originals| originals.as_ref()?.iter().rfind(|original| original.side != Side::System));
-        if let Some(last) = last.or(Some(message)).filter(|last| last.side != Side::System) {
+            .and_then(|originals| originals.as_ref()?.iter().rfind(|original| original.is_lasting));
+        if let Some(last) = last.or(Some(message)).filter(|last| last.is_lasting) {
             self.context.clone_from(&last.print);
         }
         originals
@@ -104,10 +104,15 @@ impl<'a> Restorer<'a> {
                     .collect::<Option<_>>();
                 messages.map(Some).ok_or_else(damaged)
             }
-            Entry::Edits(edits) => {
+            Entry::Edits(mut edits) => {
                 let mut replacements = Vec::new();
                 for (pointer, span) in conversation::strings(&message.json) {
-                    if let Some(edit) = edits.iter().find(|edit| edit.pointer == pointer) {
+                    let text = crate::text::slice(&message.json, span.start, span.end).replace("\\/", "/");
+                    let is_here = |edit: &Edit| {
+                        route(&edit.pointer) == route(&pointer)
+                            && edit.saved.iter().all(|name| text.contains(&sealed(name, &self.context)))
+                    };
+                    if let Some(edit) = edits.iter().position(is_here).map(|place| edits.remove(place)) {
                         let texts: Vec<String> =
                             edit.saved.iter().map(|name| self.read(name)).collect::<Result<_>>()?;
                         replacements
@@ -125,6 +130,11 @@ impl<'a> Restorer<'a> {
             .and_then(|bytes| String::from_utf8(bytes).ok())
             .ok_or_else(|| missing(&format!("saved/{name}")))
     }
+}
+
+/// A pointer without what changes when blocks are dropped, or a string becomes a block.
+fn route(pointer: &str) -> Vec<&str> {
+    pointer.split('/').filter(|part| *part != "text" && part.parse::<usize>().is_err()).collect()
 }
 
 fn missing(what: &str) -> Error {

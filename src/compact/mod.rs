@@ -101,6 +101,13 @@ fn shrink(
             (place < oldest && matches!(found, Ok(None))).then(|| Trimmed::new(message, &context, workspace)).flatten(),
         );
         // What can no longer be had back is archived as it now stands.
+        if let Err(error) = &found {
+            result.warnings.push(format!(
+                "message {} is kept as it stands, since it cannot be restored: {}",
+                place + 1,
+                error.message.split(", so").next().unwrap_or_default()
+            ));
+        }
         originals.push(found.ok().flatten());
     }
     let costs: Vec<usize> = messages

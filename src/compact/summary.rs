@@ -77,7 +77,8 @@ impl Summary {
             reading.add(number, text::head(line, 4000));
             ControlFlow::Continue(())
         })?;
-        let Reading { mut summary, request, request_count, actions, .. } = reading;
+        let Reading { mut summary, request, request_count, actions, rules, .. } = reading;
+        summary.decisions.extend(rules);
         summary.open.extend((request_count > 1).then(|| format!("The user's last request: {request}")));
         if summary.done.is_empty() {
             summary.done = actions;
@@ -112,6 +113,7 @@ struct Reading {
     speaker: String,
     request: String,
     request_count: usize,
+    rules: Vec<String>,
     /// The calls made, which serve where nobody said what was done.
     actions: Vec<String>,
     /// The result being read has had its failure noted.
@@ -145,6 +147,10 @@ impl Reading {
             {
                 summary.failures.push(item(&format!("{tool}: {said}")));
                 self.has_failed = true;
+            }
+            // An instruction that came in the middle is no longer in the prompt, and still holds.
+            "system" | "developer" if self.request_count > 0 && !said.is_empty() => {
+                self.rules.push(item(&format!("{role}: {said}")))
             }
             "user" | "assistant" if !said.is_empty() && !self.is_in_code && !said.starts_with("```") => {
                 if role == "user" {

@@ -54,7 +54,10 @@ impl Archive {
         let says =
             |word: &str| self.statuses.iter().any(|status| text::head(word, status.len()).eq_ignore_ascii_case(status));
         let frontmatter = Frontmatter::read(head);
-        let is_set = |key: &String| !["", "false", "no", "[]"].contains(&frontmatter.text(key).as_str());
+        let is_set = |key: &String| {
+            !["", "false", "no", "[]", "none", "n/a", "-", "无"]
+                .contains(&frontmatter.text(key).to_lowercase().as_str())
+        };
         says(&frontmatter.text("status")) || frontmatter.fields.keys().any(|key| says(key) && is_set(key))
     }
 }

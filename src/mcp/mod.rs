@@ -43,6 +43,8 @@ pub fn serve(workspace: Workspace) -> Result<()> {
     let handler = handler::Handler::new(&workspace, hurried);
     let gateway = Arc::clone(&workspace.gateway);
     gateway.sync_in_background(Due::Stale);
+    let described = Arc::clone(&workspace);
+    workspace.meaning.prepare_in_background(move || crate::tools::gists(&described));
     let indexer = std::thread::Builder::new().name("indexer".into());
     indexer.spawn(move || workspace.indexes.keep_up_to_date(|| workspace.tree())).map_err(cannot_start)?;
 

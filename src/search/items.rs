@@ -13,11 +13,27 @@ const FIELD_WEIGHTS: [f32; 3] = [4.0, 1.5, 0.45];
 /// A query longer than this, such as a whole task, is reduced to its most telling words.
 const LONGEST_KEPT: usize = 300;
 const KEY_WORDS: usize = 32;
+/// What the best match of words adds to a cosine, and the cosine up to which an item with no such words is no match.
+const WORDS_AGAINST_MEANING: f32 = 0.3;
+const UNRELATED: f32 = 0.1;
 
 pub struct Item {
     pub name: String,
     pub description: String,
     pub body: String,
+}
+
+impl Item {
+    /// What a model of meaning reads of it.
+    pub fn gist(&self) -> String {
+        // A server's name would make all its tools alike. Words still match it.
+        let (own, mut name) = (self.name.split_once('/').map_or(self.name.as_str(), |(_, tool)| tool), String::new());
+        for (before, c) in [' '].into_iter().chain(own.chars()).zip(own.chars()) {
+            name.extend((before.is_lowercase() && c.is_uppercase()).then_some(' '));
+            name.push(if c.is_alphanumeric() { c } else { ' ' });
+        }
+        text::squeeze(&format!("{name}: {}", text::head(&self.description, 1000)))
+    }
 }
 
 /// For each field of an item: its length in bytes, and how often it has each term.
@@ -27,7 +43,12 @@ type Counts = [(f32, Vec<f32>); 3];
 type Choices = Vec<(usize, f32)>;
 
 /// The matching items, best first, and a short query that ranks them in the same order.
-pub fn rank_items(items: &[Item], typed: &str) -> Result<(Vec<usize>, String)> {
+/// `nearness` gives each item's cosine with a query, where there is a model.
+pub fn rank_items(
+    items: &[Item],
+    typed: &str,
+    nearness: impl FnOnce(&str) -> Option<Vec<f32>>,
+) -> Result<(Vec<usize>, String)> {
     let mut query = Query::new(typed)?;
     let mut kept = typed.to_owned();
     if typed.len() > LONGEST_KEPT {
@@ -38,7 +59,7 @@ pub fn rank_items(items: &[Item], typed: &str) -> Result<(Vec<usize>, String)> {
     let counts = count(items, &wider);
     let usual = [0, 1, 2].map(|field| counts.iter().map(|item| item[field].0).sum::<f32>() / items.len() as f32 + 1.0);
     let rarities: Vec<f32> = (0..wider.terms.len()).map(|place| rarity_in(&counts, place)).collect();
-    let score = |(item, counts): (&Item, &Counts)| {
+    let score = |counts: &Counts| {
         let presence = |place: usize| {
             let in_field = |field: usize| {
                 FIELD_WEIGHTS[field] * counts[field].1[place] / (0.4 + 0.6 * counts[field].0 / usual[field])
@@ -53,11 +74,22 @@ pub fn rank_items(items: &[Item], typed: &str) -> Result<(Vec<usize>, String)> {
             };
             choices.iter().map(worth).fold(0.0, f32::max)
         };
-        let is_named = |name: &str| name.eq_ignore_ascii_case(kept.trim());
-        let exact = if is_named(&item.name) || item.name.rsplit('/').next().is_some_and(is_named) { 1e3 } else { 0.0 };
-        exact + choices.iter().map(of_term).sum::<f32>()
+        choices.iter().map(of_term).sum::<f32>()
     };
-    let scores: Vec<f32> = items.iter().zip(&counts).map(score).collect();
+    let mut scores: Vec<f32> = counts.iter().map(score).collect();
+    if let Some(cosines) = nearness(&kept) {
+        // A match of one common word is not made much of for being the best.
+        let best = scores.iter().copied().fold(0.0, f32::max) + 1.0;
+        for (score, cosine) in
+            scores.iter_mut().zip(cosines).filter(|(score, cosine)| **score > 0.0 || *cosine > UNRELATED)
+        {
+            *score = 1.0 + cosine + WORDS_AGAINST_MEANING * *score / best;
+        }
+    }
+    let is_named = |name: &str| name.eq_ignore_ascii_case(kept.trim());
+    for (score, item) in scores.iter_mut().zip(items) {
+        *score += if is_named(&item.name) || item.name.rsplit('/').next().is_some_and(is_named) { 1e3 } else { 0.0 };
+    }
     let mut order: Vec<usize> = (0..items.len()).filter(|item| scores[*item] > 0.0).collect();
     order.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
     Ok((order, kept))

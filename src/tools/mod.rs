@@ -168,6 +168,13 @@ fn masked(error: Error, workspace: &Workspace) -> Error {
     Error { message: workspace.masked(&error.message), more: workspace.masked(&error.more), ..error }
 }
 
+/// What a model of meaning reads of every tool and skill.
+pub fn gists(workspace: &Workspace) -> Vec<String> {
+    let call = Call::new(workspace, &Deadline::default());
+    let skills = Skill::read_all(&call).into_iter().filter_map(|(_, skill)| Some(skill.ok()?.item()));
+    tool_manual::all_items(&call).into_iter().chain(skills).map(|item| item.gist()).collect()
+}
+
 /// What `browse` gives for a path.
 pub fn map_of(workspace: &Workspace, path: &str, max_tokens: Option<usize>) -> Result<String> {
     let arguments = Arguments::from_iter([("path".into(), path.into()), ("max_tokens".into(), max_tokens.into())]);

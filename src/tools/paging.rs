@@ -1,5 +1,6 @@
 //! The kinds of page that several tools give.
 
+use super::Call;
 use crate::error::Result;
 use crate::reply::{self, Next, Reply, Room, Row};
 use crate::search::{self, Item};
@@ -7,6 +8,8 @@ use crate::{text, tokens};
 
 /// How many matches a page of ranked skills or tools has, unless a budget is given.
 const BEST_MATCHES: usize = 6;
+/// How long a server's call waits for vectors that are not made yet.
+const VECTOR_TIME: std::time::Duration = std::time::Duration::from_secs(3);
 /// What the always-visible index may add to one tool's description.
 const INDEX_TOKENS: usize = 450;
 
@@ -78,8 +81,26 @@ impl Page<'_> {
     }
 
     /// The items that best match a query, each with its `summary`.
-    pub fn ranked(&self, items: &[Item], query: &str, noun: &str, summary: impl Fn(usize) -> String) -> Result<Reply> {
-        let (order, query) = search::rank_items(items, query)?;
+    pub fn ranked(
+        mut self,
+        call: &Call,
+        items: &[Item],
+        query: &str,
+        noun: &str,
+        summary: impl Fn(usize) -> String,
+    ) -> Result<Reply> {
+        let (meaning, patience) = (
+            &call.workspace.meaning,
+            if call.workspace.is_command_line { call.deadline.clone() } else { call.deadline.within(VECTOR_TIME) },
+        );
+        let nearness = |query: &str| {
+            let gists = items.iter().take_while(|_| meaning.is_on()).map(Item::gist).collect();
+            meaning.nearness(query, gists, &patience).unwrap_or_else(|note| {
+                self.notes.insert(0, note);
+                None
+            })
+        };
+        let (order, query) = search::rank_items(items, &call.masked(query), nearness)?;
         let [start] = reply::position(self.cursor)?.map(|start| start as usize);
         if order.len() <= start {
             return Ok(self.no_matches(&format!(

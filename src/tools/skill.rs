@@ -9,6 +9,7 @@ use super::Call;
 use crate::deadline::Deadline;
 use crate::document::{Frontmatter, Target};
 use crate::error::{Error, Result};
+use crate::search::Item;
 use crate::skills::{self, Fault, Found, Standing};
 use crate::text;
 use crate::tree::{self, File, Lines, Node, Role};
@@ -49,6 +50,10 @@ impl Skill {
 
     pub(super) fn read_all(call: &Call) -> Vec<(Found, Result<Self>)> {
         call.workspace.skills().into_par_iter().map(|found| (found.clone(), Self::read(&found, call))).collect()
+    }
+
+    pub(super) fn item(&self) -> Item {
+        Item { name: self.found.name.clone(), description: self.description.clone(), body: self.text.clone() }
     }
 
     /// Fit for a client to load as its own: the user's, and within the specification.

@@ -7,7 +7,7 @@ use super::paging::{self, Entry, Page};
 use super::{Call, Request, Skill};
 use crate::error::{Error, Result};
 use crate::reply::{Next, Reply, Row};
-use crate::search::Item;
+
 use crate::skills::{self, Standing};
 use crate::text;
 use crate::tree::{self, File, Skipped};
@@ -69,12 +69,7 @@ impl Request for SkillIndex {
         match given(&self.query) {
             _ if skills.is_empty() => Ok(page.no_matches("among 0 skills; the user can add some with --skills DIR")),
             Some(query) => {
-                let item = |skill: &Skill| Item {
-                    name: skill.found.name.clone(),
-                    description: skill.description.clone(),
-                    body: skill.text.clone(),
-                };
-                page.ranked(&skills.iter().map(item).collect::<Vec<_>>(), &call.masked(&query), "skill", |index| {
+                page.ranked(call, &skills.iter().map(Skill::item).collect::<Vec<_>>(), &query, "skill", |index| {
                     summary(&skills[index], 300)
                 })
             }

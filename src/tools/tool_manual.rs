@@ -67,17 +67,7 @@ impl Request for ToolManual {
             _ if servers.is_empty() => Ok(page.no_matches("among 0 tools; the user can add some with --servers FILE")),
             (None, Some(query)) => {
                 page.notes.extend(Skipped::note(&servers.iter().filter_map(Server::failure).collect::<Vec<_>>()));
-                let item = |(server, tool): &(&Server, &Part)| {
-                    let manual = server.manual(tool)?;
-                    let (description, body) = manual.rsplit_once(&format!("\n{ARGUMENTS}")).unwrap_or(("", &manual));
-                    Ok(Item {
-                        name: server.full_name(tool),
-                        description: description.to_owned(),
-                        body: body.to_owned(),
-                    })
-                };
-                let items: Vec<Item> = tools.iter().map(item).collect::<Result<_>>()?;
-                page.ranked(&items, &call.masked(&query), "tool", |index| tools[index].1.title.clone())
+                page.ranked(call, &items(&servers)?, &query, "tool", |index| tools[index].1.title.clone())
             }
             (None, None) => page.listing(&servers.iter().map(Server::entry).collect::<Vec<_>>()),
         }
@@ -102,6 +92,21 @@ fn await_manuals(call: &Call) {
 pub fn counts(call: &Call) -> (usize, usize) {
     let mounts = call.tree.with_role(Role::Tools);
     mounts.fold((0, 0), |(servers, tools), mount| (servers + 1, tools + Server::open(mount, call).tools().len()))
+}
+
+/// Every server's tools, in order.
+fn items(servers: &[Server]) -> Result<Vec<Item>> {
+    let item = |server: &Server, tool: &Part| {
+        let manual = server.manual(tool)?;
+        let (description, body) = manual.rsplit_once(&format!("\n{ARGUMENTS}")).unwrap_or(("", &manual));
+        Ok(Item { name: server.full_name(tool), description: description.to_owned(), body: body.to_owned() })
+    };
+    servers.iter().flat_map(|server| server.tools().iter().map(move |tool| item(server, tool))).collect()
+}
+
+pub fn all_items(call: &Call) -> Vec<Item> {
+    items(&call.tree.with_role(Role::Tools).map(|mount| Server::open(mount, call)).collect::<Vec<_>>())
+        .unwrap_or_default()
 }
 
 fn name_of(mount: &Mount) -> &str {

@@ -73,8 +73,6 @@ pub(super) fn client(name: &str, server: &Remote) -> Result<(reqwest::Client, Co
         .max_sse_event_size(LARGEST_MESSAGE)
         // That would send a call a second time.
         .reinit_on_expired_session(false);
-    #[allow(deprecated, reason = "the other provider takes minutes of C to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     // Headers hold secrets, so they follow no redirect to another host.
     let redirects = reqwest::redirect::Policy::custom(|attempt| {
         let is_ours =
@@ -85,11 +83,7 @@ pub(super) fn client(name: &str, server: &Remote) -> Result<(reqwest::Client, Co
             attempt.stop()
         }
     });
-    let client = reqwest::Client::builder()
-        .pool_max_idle_per_host(0)
-        .redirect(redirects)
-        .connect_timeout(Duration::from_secs(15))
-        .build();
+    let client = crate::http::client().pool_max_idle_per_host(0).redirect(redirects).build();
     Ok((client.map_err(|error| wrong(explain(&error)))?, config))
 }
 

@@ -349,3 +349,42 @@ fn a_summarizer_is_used_only_if_it_keeps_to_the_schema() {
         assert_eq!(parse(&run(&sandbox, &["restore"], &output.stdout).stdout), original);
     }
 }
+
+#[test]
+fn cache_markers_and_dropped_thinking_do_not_stop_a_restore() {
+    let edit = |mut request: Value| {
+        for message in request["messages"].as_array_mut().unwrap() {
+            if message["content"].is_string() {
+                message["content"] =
+                    json!([{"type": "text", "text": message["content"], "cache_control": {"type": "ephemeral"}}]);
+            }
+            message["content"].as_array_mut().unwrap().retain(|block| block["type"] != "thinking");
+        }
+        request
+    };
+    let (sandbox, original) = (Sandbox::new(), long_task(Shape::Anthropic, 20));
+    for threshold in [12_000, 3000] {
+        let compacted =
+            edit(parse(&compact(&original.to_string(), &options(&sandbox, threshold)).unwrap().conversation));
+        assert_eq!(
+            edit(parse(&restore(&compacted.to_string(), &options(&sandbox, 0)).unwrap())),
+            edit(original.clone())
+        );
+    }
+}
+
+#[test]
+fn documents_provider_tools_and_late_instructions_survive_a_summary() {
+    let (sandbox, mut request) = (Sandbox::new(), long_task(Shape::Responses, 20));
+    let document = json!({"type": "document", "source": {"type": "text", "data": "zebra one"}});
+    let extra = [
+        json!({"role": "user", "content": [document, {"type": "web_fetch_tool_result", "content": {"type": "web_fetch_result", "content": document}}]}),
+        json!({"type": "mcp_call", "id": "m", "name": "lookup", "output": "zebra two"}),
+        json!({"role": "developer", "content": "Answer in French."}),
+    ];
+    request["input"].as_array_mut().unwrap().splice(1..1, extra);
+    assert!(
+        run(&sandbox, &["compact", "--threshold", "3000"], request).stdout.contains("developer: Answer in French.")
+    );
+    assert_eq!(sandbox.serve().grep("zebra").len(), 3);
+}

@@ -79,7 +79,11 @@ fn codex_and_cursor_replace_what_they_allow() {
     let answer = hook(&sandbox, "codex", "PostToolUse", used("Bash", "make", json!(build())));
     assert!(answer["decision"] == "block" && stored(&sandbox, &heading(answer["reason"].as_str().unwrap())) == build());
     let with_image = json!({"content": [{"type": "text", "text": build()}, {"type": "image", "data": "AAAA"}]});
-    for event in [used("apply_patch", "", json!(build())), used("mcp__a__b", "", with_image)] {
+    for event in [
+        used("apply_patch", "", json!(build())),
+        used("Bash", "sed -n 1,900p a.py", json!(build())),
+        used("mcp__a__b", "", with_image),
+    ] {
         assert_eq!(hook(&sandbox, "codex", "PostToolUse", event), Value::Null);
     }
 

@@ -10,6 +10,7 @@ mod hooks;
 mod input;
 mod logs;
 mod mock;
+mod model;
 mod paging;
 mod paths;
 mod processes;

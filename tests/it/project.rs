@@ -12,8 +12,10 @@ fn handbook() -> Sandbox {
         "# Shop\nRefunds are in [the policy](./policy/refunds.md#window), and `policy/shipping.md`.\n",
     );
     sandbox.write("docs/policy/refunds.md", "# Refund policy\n\nThe refund window is 14 days.\n");
-    sandbox
-        .write("docs/policy/shipping.md", "---\ntitle: Shipping\nstatus: current\n---\nOrders leave within 2 days.\n");
+    sandbox.write(
+        "docs/policy/shipping.md",
+        "---\ntitle: Shipping\nstatus: current\nsuperseded_by: N/A\n---\nOrders leave within 2 days.\n",
+    );
     sandbox.write("docs/policy/privacy.md", "# Privacy\n\nAddresses are kept for a year.\n");
     sandbox.write("docs/policy/refunds-2024.md", "---\nstatus: Superseded by refunds.md\n---\n# Refunds\nOLD: the refund window is 90 days, a refund window for all.\n");
     sandbox.write("docs/policy/returns.md", "---\ndeprecated: true\n---\nOLD: nothing.\n");

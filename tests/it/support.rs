@@ -85,7 +85,8 @@ impl Sandbox {
             .env("HOME", self.0.path())
             .env("USERPROFILE", self.0.path())
             .env_remove("CLAUDE_CONFIG_DIR")
-            .env_remove("CODEX_HOME");
+            .env_remove("CODEX_HOME")
+            .env_remove("LAZYCTX_MODEL");
         command
     }
 

@@ -161,7 +161,32 @@ pub fn plain(content: &Value) -> String {
         (_, Some(kind)) if kind.contains("image") => "[image]".into(),
         (block, _) if block.get("inlineData").is_some() => "[image]".into(),
         (_, Some("encrypted_content" | "fallback")) => String::new(),
-        (_, Some(kind)) => format!("[{}]", text::shorten(kind, 40)),
+        (block, Some(kind)) => {
+            // Documents and the results of a provider's own tools keep their text under these.
+            let keys = [
+                "title",
+                "url",
+                "source",
+                "content",
+                "arguments",
+                "code",
+                "output",
+                "outputs",
+                "results",
+                "logs",
+                "stdout",
+                "stderr",
+            ];
+            let inner = keys.iter().map(|key| {
+                if block[key]["type"] == "text" && block[key]["data"].is_string() {
+                    &block[key]["data"]
+                } else {
+                    &block[key]
+                }
+            });
+            let inner = inner.filter(|value| value["type"] != "base64").map(plain).filter(|text| !text.is_empty());
+            [format!("[{}]", text::shorten(kind, 40))].into_iter().chain(inner).collect::<Vec<_>>().join("\n")
+        }
         (other, None) => other.to_string(),
     }
 }
