@@ -6,16 +6,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
 /// What the user asked for. The field names are the keys of `config.toml`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// Each `DIR` or `NAME=DIR`.
     pub roots: Vec<PathBuf>,
+    /// Put the folder that the client works in before the roots.
+    pub with_project: bool,
     pub skills: Vec<PathBuf>,
     pub tools: Vec<PathBuf>,
     pub servers: Vec<PathBuf>,
@@ -30,17 +32,21 @@ pub struct Config {
     pub archived_folders: Vec<String>,
     pub archived_statuses: Vec<String>,
     pub mask_secrets: bool,
+    /// Regexes of the user's own secrets.
+    pub mask_patterns: Vec<String>,
     /// Globs of credential files that may be opened after all.
     pub allow_credentials: Vec<String>,
     pub time_limit_seconds: f64,
     pub recording_limit_mb: u32,
-    /// The folder that the file's relative paths start from.
+    pub quota_mb: u32,
+    pub keep_stats: bool,
+    /// The file that was read, if any.
     #[serde(skip)]
-    base: PathBuf,
+    pub file: Option<PathBuf>,
 }
 
 /// The lists hold globs of `SERVER/TOOL`, or servers' names.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GatewayConfig {
     pub allow: Vec<String>,
@@ -55,7 +61,7 @@ pub struct GatewayConfig {
 }
 
 /// What is not set has its default.
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     offload_tokens: Option<usize>,
@@ -98,6 +104,7 @@ impl Default for Config {
         let words = |words: &str| words.split(' ').map(str::to_owned).collect();
         Self {
             roots: Vec::new(),
+            with_project: false,
             skills: Vec::new(),
             tools: Vec::new(),
             servers: Vec::new(),
@@ -111,10 +118,13 @@ impl Default for Config {
             archived_statuses: words("archived deprecated obsolete outdated superseded 已归档 已废弃 废弃"),
             all_projects: false,
             mask_secrets: true,
+            mask_patterns: Vec::new(),
             allow_credentials: Vec::new(),
             time_limit_seconds: 20.0,
             recording_limit_mb: 200,
-            base: PathBuf::new(),
+            quota_mb: 5000,
+            keep_stats: true,
+            file: None,
         }
     }
 }
@@ -142,26 +152,27 @@ impl Config {
         if Duration::try_from_secs_f64(config.time_limit_seconds).is_err() {
             return Err(problem("needs a time_limit_seconds of 0 or more".into()));
         }
-        config.base = path.parent().unwrap_or(&path).to_owned();
-        config.anchor_paths();
-        Ok(config)
+        config.anchor_paths(path.parent().unwrap_or(&path));
+        Ok(Self { file: Some(path), ..config })
     }
 
     /// Clients start servers in any folder, so a file's paths cannot depend on that.
-    fn anchor_paths(&mut self) {
+    fn anchor_paths(&mut self, base: &Path) {
         for path in self.skills.iter_mut().chain(&mut self.tools).chain(&mut self.servers).chain(&mut self.model) {
-            *path = self.base.join(expand_home(path));
+            *path = base.join(expand_home(path));
         }
         for root in &mut self.roots {
             let (name, folder) = split_root(root);
-            let mut anchored = std::ffi::OsString::from(name.map(|name| name + "=").unwrap_or_default());
-            anchored.push(self.base.join(folder));
-            *root = anchored.into();
+            *root = join_root(name, &base.join(folder));
         }
     }
 
     pub fn recording_limit(&self) -> u64 {
         u64::from(self.recording_limit_mb.max(1)) * 1_000_000
+    }
+
+    pub fn quota(&self) -> u64 {
+        u64::from(self.quota_mb) * 1_000_000
     }
 
     pub fn time_limit(&self) -> Duration {
@@ -183,6 +194,13 @@ pub fn split_root(root: &Path) -> (Option<String>, PathBuf) {
     }
 }
 
+/// The reverse of [`split_root`].
+pub fn join_root(name: Option<String>, folder: &Path) -> PathBuf {
+    let mut root = std::ffi::OsString::from(name.map(|name| name + "=").unwrap_or_default());
+    root.push(folder);
+    root.into()
+}
+
 /// Expands a leading `~`: clients pass arguments without a shell.
 pub fn expand_home(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
@@ -192,12 +210,13 @@ pub fn expand_home(path: &Path) -> PathBuf {
 }
 
 /// Where lazyctx keeps its own files.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Homes {
     pub config: PathBuf,
     pub store: PathBuf,
     pub cache: PathBuf,
     pub model: PathBuf,
+    pub stats: PathBuf,
     /// Outside the cache, so that deleting the cache cannot let two writers in.
     pub locks: PathBuf,
 }
@@ -216,6 +235,7 @@ impl Homes {
             store: data.join("store"),
             cache: real_path(&platform.cache_dir().join("lazyctx")),
             model: data.join("model"),
+            stats: data.join("stats"),
             locks: data.join("locks"),
         })
     }
@@ -227,6 +247,7 @@ impl Homes {
             store: home.join("store"),
             cache: home.join("cache"),
             model: home.join("model"),
+            stats: home.join("stats"),
             locks: home.join("locks"),
         }
     }

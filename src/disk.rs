@@ -2,11 +2,12 @@
 
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+pub const DAY: Duration = Duration::from_secs(24 * 3600);
 const SECOND: i64 = 1_000_000_000;
 /// Longer than the step in which file times move, where they have fractions of a second.
 pub const TICK: Duration = Duration::from_millis(25);
@@ -127,13 +128,57 @@ pub fn write_durably(path: &Path, bytes: &[u8], scratch: &Path) -> io::Result<()
 
 /// Waits, using no CPU, for an exclusive lock. It ends when the file is dropped or its holder dies.
 pub fn lock(path: &Path) -> io::Result<File> {
+    let file = open_to_append(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// The same lock, if nobody has it.
+pub fn try_lock(path: &Path) -> Option<File> {
+    open_to_append(path).ok().filter(|file| file.try_lock().is_ok())
+}
+
+/// Whether a living process has this lock.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|lock| lock.try_lock_shared().is_err())
+}
+
+/// Creates the file and its folders if need be, for the owner alone.
+pub fn open_to_append(path: &Path) -> io::Result<File> {
     create_private_folder(path.parent().unwrap_or(path))?;
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let file = options.create(true).append(true).read(true).open(path)?;
-    file.lock()?;
-    Ok(file)
+    options.create(true).append(true).read(true).open(path)
+}
+
+/// What is in a folder; nothing if it cannot be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The last part of a path.
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The bytes in a file, or in all the files under a folder.
+pub fn size_of(path: &Path) -> u64 {
+    let found = walkdir::WalkDir::new(path).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
+    found.filter(|metadata| metadata.is_file()).map(|metadata| metadata.len()).sum()
+}
+
+/// The time since it was last written.
+pub fn age_of(path: &Path) -> Option<Duration> {
+    Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
+}
+
+/// Removes a file or a whole folder, if it is there.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => Ok(()),
+    }
 }
 
 /// Lower-case hexadecimal of the SHA-256 of `bytes`, cut to `digits`. Stable across releases.

@@ -19,6 +19,7 @@ mod mcp;
 // Operations.
 mod compact;
 mod tools;
+mod upkeep;
 mod workspace;
 
 // Features.
@@ -39,6 +40,7 @@ mod search;
 
 // Material.
 mod document;
+mod stats;
 mod store;
 mod tree;
 

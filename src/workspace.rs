@@ -4,18 +4,23 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::chats::Chats;
-use crate::config::{Config, Homes, real_path};
+use crate::config::{Config, Homes, real_path, split_root};
+use crate::disk::{self, name_of};
+use crate::document::Masks;
 use crate::error::Result;
 use crate::index::Indexes;
 use crate::meaning::Meaning;
 use crate::skills;
-use crate::store::{Project, SHARED_NOTES, Store};
-use crate::tree::{self, Credentials, Mount, Role, Tree};
+use crate::stats::Stats;
+use crate::store::{Area, Project, SHARED_NOTES, Store};
+use crate::tree::{self, Credentials, Forgotten, Mount, Role, Tree};
 use crate::upstream::Gateway;
 
 pub struct Workspace {
     pub config: Config,
+    pub homes: Homes,
     pub store: Store,
+    pub stats: Stats,
     pub indexes: Indexes,
     pub meaning: Arc<Meaning>,
     pub gateway: Arc<Gateway>,
@@ -30,13 +35,13 @@ pub struct Workspace {
 impl Workspace {
     /// Checks the configured paths. It reads no documents and writes nothing.
     pub fn open(mut config: Config, homes: &Homes, is_command_line: bool) -> Result<Self> {
-        if config.roots.is_empty() {
-            config.roots.extend(default_root());
+        if config.roots.is_empty() || config.with_project {
+            put_first(&mut config.roots, Path::new("."));
         }
         let roots = tree::mount_roots(&config.roots)?;
         config.skills = config.skills.iter().map(|path| tree::existing(path, "skills")).collect::<Result<_>>()?;
         config.tools = config.tools.iter().map(|path| tree::existing(path, "tools")).collect::<Result<_>>()?;
-        let store = Store::new(homes);
+        let store = Store::new(homes, &config);
         store.check_version()?;
         let project = roots.first().map(|root| Project::of(&root.real));
         config.servers = config.servers.iter().map(|path| tree::existing(path, "servers")).collect::<Result<_>>()?;
@@ -48,10 +53,15 @@ impl Workspace {
             base: Tree {
                 mounts: roots.into_iter().map(Arc::new).collect(),
                 credentials: Credentials::new(&config.allow_credentials)?,
-                own_folders: vec![homes.store.clone(), homes.cache.clone(), homes.locks.clone(), homes.model.clone()],
+                forgotten: Forgotten::at(store.facts_folder(Forgotten::FOLDER)),
+                own_folders: [&homes.store, &homes.cache, &homes.locks, &homes.model, &homes.stats]
+                    .map(Clone::clone)
+                    .into(),
                 any_path: is_command_line,
             },
-            indexes: Indexes::new(homes, &config),
+            indexes: Indexes::new(homes, &config)?,
+            stats: Stats::new(homes, &config),
+            homes: homes.clone(),
             meaning: Arc::new(Meaning::new(&config, homes)),
             config,
             store,
@@ -61,13 +71,20 @@ impl Workspace {
 
     /// The tree as it is now.
     pub fn tree(&self) -> Tree {
+        let mut tree = self.material();
+        let skills = self.skills().into_iter().map(skills::Found::mount);
+        tree.mounts.extend(skills.chain(self.tool_mounts()).map(Arc::new));
+        tree
+    }
+
+    /// The same without skills and manuals, which take longer to find.
+    pub fn material(&self) -> Tree {
         let mut tree = self.base.clone();
-        let mounts = self
-            .store_mounts()
-            .into_iter()
-            .chain(self.skills().into_iter().map(skills::Found::mount))
-            .chain(self.tool_mounts());
-        tree.mounts.extend(mounts.chain(self.chats.iter().flat_map(Chats::mounts)).map(Arc::new));
+        if self.chats.is_some() {
+            tree.forgotten = tree.forgotten.reloaded();
+        }
+        let chats = self.chats.iter().flat_map(Chats::mounts);
+        tree.mounts.extend(self.store_mounts().into_iter().chain(chats).map(Arc::new));
         tree
     }
 
@@ -84,7 +101,7 @@ impl Workspace {
 
     /// Text from an argument, fit to be repeated in a reply or kept in metadata.
     pub fn masked(&self, text: &str) -> String {
-        if self.config.mask_secrets { crate::document::mask(text).into_owned() } else { text.to_owned() }
+        Masks::apply(self.indexes.reader.masks, text).into_owned()
     }
 
     /// The folder that this project's notes are written to.
@@ -94,11 +111,8 @@ impl Workspace {
 
     fn store_mounts(&self) -> Vec<Mount> {
         let (store, project, all) = (self.store.clone(), self.project.clone(), self.config.all_projects);
-        let is_listed = move |file: &Path| {
-            store.is_listed(&file.file_name().unwrap_or_default().to_string_lossy(), project.as_ref(), all)
-        };
-        let saved =
-            Mount { filter: Some(Box::new(is_listed)), ..Mount::new("saved", self.store.saved_folder(), Role::Saved) };
+        let is_listed = move |file: &Path| store.is_listed(&name_of(file), project.as_ref(), all);
+        let saved = Mount { filter: Some(Box::new(is_listed)), ..self.area_mount(Area::Saved, Role::Saved) };
         let mut mounts = vec![saved, self.terminals_mount(), Mount::new("notes", self.notes_folder(), Role::Notes)];
         for key in self.store.note_keys().into_iter().filter(|key| all || key == SHARED_NOTES) {
             if self.store.notes_folder(&key) != self.notes_folder() {
@@ -108,25 +122,29 @@ impl Workspace {
         mounts
     }
 
+    fn area_mount(&self, area: Area, role: Role) -> Mount {
+        let store = self.store.clone();
+        let explain = Box::new(move |name: &str| store.fate_of(area, name));
+        Mount { explain: Some(explain), ..Mount::new(area.name(), self.store.folder_of(area), role) }
+    }
+
     fn terminals_mount(&self) -> Mount {
-        let name = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let (store, project, all) = (self.store.clone(), self.project.clone(), self.config.all_projects);
         let is_listed = move |file: &Path| {
-            all || store.recording(&name(file)).is_none_or(|recording| recording.belongs_to(project.as_ref()))
+            all || store.recording(&name_of(file)).is_none_or(|recording| recording.belongs_to(project.as_ref()))
         };
         let store = self.store.clone();
         Mount {
             filter: Some(Box::new(is_listed)),
-            describe: Some(Box::new(move |file| store.describe_recording(&name(file)))),
-            ..Mount::new("terminals", self.store.terminals_folder(), Role::Terminals)
+            describe: Some(Box::new(move |file| store.describe_recording(&name_of(file)))),
+            ..self.area_mount(Area::Terminals, Role::Terminals)
         }
     }
 
     /// One mount for each server, and for each file of tool definitions, named after the file.
     fn tool_mounts(&self) -> impl Iterator<Item = Mount> {
         let in_folder = |folder: &PathBuf| {
-            let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-            files
+            disk::entries(folder)
                 .filter(|file| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")))
                 .collect()
         };
@@ -143,9 +161,13 @@ impl Workspace {
     }
 }
 
-/// The working directory, unless it is one that a client chose for want of a better.
-fn default_root() -> Option<PathBuf> {
-    let folder = real_path(&std::env::current_dir().ok()?);
+/// Makes a client's working folder the first root, unless it is one that the client chose for want of a better.
+pub fn put_first(roots: &mut Vec<PathBuf>, folder: &Path) {
+    let folder = real_path(folder);
     let is_home = std::env::home_dir().is_some_and(|home| real_path(&home) == folder);
-    (!is_home && folder.parent().is_some()).then_some(folder)
+    if folder.is_dir() && !is_home && folder.parent().is_some() {
+        let known = roots.iter().position(|root| real_path(&split_root(root).1) == folder);
+        let root = known.map_or(folder, |place| roots.remove(place));
+        roots.insert(0, root);
+    }
 }

@@ -3,12 +3,9 @@
 use std::error::Error as StdError;
 use std::path::Path;
 
-use rmcp::ServiceExt;
-use rmcp::model::CallToolRequestParams;
-use rmcp::transport::TokioChildProcess;
-
 use super::print;
 use crate::error::{Error, Result};
+use crate::mcp::Probe;
 use crate::tokens;
 
 macro_rules! samples {
@@ -85,15 +82,15 @@ pub fn run() -> Result<()> {
             std::fs::create_dir_all(file.parent().unwrap_or(&file))?;
             std::fs::write(file, content)?;
         }
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(ask(folder.path()))
+        ask(folder.path())
     };
     attempt().map_err(|error| {
         Error::unavailable(format!("the demo failed: {error}. Check that the temporary folder can be written."))
     })
 }
 
-async fn ask(folder: &Path) -> Result<(), Box<dyn StdError>> {
-    let mut server = tokio::process::Command::new(std::env::current_exe()?);
+fn ask(folder: &Path) -> Result<(), Box<dyn StdError>> {
+    let mut server = std::process::Command::new(std::env::current_exe()?);
     let arguments = ["serve", "--root", "meetings", "--root", "logs", "--skills", "skills", "--tools", "tools"];
     server
         .args(arguments)
@@ -101,8 +98,9 @@ async fn ask(folder: &Path) -> Result<(), Box<dyn StdError>> {
         .env("LAZYCTX_HOME", folder.join("home"))
         .env("HOME", folder.join("home"))
         .env("USERPROFILE", folder.join("home"));
-    let client = ().serve(TokioChildProcess::new(server)?).await?;
-    let tools: Vec<_> = client.list_all_tools().await?.into_iter().map(|tool| tool.name).collect();
+    let client = Probe::start(server)?;
+    let tools = client.tools()?;
+    let tools: Vec<&str> = tools.iter().filter_map(|tool| tool["name"].as_str()).collect();
     print(&format!("$ lazyctx {}\nConnected over MCP. Tools: {}.", arguments.join(" "), tools.join(", ")))?;
 
     let (mut all_read, mut all_source) = (0, 0);
@@ -110,14 +108,7 @@ async fn ask(folder: &Path) -> Result<(), Box<dyn StdError>> {
         print(&format!("\n== {}", question.asked))?;
         let mut read = 0;
         for (tool, arguments) in question.calls {
-            let result = client
-                .call_tool(CallToolRequestParams::new(*tool).with_arguments(serde_json::from_str(arguments)?))
-                .await?;
-            let reply: String =
-                result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
-            if result.is_error == Some(true) {
-                return Err(reply.into());
-            }
+            let reply = client.call(tool, arguments)?;
             read += tokens::estimate(&reply);
             print(&format!("\n> {tool} {arguments}\n{reply}"))?;
         }
@@ -127,6 +118,5 @@ async fn ask(folder: &Path) -> Result<(), Box<dyn StdError>> {
         (all_read, all_source) = (all_read + read, all_source + source);
     }
     print(&format!("\nIn all: read {all_read} tokens; the sources have {all_source}. Counts are o200k estimates."))?;
-    client.cancel().await?;
     Ok(())
 }

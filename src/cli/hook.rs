@@ -4,12 +4,14 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use super::options::Options;
-use crate::clients::hook::{self, Client};
+use crate::clients::{Client, hook};
 use crate::document::formats::json;
 use crate::error::{Error, Result};
 
 #[derive(Debug, clap::Args)]
 pub struct Hook {
+    /// There are hooks for claude-code, codex and cursor
+    #[arg(hide_possible_values = true)]
     client: Client,
 }
 

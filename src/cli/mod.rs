@@ -10,17 +10,24 @@ mod model;
 mod options;
 mod patterns;
 mod record;
+mod removal;
+mod serve;
+mod setup;
+mod stats;
+mod status;
 mod tool;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
+use clap_complete::Shell;
 
 use crate::error::{Error, Result};
 use crate::jq;
 use crate::tools::TOOLS;
+use crate::upkeep::Collection;
 use options::Options;
 
 /// Runs the `lazyctx` command with these arguments, the first being the program's name.
@@ -52,7 +59,9 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
 
 fn command() -> Command {
     let own = [
-        Command::new("serve").about("Run the MCP server on stdin and stdout"),
+        setup::Setup::augment_args(Command::new("setup"))
+            .about("Register lazyctx in a client, or list the clients that are found"),
+        serve::Serve::augment_args(Command::new("serve")).about("Run the MCP server, on stdio or over HTTP"),
         Command::new("demo").about("Answer a few questions from built-in samples, as a real MCP client"),
         Command::new("index").about("Bring the index up to date, then exit"),
         patterns::Patterns::augment_args(Command::new("patterns")).about("Group a log's lines by pattern"),
@@ -70,6 +79,15 @@ fn command() -> Command {
         <model::Model as clap::Subcommand>::augment_subcommands(Command::new("model"))
             .subcommand_required(true)
             .about("Install or remove the model that finds tools and skills by meaning"),
+        status::Status::augment_args(Command::new("status"))
+            .about("Show the config, what is read and skipped, and any problems"),
+        stats::Stats::augment_args(Command::new("stats"))
+            .about("Show tokens returned against tokens kept out of context"),
+        removal::Forget::augment_args(Command::new("forget")).about("Remove stored material or a chat, for good"),
+        Collection::augment_args(Command::new("gc")).about("Evict old results and terminals, and tidy the cache"),
+        Command::new("completions")
+            .about("Print a shell's completions for lazyctx")
+            .arg(clap::Arg::new("shell").value_name("SHELL").required(true).value_parser(clap::value_parser!(Shell))),
         Command::new(jq::COMMAND).hide(true).arg(clap::Arg::new("filter").required(true)),
     ];
     Options::augment_args(Command::new("lazyctx"))
@@ -92,14 +110,24 @@ fn command() -> Command {
 fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
     let (name, matches) =
         matches.subcommand().ok_or_else(|| Error::invalid("no command was given. See lazyctx --help."))?;
-    let options: Options = parse(matches)?;
+    let mut options: Options = parse(matches)?;
+    // What a person reads in a terminal enters no model's context.
+    options.no_stats |= io::stdout().is_terminal() && !matches!(name, "serve" | "setup" | "status" | "stats");
     let has_found = match name {
         "run" => return parse::<record::Run>(matches)?.run(&options.workspace(true)),
         "shell" => return parse::<record::Shell>(matches)?.run(&options.workspace(true)),
         "call" => return parse::<gateway::Call>(matches)?.run(&options.workspace(true)?),
         "wrap" => return parse::<gateway::Wrap>(matches)?.run(options.workspace(false)?),
         "login" => parse::<gateway::Login>(matches)?.run(&options.workspace(true)?).map(|()| true),
-        "serve" => crate::mcp::serve(options.workspace(false)?).map(|()| true),
+        "serve" => parse::<serve::Serve>(matches)?.run(options).map(|()| true),
+        "setup" => parse::<setup::Setup>(matches)?.run(options).map(|()| true),
+        "status" => parse::<status::Status>(matches)?.run(&options.workspace(true)?).map(|()| true),
+        "stats" => parse::<stats::Stats>(matches)?.run(&options.workspace(true)?).map(|()| true),
+        "forget" => {
+            parse::<removal::Forget>(matches)?.run(&Options { chats: true, ..options }.workspace(true)?).map(|()| true)
+        }
+        "gc" => removal::gc(&parse(matches)?, &options.workspace(true)?).map(|()| true),
+        "completions" => matches.get_one("shell").copied().map_or(Ok(()), complete).map(|()| true),
         jq::COMMAND => jq::child(matches.get_one::<String>("filter").map_or(".", String::as_str)).map(|()| true),
         "skill-index" if matches.get_flag("check") => check::run(&options.workspace(true)?),
         "compact" => parse::<compact::Compact>(matches)?.run(&options.workspace(true)?).map(|()| true),
@@ -112,6 +140,12 @@ fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
         _ => tool::run(name, matches, &options.workspace(true)?),
     };
     Ok(ExitCode::from(u8::from(!has_found?)))
+}
+
+fn complete(shell: Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command(), "lazyctx", &mut script);
+    print(String::from_utf8_lossy(&script).trim_end())
 }
 
 fn parse<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {

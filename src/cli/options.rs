@@ -1,35 +1,42 @@
 //! The options that every subcommand takes.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::config::{Config, Homes};
 use crate::error::Result;
-use crate::workspace::Workspace;
+use crate::workspace::{self, Workspace};
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Material")]
 pub struct Options {
     /// A folder or file to read; repeat it for more [default: the working directory]
     #[arg(long, global = true, value_name = "[NAME=]DIR")]
-    root: Vec<PathBuf>,
+    pub root: Vec<PathBuf>,
+    /// Put the client's working folder, or DIR, before the roots, unless it is / or the home folder
+    #[arg(long, global = true, value_name = "DIR", num_args = 0..=1, require_equals = true, default_missing_value = ".")]
+    pub with_project: Option<OsString>,
     /// A folder of Agent Skills; repeat it for more
     #[arg(long, global = true, value_name = "DIR")]
-    skills: Vec<PathBuf>,
+    pub skills: Vec<PathBuf>,
     /// Saved tool definitions, one JSON file a server; repeat it for more
     #[arg(long, global = true, value_name = "FILE|DIR")]
-    tools: Vec<PathBuf>,
+    pub tools: Vec<PathBuf>,
     /// An mcpServers file: the servers to call through the gateway
     #[arg(long, global = true, value_name = "FILE")]
-    servers: Vec<PathBuf>,
+    pub servers: Vec<PathBuf>,
     /// Read the histories of Claude Code, Codex, Cursor and Gemini CLI
     #[arg(long, global = true)]
-    chats: bool,
+    pub chats: bool,
     /// List and search what other projects saved, too
     #[arg(long, global = true)]
-    all_projects: bool,
+    pub all_projects: bool,
+    /// Count nothing for `lazyctx stats`
+    #[arg(long, global = true)]
+    pub no_stats: bool,
     /// The config file to use in place of the usual one
     #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
 }
 
 impl Options {
@@ -49,6 +56,8 @@ impl Options {
         config.servers.splice(..0, self.servers);
         config.chats |= self.chats;
         config.all_projects |= self.all_projects;
+        config.keep_stats &= !self.no_stats;
+        self.with_project.inspect(|folder| workspace::put_first(&mut config.roots, Path::new(folder)));
         Workspace::open(config, &homes, is_command_line)
     }
 }

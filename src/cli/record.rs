@@ -7,7 +7,6 @@ use std::process::ExitCode;
 use crate::error::{Error, Result};
 use crate::reply::Room;
 use crate::store::{Project, Recorder, Recording};
-
 use crate::workspace::Workspace;
 use crate::{config, terminal, tools};
 
@@ -39,7 +38,9 @@ impl Run {
             Err(error) => return Ok(not_started(&self.command, &error)),
         };
         if let (Some(name), Ok(workspace)) = (outcome.held_back, workspace) {
-            let _ = super::print(&tools::overview(workspace, &format!("terminals/{name}"), self.max_tokens));
+            let digest = tools::overview(workspace, &format!("terminals/{name}"), self.max_tokens);
+            tools::count_reply(workspace, "run", &digest);
+            let _ = super::print(&digest);
         }
         Ok(terminal::exit_like(outcome.status))
     }

@@ -5,14 +5,15 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::real_path;
 use crate::error::{Error, Result};
-use crate::store::Saving;
+use crate::store::{Saving, TRANSCRIPT};
 use crate::tools::{self, PROGRESS};
+use crate::tree::Forgotten;
 use crate::workspace::Workspace;
 use crate::{disk, text};
 
 const FOLDER: &str = "sessions";
-const PIN: &str = "transcript";
 const LARGEST: u64 = 1_000_000_000;
 
 pub struct Session<'a> {
@@ -48,13 +49,19 @@ impl Session<'_> {
         disk::path_digest(path, 32)
     }
 
+    /// The key by which `forget` finds all that came from this conversation.
+    pub fn chat(&self) -> Option<String> {
+        self.transcript.map(|path| Forgotten::key(&real_path(path)))
+    }
+
+    pub fn is_forgotten(&self) -> bool {
+        self.chat().is_some_and(|chat| self.workspace.store.fact(Forgotten::FOLDER, &chat).is_some())
+    }
+
     /// Copies the transcript into the store, and returns its path. `None` if there is none yet.
     pub fn archive(&self) -> Result<Option<String>> {
-        let (Some(path), store, mut bytes) =
-            (self.transcript.filter(|path| path.is_file()), &self.workspace.store, Vec::new())
-        else {
-            return Ok(None);
-        };
+        let (store, mut bytes) = (&self.workspace.store, Vec::new());
+        let Some(path) = self.transcript.filter(|path| path.is_file()) else { return Ok(None) };
         let name = path.display().to_string();
         if self.workspace.tree().credentials.forbids(path)
             || path.metadata().is_ok_and(|metadata| metadata.len() > LARGEST)
@@ -70,11 +77,10 @@ impl Session<'_> {
         if bytes.is_empty() {
             return Ok(None);
         }
-        let label = ("transcript", if bytes.starts_with(b"{") { "jsonl" } else { "txt" });
-        let saved = store.save_pinned(
-            &Saving { bytes: &bytes, label, origin: &name, project: self.workspace.project.as_ref() },
-            PIN,
-        )?;
+        let label = (TRANSCRIPT, if bytes.starts_with(b"{") { "jsonl" } else { "txt" });
+        let (chat, project) = (self.chat(), self.workspace.project.as_ref());
+        let saving = Saving { bytes: &bytes, label, origin: &name, arguments: "", chat: chat.as_deref(), project };
+        let saved = store.save_pinned(&saving, TRANSCRIPT)?;
         let mut facts = self.facts();
         // An earlier copy that this one continues still opens, but need not be found twice, or kept for ever.
         for earlier in facts
@@ -82,7 +88,7 @@ impl Session<'_> {
             .extract_if(.., |earlier| store.read_saved(earlier).is_none_or(|held| bytes.starts_with(&held)))
         {
             if earlier != saved {
-                store.supersede(&earlier, PIN)?;
+                store.supersede(&earlier, TRANSCRIPT)?;
             }
         }
         facts.archives.push(saved.clone());

@@ -6,16 +6,19 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::Client;
 use super::history::Session;
 use super::results::Finished;
 use crate::error::Result;
 use crate::workspace::Workspace;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Client {
-    ClaudeCode,
-    Cursor,
-    Codex,
+/// The events that [`answer`] acts on.
+pub fn events(client: Client) -> &'static [&'static str] {
+    match client {
+        Client::ClaudeCode | Client::Codex => &["PostToolUse", "PreCompact", "SessionStart"],
+        Client::Cursor => &["postToolUse", "preCompact", "sessionStart"],
+        Client::ClaudeDesktop | Client::Vscode | Client::Gemini => &[],
+    }
 }
 
 /// The folder that the client is working in.
@@ -28,10 +31,14 @@ pub fn answer(client: Client, event: &Value, workspace: &Workspace) -> Result<Op
     let id = event["session_id"].as_str().filter(|_| client != Client::Cursor).or(event["conversation_id"].as_str());
     let session =
         Session { id: id.unwrap_or_default(), transcript: event["transcript_path"].as_str().map(Path::new), workspace };
+    if session.is_forgotten() {
+        return Ok(None);
+    }
     let finished = |output| Finished {
         tool: event["tool_name"].as_str().unwrap_or_default(),
         input: &event["tool_input"],
         output,
+        chat: session.chat(),
         workspace,
     };
     // Cursor also runs Claude Code's hooks, with events named in its own way, which match nothing under that client.

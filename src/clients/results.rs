@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::document::formats::chat;
 use crate::error::Result;
 use crate::reply::Room;
-use crate::tools::{self, Tool};
+use crate::tools::{self, Origin, Tool};
 use crate::workspace::Workspace;
 
 /// A client must see a file to edit it, and a skill to follow it.
@@ -29,10 +29,11 @@ pub struct Finished<'a> {
     pub tool: &'a str,
     pub input: &'a Value,
     pub output: Value,
+    pub chat: Option<String>,
     pub workspace: &'a Workspace,
 }
 
-impl Finished<'_> {
+impl<'a> Finished<'a> {
     /// The output with what is long in it replaced. `None` if nothing is.
     pub fn in_same_shape(mut self) -> Result<Option<Value>> {
         if self.is_left_alone() {
@@ -84,8 +85,12 @@ impl Finished<'_> {
         }))
     }
 
+    fn origin(&self) -> Origin<'a> {
+        Origin { way: "hook", tool: self.full_name(), arguments: self.input, chat: self.chat.clone() }
+    }
+
     /// `SERVER/TOOL`, or a built-in tool's name.
-    fn origin(&self) -> String {
+    fn full_name(&self) -> String {
         self.tool.trim_start_matches("mcp__").trim_start_matches("MCP:").replacen("__", "/", 1)
     }
 
@@ -96,19 +101,19 @@ impl Finished<'_> {
     }
 
     fn threshold(&self) -> usize {
-        self.workspace.config.gateway.limits_of(self.origin().split('/').next().unwrap_or_default()).offload_tokens()
+        self.workspace.config.gateway.limits_of(self.full_name().split('/').next().unwrap_or_default()).offload_tokens()
     }
 
     fn is_left_alone(&self) -> bool {
-        let origin = self.origin();
-        let name = origin.rsplit('/').next().unwrap_or_default();
+        let full_name = self.full_name();
+        let name = full_name.rsplit('/').next().unwrap_or_default();
         // The user may have registered lazyctx under any name, so its replies are known by their grammar too.
         let reply = chat::plain(self.output.get("content").unwrap_or(&self.output));
         let has_our_grammar = reply.lines().next().is_some_and(|first| {
             ["## ", "- ", "note: "].iter().any(|start| first.starts_with(start))
                 && (first.contains(" · ") || first.starts_with("note"))
         });
-        let is_ours = origin.contains("lazyctx")
+        let is_ours = full_name.contains("lazyctx")
             || name.starts_with("call_") && name.ends_with("tool")
             || (Tool::named(name).is_some() && has_our_grammar);
         let command = self.command();

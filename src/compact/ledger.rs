@@ -15,7 +15,7 @@ use crate::disk;
 use crate::error::{Error, Result};
 use crate::store::Store;
 
-const FOLDER: &str = "compactions";
+pub const FOLDER: &str = "compactions";
 /// The context of a summary, which is the first message after the system prompt.
 pub const START: &str = "start";
 

@@ -9,6 +9,7 @@ mod trim;
 use std::time::Duration;
 
 use conversation::{Conversation, Message, Side};
+pub use ledger::FOLDER as LEDGER;
 use ledger::{Entry, Restorer};
 use rustc_hash::FxHashMap;
 use serde_json::json;
@@ -16,6 +17,7 @@ use summary::Summary;
 use trim::Trimmed;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::stats::Count;
 use crate::store::Saving;
 use crate::tools;
 use crate::workspace::Workspace;
@@ -53,7 +55,8 @@ pub struct Compacted {
 }
 
 fn saving<'a>(workspace: &'a Workspace, content: &'a str, label: (&'a str, &'a str)) -> Saving<'a> {
-    Saving { bytes: content.as_bytes(), label, origin: "compact", project: workspace.project.as_ref() }
+    let project = workspace.project.as_ref();
+    Saving { bytes: content.as_bytes(), label, origin: "compact", project, ..Saving::default() }
 }
 
 pub fn compact(text: &str, settings: &Settings, workspace: &Workspace) -> Result<Compacted> {
@@ -76,6 +79,9 @@ pub fn compact(text: &str, settings: &Settings, workspace: &Workspace) -> Result
         shrunk => shrunk.transpose()?.filter(|_| result.trimmed > 0 || result.archive.is_some()),
     };
     result.tokens_after = shrunk.as_ref().map_or(tokens, |messages| conversation.tokens(messages));
+    if shrunk.is_some() {
+        workspace.stats.add(Count { returned: result.tokens_after, replaced: tokens, ..Count::of("compact") });
+    }
     result.conversation = shrunk.map_or_else(|| text.to_owned(), |messages| conversation.write(&messages));
     if result.tokens_after > settings.threshold && result.warnings.is_empty() {
         result.warnings.push(

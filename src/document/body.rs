@@ -125,7 +125,7 @@ impl Body {
             return Ok(super::clean::decode(chunk.bytes, encoding_rs::UTF_8));
         };
         let mut cleaner = Cleaner::new(cleaning);
-        if cleaning.masks && chunk.range.start > self.range.start {
+        if cleaning.masks.is_some() && chunk.range.start > self.range.start {
             let from = chunk.range.start.saturating_sub(KEY_REACH).max(self.range.start);
             let before = self.bytes.read(from..chunk.range.start)?;
             if let Some(marker) = memmem::rfind(&before, KEY_MARKER.as_bytes()) {

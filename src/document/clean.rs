@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use memchr::{memchr, memchr3};
 
-use super::mask::{MASK, Masker};
+use super::mask::{MASK, Masker, Masks};
 use super::sniff;
 
 /// How the bytes of a file become text.
@@ -14,7 +14,7 @@ use super::sniff;
 pub struct Cleaning {
     /// An encoding in which the byte `\n` is always a line end.
     pub encoding: &'static Encoding,
-    pub masks: bool,
+    pub masks: Option<Masks>,
 }
 
 pub struct Cleaner {
@@ -24,7 +24,7 @@ pub struct Cleaner {
 
 impl Cleaner {
     pub fn new(cleaning: Cleaning) -> Self {
-        Self { encoding: cleaning.encoding, masker: cleaning.masks.then(Masker::default) }
+        Self { encoding: cleaning.encoding, masker: cleaning.masks.map(Masker::new) }
     }
 
     /// Cleans whole lines. The result is borrowed only if nothing had to change.
@@ -147,7 +147,7 @@ mod tests {
     use super::*;
 
     fn clean(bytes: &[u8]) -> String {
-        Cleaner::new(Cleaning { encoding: UTF_8, masks: true }).clean(bytes).into_owned()
+        Cleaner::new(Cleaning { encoding: UTF_8, masks: Some(Masks::default()) }).clean(bytes).into_owned()
     }
 
     #[test]

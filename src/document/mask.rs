@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::{memchr, memmem, memrchr};
 use regex::Regex;
 
+use crate::config::Config;
+use crate::error::{Error, Result};
 use crate::text;
 
 pub const MASK: &str = "[masked]";
@@ -104,9 +106,61 @@ fn regex(rule: usize) -> &'static Regex {
     COMPILED[rule].get_or_init(|| Regex::new(RULES[rule].pattern).expect("the rules are valid"))
 }
 
+/// The well-known shapes, with any of the user's own.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Masks {
+    own: &'static [Regex],
+}
+
+impl Masks {
+    /// `None` if masking is off.
+    pub fn new(config: &Config) -> Result<Option<Self>> {
+        // Each set of patterns is compiled once and kept, so that every document can have a copy for nothing.
+        static KNOWN: Mutex<Vec<&'static [Regex]>> = Mutex::new(Vec::new());
+        let (patterns, mut known) = (&config.mask_patterns, KNOWN.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(own) = known.iter().find(|own| own.iter().map(Regex::as_str).eq(patterns)) {
+            return Ok(config.mask_secrets.then_some(Self { own }));
+        }
+        let compile = |(place, pattern): (usize, &String)| {
+            Regex::new(pattern).map_err(|error| {
+                // The lines before the last quote the pattern, which may be a secret itself.
+                let cause = error.to_string().lines().last().unwrap_or_default().to_owned();
+                Error::invalid(format!("pattern {} of mask_patterns is not a regex ({cause}). Correct it.", place + 1))
+            })
+        };
+        let own = &*patterns.iter().enumerate().map(compile).collect::<Result<Vec<_>>>()?.leak();
+        known.push(own);
+        Ok(config.mask_secrets.then_some(Self { own }))
+    }
+
+    /// Changes with the rules, and is part of the name of all that is cached under them.
+    pub fn print(masks: Option<Self>) -> String {
+        let Some(Self { own }) = masks else { return "plain".into() };
+        let patterns: Vec<&str> = RULES.iter().map(|rule| rule.pattern).chain(own.iter().map(Regex::as_str)).collect();
+        crate::disk::digest(patterns.join("\n").as_bytes(), 8)
+    }
+
+    /// Masks one short text, such as a query or a message.
+    pub fn apply(masks: Option<Self>, text: &str) -> Cow<'_, str> {
+        masks.map_or(text.into(), |masks| Masker::new(masks).mask(text))
+    }
+
+    fn find(self, text: &str, secrets: &mut Vec<Range<usize>>) {
+        for regex in self.own {
+            let mut start = 0;
+            for line in text.split('\n') {
+                let found = regex.find_iter(line).filter(|found| !found.is_empty());
+                secrets.extend(found.map(|found| start + found.start()..start + found.end()));
+                start += line.len() + 1;
+            }
+        }
+    }
+}
+
 /// Masks text that arrives in pieces of whole lines.
 #[derive(Debug, Default)]
 pub struct Masker {
+    masks: Masks,
     key: Key,
 }
 
@@ -119,14 +173,19 @@ enum Key {
     Body,
 }
 
-/// Masks one short text, such as a query or a message.
+/// Masks the well-known shapes in a message from another program, whatever the config says.
 pub fn mask(text: &str) -> Cow<'_, str> {
     Masker::default().mask(text)
 }
 
 impl Masker {
+    pub fn new(masks: Masks) -> Self {
+        Self { masks, key: Key::Outside }
+    }
+
     pub fn mask<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
         let mut secrets = find_secrets(text);
+        self.masks.find(text, &mut secrets);
         self.find_keys(text, &mut secrets);
         if secrets.is_empty() {
             return text.into();

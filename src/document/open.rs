@@ -1,7 +1,7 @@
 //! Opening a file: deciding how to read it, and making a view where it needs one.
 
 use std::io::{self, BufRead, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -12,7 +12,8 @@ use super::formats::{self, Format, Render, Sample};
 use super::glance::{self, ARCHIVED, Archive, Glance};
 use super::sniff::{Compression, HEAD, Layout};
 use super::view::{Output, Shelf, View};
-use super::{Document, Kind};
+use super::{Document, Kind, Masks};
+use crate::config::Config;
 use crate::deadline::Deadline;
 use crate::disk::{self, Stamp};
 use crate::error::{Error, Result};
@@ -25,8 +26,10 @@ const LARGEST_EXPANSION: u64 = 4_000_000_000;
 #[derive(Debug, Clone)]
 pub struct Reader {
     /// Where views are kept.
-    pub views: PathBuf,
-    pub masks: bool,
+    views: PathBuf,
+    pub masks: Option<Masks>,
+    /// [`Masks::print`] of those.
+    pub masks_print: String,
     pub archive: Archive,
 }
 
@@ -41,6 +44,11 @@ struct Source {
 }
 
 impl Reader {
+    pub fn new(views: PathBuf, config: &Config) -> Result<Self> {
+        let masks = Masks::new(config)?;
+        Ok(Self { views, masks, masks_print: Masks::print(masks), archive: Archive::new(config) })
+    }
+
     /// The document in a file; `None` if the file is binary.
     pub fn open(&self, file: &File, deadline: &Deadline) -> Result<Option<Document>> {
         self.read(file, false, deadline).map_err(|error| Error::reading(&file.path, &error))
@@ -55,7 +63,7 @@ impl Reader {
     pub fn glance(&self, file: &File) -> Result<Option<Glance>> {
         let glance = |source: Source| {
             let (kind, head) = (source.classify(file)?.0, source.opening());
-            let title = glance::title(kind, &if self.masks { super::mask(&head) } else { head.as_ref().into() });
+            let title = glance::title(kind, &Masks::apply(self.masks, &head));
             Ok(Glance {
                 kind,
                 title: crate::text::shorten(&title, 80).replace(" · ", " - "),
@@ -78,6 +86,11 @@ impl Reader {
         Shelf::sweep(&self.views);
     }
 
+    /// Removes the views of these files, and those made under other rules for masking.
+    pub fn drop_views(&self, sources: &[PathBuf]) -> io::Result<()> {
+        Shelf::drop_all(&self.views, sources, &self.masks_print)
+    }
+
     fn read(&self, file: &File, raw: bool, deadline: &Deadline) -> io::Result<Option<Document>> {
         let Some(source) = Source::open(file)? else { return Ok(None) };
         let (kind, format) = source.classify(file)?;
@@ -85,7 +98,7 @@ impl Reader {
         let Layout { encoding, mark, returns_only } = source.layout;
         let name = format.map_or("", |format| format.name);
         let reading =
-            xxh3_64(format!("{} {mark} {returns_only} {name} {kind} {}", encoding.name(), self.masks).as_bytes());
+            xxh3_64(format!("{} {mark} {returns_only} {name} {kind} {}", encoding.name(), self.masks_print).as_bytes());
 
         let in_place = source.compression.is_none() && source.layout.is_seekable();
         let document = if in_place && format.is_none() {
@@ -94,7 +107,7 @@ impl Reader {
                 Body { range: mark as u64..source.stamp.size.max(mark as u64), bytes: source.bytes.clone(), cleaning };
             Document::new(kind, body, source.stamp)
         } else {
-            let shelf = Shelf::new(&self.views, &file.real, (format.is_some(), self.masks));
+            let shelf = Shelf::new(&self.views, &file.real, format.is_some(), &self.masks_print);
             let view = self.view(&source, format, &shelf, reading, deadline)?;
             view.into_document(kind, source.stamp)
         };
@@ -249,7 +262,7 @@ impl<R: Read> Read for Expansion<R> {
 }
 
 /// The first `length` bytes of a file's content, expanded if need be. Nothing is masked.
-pub fn head_of(path: &std::path::Path, length: u64) -> io::Result<String> {
+pub fn head_of(path: &Path, length: u64) -> io::Result<String> {
     let bytes = Bytes::File(Arc::new(disk::open_regular(path)?.0));
     let mut head = Vec::new();
     match Compression::of(&bytes.read(0..4)?) {

@@ -7,6 +7,7 @@ mod background;
 mod batch;
 mod catalog;
 mod publish;
+mod removal;
 mod signature;
 mod snapshot;
 #[cfg(test)]
@@ -29,7 +30,7 @@ pub use words::{Hit, PASSAGE, passages, saturate};
 use crate::config::{Config, Homes};
 use crate::deadline::Deadline;
 use crate::disk;
-use crate::document::{Archive, Document, Position, Reader, Target};
+use crate::document::{Document, Position, Reader, Target};
 use crate::error::Result;
 use crate::tree::{File, Mount, Role};
 
@@ -66,17 +67,18 @@ pub struct Indexes {
 }
 
 impl Indexes {
-    pub fn new(homes: &Homes, config: &Config) -> Self {
+    pub fn new(homes: &Homes, config: &Config) -> Result<Self> {
         let cache = homes.cache.join(format!("v{CACHE_VERSION}"));
-        Self {
-            reader: Reader { views: cache.join("views"), masks: config.mask_secrets, archive: Archive::new(config) },
+        let reader = Reader::new(cache.join("views"), config)?;
+        Ok(Self {
             sizes: Sizes::default(),
             pace: Pace::default(),
             folder: cache.join("indexes"),
             locks: homes.locks.clone(),
-            settings: format!("{CACHE_VERSION} {} {:?}", config.mask_secrets, config.allow_credentials),
+            settings: format!("{CACHE_VERSION} {} {:?}", reader.masks_print, config.allow_credentials),
             loaded: Mutex::default(),
-        }
+            reader,
+        })
     }
 
     /// Skills and manuals are few and short, so they are read directly.
@@ -85,7 +87,7 @@ impl Indexes {
     }
 
     fn name_of(&self, root: &Path) -> String {
-        disk::digest(&[root.as_os_str().as_encoded_bytes(), b"\0", self.settings.as_bytes()].concat(), 24)
+        format!("{}-{}", disk::path_digest(root, 24), disk::digest(self.settings.as_bytes(), 8))
     }
 
     /// The latest commit of a mount's index, by any process.

@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::batch::Batch;
 use super::catalog::{self, Catalog, Change, Column, Entry};
 use super::snapshot::{Manifest, Snapshot, journal_path, table_path};
+use crate::disk;
 
 const MOST_JOURNALS: usize = 32;
 /// Tables narrower than this are merged once there are [`MOST_NARROW_TABLES`] of them.
@@ -90,7 +91,7 @@ fn merge_tables(
 pub fn remove_unlisted(folder: &Path, manifest: &Manifest) {
     let journals = manifest.journals.iter().map(|id| journal_path(folder, *id));
     let listed: FxHashSet<_> = journals.chain(manifest.tables.iter().map(|(id, _)| table_path(folder, *id))).collect();
-    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+    for path in disk::entries(folder) {
         let is_ours = path.extension().is_some_and(|extension| extension == "journal" || extension == "signatures");
         if is_ours && !listed.contains(&path) {
             let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir(&path));

@@ -18,7 +18,7 @@ impl Rig {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir(folder.path().join("root")).unwrap();
         let mount = Mount::new("root", crate::config::real_path(&folder.path().join("root")), Role::Root);
-        let indexes = Indexes { sizes, ..Indexes::new(&Homes::under(folder.path()), &Config::default()) };
+        let indexes = Indexes { sizes, ..Indexes::new(&Homes::under(folder.path()), &Config::default()).unwrap() };
         Self { indexes, folder, tree: Tree { mounts: vec![mount.into()], ..Tree::default() } }
     }
 
@@ -40,7 +40,10 @@ impl Rig {
 
     /// Shares nothing with the first but the disk.
     fn another_process(&self) -> Indexes {
-        Indexes { sizes: self.indexes.sizes, ..Indexes::new(&Homes::under(self.folder.path()), &Config::default()) }
+        Indexes {
+            sizes: self.indexes.sizes,
+            ..Indexes::new(&Homes::under(self.folder.path()), &Config::default()).unwrap()
+        }
     }
 
     fn update_with(&self, indexes: &Indexes, report: &(dyn Fn(Event) + Sync)) -> Result<()> {

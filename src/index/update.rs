@@ -3,27 +3,24 @@
 use std::collections::VecDeque;
 use std::fs;
 use std::io;
-use std::path::Path;
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
+use super::Indexes;
 use super::batch::Batch;
 use super::catalog::{Change, Entry};
 use super::publish::{publish, remove_unlisted};
-use super::{CACHE_VERSION, Indexes};
 use crate::deadline::Deadline;
 use crate::disk::{self, Stamp};
 use crate::error::{Error, Result};
-use crate::tree::{File, Mount, Tree};
+use crate::tree::{File, Mount, Role, Tree};
 
 /// How long growth may pass for an append before every block of the file is checked.
 pub const RECHECK_AFTER: Duration = Duration::from_secs(60);
 const TRIES: u32 = 3;
 /// More threads would use more memory than the time that they save is worth.
 const MOST_THREADS: usize = 4;
-/// Another release's cache is left alone while that release may still be in use.
-const KEEP_OTHER_VERSIONS: Duration = Duration::from_secs(14 * 24 * 3600);
 
 pub enum Event<'a> {
     /// About this many more bytes need reading.
@@ -78,6 +75,7 @@ impl Indexes {
             self.rebuild_if_damaged(mount)?;
         }
         let snapshot = self.snapshot(mount);
+        self.mark_used(&snapshot.folder);
         let entry = |file: &File| snapshot.catalog.get(file.key()).map(|entry| &**entry);
         let mut queue: Vec<&File> = listing.files.iter().filter(|file| update.is_needed(file, entry(file))).collect();
         let present: FxHashSet<&str> = listing.files.iter().map(File::key).collect();
@@ -101,7 +99,7 @@ impl Indexes {
             let mut failures = 0;
             while !queue.is_empty() || !gone.is_empty() {
                 let mut rest = queue.clone();
-                match self.commit_batch(mount, &mut rest, &gone, update) {
+                match self.commit_batch((tree, mount), &mut rest, &gone, update) {
                     Ok(()) => (queue, gone, failures) = (rest, Vec::new(), 0),
                     Err(error) if failures + 1 == TRIES => return Err(error),
                     // Virus scanners hold files for a moment, and the cache may be deleted at any time.
@@ -117,22 +115,28 @@ impl Indexes {
         })
     }
 
-    fn lock(&self, mount: &Mount) -> io::Result<fs::File> {
-        disk::lock(&self.locks.join(format!("index-{}.lock", self.name_of(&mount.real))))
+    /// `name` is that of the index's folder.
+    pub(super) fn lock(&self, name: &str) -> io::Result<fs::File> {
+        disk::lock(&self.locks.join(format!("index-{name}.lock")))
     }
 
     fn commit_batch(
         &self,
-        mount: &Mount,
+        (tree, mount): (&Tree, &Mount),
         queue: &mut VecDeque<&File>,
         gone: &[&str],
         update: &Update,
     ) -> io::Result<()> {
-        let _lock = self.lock(mount)?;
+        let _lock = self.lock(&self.name_of(&mount.real))?;
+        if mount.role == Role::Chats {
+            // A chat that was forgotten since the walk must not be written back.
+            let forgotten = tree.forgotten.reloaded();
+            queue.retain(|file| !forgotten.holds(&file.real));
+        }
         let snapshot = self.snapshot(mount);
         if snapshot.words.is_none() {
             // Whatever is here is not an index that can be read.
-            remove_folder(&snapshot.folder)?;
+            disk::remove(&snapshot.folder)?;
             disk::create_private_folder(&snapshot.folder)?;
             fs::write(snapshot.folder.join("root"), mount.real.to_string_lossy().as_bytes())?;
         }
@@ -152,7 +156,7 @@ impl Indexes {
     }
 
     fn rebuild_if_damaged(&self, mount: &Mount) -> io::Result<()> {
-        let _lock = self.lock(mount)?;
+        let _lock = self.lock(&self.name_of(&mount.real))?;
         self.forget_snapshots();
         let snapshot = self.snapshot(mount);
         if snapshot.is_intact() {
@@ -164,38 +168,11 @@ impl Indexes {
         // Windows cannot remove files that are mapped.
         drop(snapshot);
         self.forget_snapshots();
-        remove_folder(&folder)
+        disk::remove(&folder)
     }
 
-    fn forget_snapshots(&self) {
+    pub(super) fn forget_snapshots(&self) {
         self.loaded.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clear();
-    }
-
-    /// Frees the disk taken by roots and files that are gone, and by releases no longer in use.
-    pub fn sweep(&self) {
-        self.reader.sweep();
-        for folder in fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            if fs::read_to_string(folder.join("root")).is_ok_and(|root| !Path::new(&root).exists()) {
-                let _ = remove_folder(&folder);
-            }
-        }
-        let Some(ours) = self.folder.parent() else { return };
-        let _ = fs::write(ours.join("last-used"), jiff::Timestamp::now().to_string());
-        for other in ours.parent().and_then(|cache| fs::read_dir(cache).ok()).into_iter().flatten().flatten() {
-            let version = other.file_name().to_str().and_then(|name| name.strip_prefix('v')?.parse::<u32>().ok());
-            let used = other.path().join("last-used").metadata().or_else(|_| other.metadata());
-            let is_unused = matches!(used.and_then(|used| used.modified()).map(|time| time.elapsed()), Ok(Ok(age)) if age > KEEP_OTHER_VERSIONS);
-            if is_unused && version.is_some_and(|version| version != CACHE_VERSION) {
-                let _ = remove_folder(&other.path());
-            }
-        }
-    }
-}
-
-fn remove_folder(folder: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-        _ => Ok(()),
     }
 }
 

@@ -20,7 +20,8 @@ use super::{CancelOnDrop, prompts, resources};
 use crate::deadline::Deadline;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text;
-use crate::tools::{Definition, INSTRUCTIONS, Route, Tool};
+use crate::tools::{self, Definition, INSTRUCTIONS, Route, Tool};
+use crate::upstream::Upstream;
 use crate::workspace::Workspace;
 
 type Context = RequestContext<RoleServer>;
@@ -136,6 +137,13 @@ impl ServerHandler for Handler {
     }
 
     async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+        let (workspace, listed) = (Arc::clone(&self.workspace), self.tools.clone());
+        // Counting the other servers' definitions takes a moment, which the client need not wait for.
+        std::thread::spawn(move || {
+            let listed: Vec<Value> = listed.iter().map(|tool| serde_json::json!(tool)).collect();
+            let behind: Vec<Value> = workspace.gateway.upstreams.iter().flat_map(Upstream::known_tools).collect();
+            tools::count_definitions(&workspace, &listed, &behind);
+        });
         Ok(ListToolsResult::with_all_items(self.tools.clone()))
     }
 

@@ -1,18 +1,25 @@
 //! The MCP server. Only this layer knows the protocol.
 
 mod handler;
+mod http;
+mod probe;
 mod prompts;
 mod relay;
 mod resources;
 mod stdio;
 mod wrap;
 
+pub use http::{Listening, serve as serve_http};
+pub use probe::Probe;
 pub use wrap::wrap;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use handler::Handler;
 use rmcp::ServiceExt;
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
 
 use crate::deadline::Deadline;
 use crate::error::{Error, Result};
@@ -27,26 +34,10 @@ const MOST_CALLS: usize = 3;
 
 /// Serves on stdin and stdout until the client goes.
 pub fn serve(workspace: Workspace) -> Result<()> {
-    if std::env::var_os(process::MARK).is_some() {
-        return Err(Error::denied("lazyctx does not serve behind another lazyctx. Remove it from the servers file."));
-    }
-    let cannot_start =
-        |error| Error::unavailable(format!("the server cannot start: {error}. Retry once the system has room."));
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .max_blocking_threads(MOST_CALLS)
-        .build()
-        .map_err(cannot_start)?;
-    let workspace = Arc::new(workspace);
+    let (runtime, workspace) = (runtime()?, Arc::new(workspace));
     let (transport, output, mut ended) = stdio::open().map_err(cannot_start)?;
-    let (hurry, hurried) = tokio::sync::watch::channel(false);
-    let handler = handler::Handler::new(&workspace, hurried);
-    let gateway = Arc::clone(&workspace.gateway);
-    gateway.sync_in_background(Due::Stale);
-    let described = Arc::clone(&workspace);
-    workspace.meaning.prepare_in_background(move || crate::tools::gists(&described));
-    let indexer = std::thread::Builder::new().name("indexer".into());
-    indexer.spawn(move || workspace.indexes.keep_up_to_date(|| workspace.tree())).map_err(cannot_start)?;
+    let (hurry, hurried) = watch::channel(false);
+    let handler = start(&workspace, hurried)?;
 
     runtime.block_on(async {
         let serving = async {
@@ -66,8 +57,35 @@ pub fn serve(workspace: Workspace) -> Result<()> {
         tokio::select! { () = serving => {}, () = out_of_time => {} }
     });
     runtime.shutdown_background();
-    gateway.close();
+    workspace.gateway.close();
     Ok(())
+}
+
+fn runtime() -> Result<Runtime> {
+    if std::env::var_os(process::MARK).is_some() {
+        return Err(Error::denied("lazyctx does not serve behind another lazyctx. Remove it from the servers file."));
+    }
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(MOST_CALLS)
+        .build()
+        .map_err(cannot_start)
+}
+
+/// Fixes the list of tools, and starts the work that goes on between calls.
+fn start(workspace: &Arc<Workspace>, hurried: watch::Receiver<bool>) -> Result<Handler> {
+    let handler = Handler::new(workspace, hurried);
+    workspace.store.hold_handles();
+    workspace.gateway.sync_in_background(Due::Stale);
+    let (described, indexed) = (Arc::clone(workspace), Arc::clone(workspace));
+    workspace.meaning.prepare_in_background(move || crate::tools::gists(&described));
+    let indexer = std::thread::Builder::new().name("indexer".into());
+    indexer.spawn(move || indexed.indexes.keep_up_to_date(|| indexed.tree())).map_err(cannot_start)?;
+    Ok(handler)
+}
+
+fn cannot_start(error: std::io::Error) -> Error {
+    Error::unavailable(format!("the server cannot start: {error}. Retry once the system has room."))
 }
 
 fn bug() -> Error {

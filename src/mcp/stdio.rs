@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 
 use crate::document::formats::json;
 
-const LARGEST_MESSAGE: u64 = 64 << 20;
+pub const LARGEST_MESSAGE: u64 = 64 << 20;
 
 enum Outgoing {
     Line(Vec<u8>),

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::deadline::Deadline;
 use crate::document::formats::json;
 use crate::error::{Error, Result};
-use crate::tools::{self, Tool};
+use crate::tools::{self, Origin, Tool};
 use crate::tree::Role;
 use crate::upstream::process::{self, Process};
 use crate::upstream::{LARGEST_MESSAGE, Program};
@@ -29,7 +29,8 @@ const OWN_LIST: &str = "lazyctx-list";
 /// A request of the client's that has not been answered.
 enum Asked {
     List,
-    Call(String),
+    /// A tool's name, and its arguments.
+    Call(String, Value),
     Ours(Deadline),
     Other,
 }
@@ -56,6 +57,7 @@ struct Wrap {
 pub fn wrap(workspace: Workspace, name: String, program: &Program) -> Result<ExitCode> {
     let (process, stdin, stdout) = Process::start(program, true)
         .map_err(|error| Error::unavailable(format!("{name} cannot start: {error}. Give its full path.")))?;
+    workspace.store.hold_handles();
     let wrap = Arc::new(Wrap { workspace, name, server: Mutex::new(Some(stdin)), state: Mutex::default() });
     let (end, ended) = mpsc::channel();
     let (indexer, upward, downward, client_end) =
@@ -146,7 +148,7 @@ impl Wrap {
                     std::thread::spawn(move || wrap.answer(tool, &message, &deadline));
                     return Ok(true);
                 }
-                None => Asked::Call(name.to_owned()),
+                None => Asked::Call(name.to_owned(), message["params"]["arguments"].clone()),
             },
             Some(_) => Asked::Other,
         };
@@ -245,9 +247,10 @@ impl Wrap {
     fn amend(&self, asked: &Asked, answer: &mut Value) -> bool {
         let Some(result) = answer.get_mut("result").filter(|result| result.is_object()) else { return false };
         match asked {
-            Asked::Call(tool) => {
+            Asked::Call(tool, arguments) => {
                 let threshold = self.workspace.config.gateway.limits_of(&self.name).offload_tokens();
-                let is_offloaded = tools::offload(&self.workspace, &format!("{}/{tool}", self.name), threshold, result);
+                let origin = Origin { way: "wrap", tool: format!("{}/{tool}", self.name), arguments, chat: None };
+                let is_offloaded = tools::offload(&self.workspace, &origin, threshold, result);
                 if let Some(map) = result["content"][0]["text"].as_str().filter(|_| is_offloaded) {
                     result["content"][0]["text"] = self.renamed(map).into();
                 }
@@ -264,10 +267,14 @@ impl Wrap {
                 let ours = Tool::definitions(&self.workspace)
                     .into_iter()
                     .filter(|tool| is_last && READERS.contains(&tool.name.as_str()));
+                let first_of_ours = tools.len();
                 tools.extend(ours.map(|mut tool| {
                     tool.name.insert_str(0, if self.state().taken.contains(&tool.name) { PREFIX } else { "" });
                     json!(super::handler::define(tool))
                 }));
+                if is_last {
+                    tools::count_definitions(&self.workspace, &tools[first_of_ours..], &[]);
+                }
                 true
             }
             _ => false,

@@ -85,6 +85,11 @@ impl Meaning {
         self.is_named || self.folder.exists()
     }
 
+    /// Its folder if there is a model, with why it cannot be used if so.
+    pub fn check(&self) -> Option<(&Path, Option<String>)> {
+        self.is_on().then(|| (self.folder.as_path(), self.model().err()))
+    }
+
     /// The cosine between the query and each text. `None` with no model. The error is a note on why words alone must do.
     pub fn nearness(
         self: &Arc<Self>,

@@ -1,19 +1,25 @@
 //! The store: what users and models saved. Unlike the cache it can never be rebuilt, so files are
 //! plain, exact, owner-only, and on disk before their path is handed out. See docs/storage.md.
 
+mod handles;
 mod project;
+mod quota;
 mod recordings;
+mod removal;
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub use project::Project;
+pub use quota::DiskUse;
 pub use recordings::{Recorder, Recording};
+pub use removal::{Area, Item};
 
-use crate::config::Homes;
+use crate::config::{Config, Homes};
 use crate::disk;
 use crate::error::{Error, Result};
 
@@ -22,11 +28,15 @@ const FORMAT_VERSION: u32 = 1;
 const RENDERING_VERSION: u32 = 1;
 /// The folder of notes that belong to no project.
 pub const SHARED_NOTES: &str = "shared";
+/// The start of the name of a client's archived transcript, and its pin.
+pub const TRANSCRIPT: &str = "transcript";
 
 #[derive(Debug, Clone)]
 pub struct Store {
     folder: PathBuf,
     lock: PathBuf,
+    quota: u64,
+    handles: Arc<handles::Handles>,
 }
 
 /// What is known about a file under `saved/`.
@@ -35,6 +45,12 @@ pub struct Store {
 struct Metadata {
     /// What produced it.
     origin: String,
+    /// The call that would produce it again: its arguments, masked and cut short.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    arguments: String,
+    /// The keys of the clients' conversations that it came from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    chats: Vec<String>,
     /// The real paths of the projects that saved it; `null` stands for no project.
     projects: Vec<Option<String>>,
     created: String,
@@ -52,11 +68,14 @@ struct Metadata {
 }
 
 /// Content on its way into `saved/`.
+#[derive(Default)]
 pub struct Saving<'a> {
     pub bytes: &'a [u8],
     /// The start of the file's name, and its extension.
     pub label: (&'a str, &'a str),
     pub origin: &'a str,
+    pub arguments: &'a str,
+    pub chat: Option<&'a str>,
     pub project: Option<&'a Project>,
 }
 
@@ -66,8 +85,9 @@ fn timestamp() -> String {
 
 impl Store {
     /// Touches nothing: the store is created by the first write.
-    pub fn new(homes: &Homes) -> Self {
-        Self { folder: homes.store.clone(), lock: homes.locks.join("store.lock") }
+    pub fn new(homes: &Homes, config: &Config) -> Self {
+        let handles = Arc::new(handles::Handles::new(homes.locks.join("handles")));
+        Self { folder: homes.store.clone(), lock: homes.locks.join("store.lock"), quota: config.quota(), handles }
     }
 
     /// Refuses a store that a later release wrote.
@@ -97,8 +117,7 @@ impl Store {
 
     /// The keys of all projects that have notes.
     pub fn note_keys(&self) -> Vec<String> {
-        let entries = fs::read_dir(self.folder.join("notes")).into_iter().flatten().flatten();
-        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+        disk::entries(&self.folder.join("notes")).map(|folder| disk::name_of(&folder)).collect()
     }
 
     /// Whether a saved file belongs in a listing for `project`, or for all projects.
@@ -113,19 +132,25 @@ impl Store {
 
     /// Stores content under a name made from it, and returns the name.
     pub fn save(&self, saving: &Saving) -> Result<String> {
-        let _lock = self.begin_writing()?;
-        self.save_locked(saving, |metadata| metadata.superseded = false).map_err(|error| self.write_error(&error))
+        self.save_within_quota(saving, None)
     }
 
     /// The same, with a reason to keep it whatever the quota.
     pub fn save_pinned(&self, saving: &Saving, pin: &str) -> Result<String> {
-        let _lock = self.begin_writing()?;
+        self.save_within_quota(saving, Some(pin))
+    }
+
+    fn save_within_quota(&self, saving: &Saving, pin: Option<&str>) -> Result<String> {
+        let (_lock, name) = (self.begin_writing()?, self.name_for(saving));
+        if !self.saved_folder().join(&name).exists() {
+            self.make_room(saving.bytes.len() as u64)?;
+        }
         let keep = |metadata: &mut Metadata| {
-            metadata.pins.retain(|known| known != pin);
-            metadata.pins.push(pin.to_owned());
+            metadata.pins.extend(pin.map(str::to_owned).filter(|pin| !metadata.pins.contains(pin)));
             metadata.superseded = false;
         };
-        self.save_locked(saving, keep).map_err(|error| self.write_error(&error))
+        self.handles.hold(Area::Saved, &name);
+        self.save_locked(name, saving, keep).map_err(|error| self.write_error(&error))
     }
 
     /// Takes a file out of listings and searches, and drops one reason to keep it.
@@ -158,8 +183,18 @@ impl Store {
     }
 
     pub fn keep_fact(&self, folder: &str, key: &str, json: &[u8]) -> Result<()> {
+        self.keep_private(&self.metadata_path(folder, key), json)
+    }
+
+    /// The folder of [`keep_fact`](Self::keep_fact).
+    pub fn facts_folder(&self, folder: &str) -> PathBuf {
+        self.folder.join("metadata").join(folder)
+    }
+
+    /// Writes a file that no tool shows, such as a client's backup, at a path inside the store.
+    pub fn keep_private(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         let _lock = self.begin_writing()?;
-        self.write(&self.metadata_path(folder, key), json).map_err(|error| self.write_error(&error))
+        self.write(path, bytes).map_err(|error| self.write_error(&error))
     }
 
     /// Writes or extends a note. If that replaces other content, the name returned holds it.
@@ -184,18 +219,21 @@ impl Store {
         }
         let write = || {
             let earlier = Saving { bytes: &old, ..*saving };
-            let kept = (!new.starts_with(&old)).then(|| self.save_locked(&earlier, |_| ())).transpose()?;
+            let keep = || self.save_locked(self.name_for(&earlier), &earlier, |_| ());
+            let kept = (!new.starts_with(&old)).then(keep).transpose()?;
+            self.add_to_tally(saving.bytes.len() as u64);
             self.write(file, &new).map(|()| kept)
         };
         write().map_err(|error| self.write_error(&error))
     }
 
     /// New content counts as superseded, unless `amend` says otherwise.
-    fn save_locked(&self, saving: &Saving, amend: impl FnOnce(&mut Metadata)) -> io::Result<String> {
-        let name = &self.name_for(saving);
+    fn save_locked(&self, name: String, saving: &Saving, amend: impl FnOnce(&mut Metadata)) -> io::Result<String> {
         let now = timestamp();
-        let mut metadata = self.metadata(name).unwrap_or_else(|| Metadata {
+        let known = self.metadata(&name).filter(|metadata| metadata.tombstone.is_none());
+        let mut metadata = known.unwrap_or_else(|| Metadata {
             origin: saving.origin.to_owned(),
+            arguments: saving.arguments.to_owned(),
             created: now.clone(),
             rendering: RENDERING_VERSION,
             superseded: true,
@@ -207,10 +245,11 @@ impl Store {
         if !metadata.projects.contains(&project) {
             metadata.projects.push(project);
         }
+        metadata.chats.extend(saving.chat.map(str::to_owned).filter(|chat| !metadata.chats.contains(chat)));
         // Metadata first: content without it would show up in every project.
-        self.write_metadata(name, &metadata)?;
-        self.write(&self.saved_folder().join(name), saving.bytes)?;
-        Ok(name.clone())
+        self.write_metadata(&name, &metadata)?;
+        self.write(&self.saved_folder().join(&name), saving.bytes)?;
+        Ok(name)
     }
 
     fn begin_writing(&self) -> Result<File> {
@@ -234,7 +273,7 @@ impl Store {
     }
 
     fn metadata_path(&self, folder: &str, name: &str) -> PathBuf {
-        self.folder.join("metadata").join(folder).join(format!("{name}.json"))
+        self.facts_folder(folder).join(format!("{name}.json"))
     }
 
     fn metadata(&self, name: &str) -> Option<Metadata> {

@@ -72,7 +72,7 @@ impl Store {
     /// What a heading says about a recording: its command, folder, status and age.
     pub fn describe_recording(&self, name: &str) -> Vec<String> {
         // Asked first, since a recorder writes its status before it lets go.
-        let is_running = File::open(self.running_lock(name)).is_ok_and(|lock| lock.try_lock_shared().is_err());
+        let is_running = self.is_running(name);
         let Some(recording) = self.recording(name) else { return Vec::new() };
         let status = match (recording.exit_code, recording.signal) {
             (Some(code), _) => format!("exit {code}"),
@@ -95,6 +95,7 @@ impl Store {
     /// Starts a recording whose name begins with `label`, and which is kept to about `limit` bytes.
     pub fn record(&self, label: &str, recording: Recording, limit: u64) -> Result<Recorder> {
         let _lock = self.begin_writing()?;
+        self.make_room(1)?;
         let recording =
             Recording { started: timestamp(), last_used: timestamp(), rendering: RENDERING_VERSION, ..recording };
         let extension = if recording.is_shell { "tty" } else { "log" };
@@ -120,6 +121,10 @@ impl Store {
             limit,
             _running: running,
         })
+    }
+
+    pub(super) fn is_running(&self, name: &str) -> bool {
+        disk::is_locked(&self.running_lock(name))
     }
 
     fn running_lock(&self, name: &str) -> PathBuf {
@@ -181,9 +186,11 @@ impl Recorder {
     pub fn finish(&mut self, exit_code: Option<i32>, signal: Option<i32>) -> Result<()> {
         (self.recording.ended, self.recording.exit_code, self.recording.signal) =
             (Some(timestamp()), exit_code, signal);
+        self.recording.last_used = timestamp();
         // The newest recording is the one that wrote or ended last.
         let synced = self.file.set_modified(std::time::SystemTime::now()).and_then(|()| self.file.sync_all());
         let _lock = self.store.begin_writing()?;
+        self.store.add_to_tally(self.length);
         self.write_facts().and(synced).map_err(|error| self.store.write_error(&error))
     }
 }

@@ -62,6 +62,7 @@ fn read(path: &str, filter: Option<&str>, schema: Shape, call: &Call, notes: &mu
     let Located { node: Node::File { file, part }, lines } = call.tree.locate(path)? else {
         return Err(fetch::is_a_folder(path));
     };
+    super::account::note_use(call.workspace, &file.path);
     let (target, lines) = (Target::new(file, part, lines), lines.unwrap_or(Lines::ALL));
     let (document, unreadable) = (call.open(&target)?, |error| Error::reading(path, &error));
     let content = if let Some(filter) = filter {

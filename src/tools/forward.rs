@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::schema::Shape;
-use super::{Arguments, Call, Definition, arguments, attach, offload};
+use super::{Arguments, Call, Definition, Origin, arguments, attach, offload};
 use crate::deadline::Deadline;
 use crate::document::formats::manuals;
 use crate::error::{Error, Result};
@@ -136,6 +136,7 @@ impl Forward {
         if only_reads && self.arguments.values().any(attach::has_reference) {
             return Err(Error::denied(format!("$file sends a document out, which {READS} does not do. Use {WRITES}.")));
         }
+        let asked = Value::from(self.arguments.clone());
         let notes = attach::fill(&mut self.arguments, schema, &Call::new(workspace, deadline))?;
         let arguments = checked(self.arguments, schema).map_err(|faults| Error {
             more: format!("## tools/{name} · manual\n{}", manuals::manual_of(definition)),
@@ -143,7 +144,8 @@ impl Forward {
         })?;
         let mut result = gateway.call(upstream, &session, tool, arguments, caller, deadline)?;
         if offloads {
-            offload::offload(workspace, &name, upstream.limits.offload_tokens(), &mut result);
+            let origin = Origin { way: "call", tool: name, arguments: &asked, chat: None };
+            offload::offload(workspace, &origin, upstream.limits.offload_tokens(), &mut result);
         }
         if let Some(blocks) = result["content"].as_array_mut() {
             blocks

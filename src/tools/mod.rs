@@ -1,6 +1,7 @@
 //! The tools, a file each: a typed request in, a [`Reply`] out. The MCP schemas and the
 //! subcommands are both derived from the request types.
 
+mod account;
 mod arguments;
 mod attach;
 mod browse;
@@ -33,9 +34,10 @@ use crate::reply::Reply;
 use crate::tree::{Lines, Located, Node, Tree};
 use crate::workspace::Workspace;
 
+pub use account::{count_definitions, count_reply, definition_tokens};
 pub use browse::{PROGRESS, last_failure};
 pub use forward::{Forward, Route};
-pub use offload::{offload, stow};
+pub use offload::{Origin, offload, stow};
 pub use save::{LARGEST_SAVE, extension_for};
 pub use skill::Skill;
 
@@ -125,6 +127,12 @@ impl Tool {
     }
 
     pub fn call(&self, workspace: &Workspace, arguments: Arguments, deadline: &Deadline) -> Result<Reply> {
+        let reply = self.call_uncounted(workspace, arguments, deadline);
+        count_reply(workspace, self.name, &reply.as_ref().map_or_else(Error::to_string, Reply::to_string));
+        reply
+    }
+
+    fn call_uncounted(&self, workspace: &Workspace, arguments: Arguments, deadline: &Deadline) -> Result<Reply> {
         let _in_progress = workspace.indexes.pace.begin_call();
         tracing::debug!(tool = self.name, "call");
         let call = Call::new(workspace, deadline);
@@ -178,7 +186,7 @@ pub fn gists(workspace: &Workspace) -> Vec<String> {
 /// What `browse` gives for a path.
 pub fn map_of(workspace: &Workspace, path: &str, max_tokens: Option<usize>) -> Result<String> {
     let arguments = Arguments::from_iter([("path".into(), path.into()), ("max_tokens".into(), max_tokens.into())]);
-    Ok(Tool::of::<browse::Browse>().call(workspace, arguments, &Deadline::default())?.to_string())
+    Ok(Tool::of::<browse::Browse>().call_uncounted(workspace, arguments, &Deadline::default())?.to_string())
 }
 
 /// The same for something just stored. It is safe by now, so a failure to map it gives its path alone.
@@ -193,6 +201,7 @@ pub fn open(workspace: &Workspace, path: &str) -> Result<(Document, Lines)> {
     let Located { node: Node::File { file, part }, lines } = call.tree.locate(path)? else {
         return Err(Error::invalid(format!("{path} is a folder. Name one of its files.")));
     };
+    account::note_use(workspace, &file.path);
     Ok((call.open(&Target::new(file, part, lines))?, lines.unwrap_or(Lines::ALL)))
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::account;
 use crate::error::Result;
 use crate::reply::{Room, Row};
 use crate::store::Saving;
@@ -11,6 +12,8 @@ use crate::{text, tokens};
 /// What the maps of one result may cost together.
 const MAP_TOKENS: usize = 460;
 const MOST_FILES: usize = 4;
+/// The bytes of a call's arguments that are kept, to say how to get an evicted result again.
+const KEPT_ARGUMENTS: usize = 300;
 
 /// One file to be.
 struct Piece {
@@ -19,9 +22,20 @@ struct Piece {
     content: String,
 }
 
-/// `result` is a whole MCP tool result, and `origin` the tool's `SERVER/TOOL`. A result within `threshold` tokens is
-/// left untouched, and so is one that cannot be stored. True if it was changed.
-pub fn offload(workspace: &Workspace, origin: &str, threshold: usize, result: &mut Value) -> bool {
+/// The call that gave a result.
+pub struct Origin<'a> {
+    /// How it came to us, as `stats` names that: `call`, `wrap` or `hook`.
+    pub way: &'static str,
+    /// `SERVER/TOOL`, or a built-in tool's name.
+    pub tool: String,
+    pub arguments: &'a Value,
+    /// The key of the client's conversation, where that is known.
+    pub chat: Option<String>,
+}
+
+/// `result` is a whole MCP tool result. One within `threshold` tokens is left untouched, and so is one that cannot be
+/// stored. True if it was changed.
+pub fn offload(workspace: &Workspace, origin: &Origin, threshold: usize, result: &mut Value) -> bool {
     let pieces = plan(result, threshold);
     if pieces.is_empty() {
         return false;
@@ -33,7 +47,9 @@ pub fn offload(workspace: &Workspace, origin: &str, threshold: usize, result: &m
         return false;
     };
     let maps: Vec<String> = paths.iter().map(|path| map(workspace, path, MAP_TOKENS / paths.len())).collect();
-    let mut blocks = vec![text_block(&maps.join("\n"))];
+    let maps = maps.join("\n");
+    account::count_offload(workspace, origin.way, pieces.iter().map(|piece| piece.content.as_str()), &maps);
+    let mut blocks = vec![text_block(&maps)];
     for (place, block) in blocks_of(result).iter().enumerate() {
         match pieces.iter().zip(&paths).find(|(piece, _)| piece.blocks.binary_search(&place).is_ok()) {
             None => blocks.push(block.clone()),
@@ -51,8 +67,10 @@ pub fn offload(workspace: &Workspace, origin: &str, threshold: usize, result: &m
 }
 
 /// Stores one long text, and returns what stands in its place.
-pub fn stow(workspace: &Workspace, origin: &str, content: &str, is_log: bool) -> Result<String> {
-    Ok(map(workspace, &store(workspace, origin, content, is_log)?, MAP_TOKENS))
+pub fn stow(workspace: &Workspace, origin: &Origin, content: &str, is_log: bool) -> Result<String> {
+    let map = map(workspace, &store(workspace, origin, content, is_log)?, MAP_TOKENS);
+    account::count_offload(workspace, origin.way, [content], &map);
+    Ok(map)
 }
 
 fn text_block(text: &str) -> Value {
@@ -121,16 +139,20 @@ fn repeats(structured: &Value, blocks: &[Value]) -> bool {
 }
 
 /// Saves text exactly, and returns its path. What is kept as a log gets a digest, which finds a failure's cause.
-fn store(workspace: &Workspace, origin: &str, content: &str, is_log: bool) -> Result<String> {
+fn store(workspace: &Workspace, origin: &Origin, content: &str, is_log: bool) -> Result<String> {
     let extension =
         Some(super::save::extension_for(content)).filter(|usual| !is_log || *usual == "json").unwrap_or("log");
-    let origin = workspace.masked(origin);
-    let label: String =
-        origin.chars().take(48).map(|c| if c.is_alphanumeric() || c == '_' { c } else { '-' }).collect();
+    let tool = workspace.masked(&origin.tool);
+    // Masked before it is cut, so that no part of a secret is left.
+    let arguments = if origin.arguments.is_null() { String::new() } else { origin.arguments.to_string() };
+    let arguments = workspace.masked(text::head(&arguments, 100 * KEPT_ARGUMENTS));
+    let label: String = tool.chars().take(48).map(|c| if c.is_alphanumeric() || c == '_' { c } else { '-' }).collect();
     let saving = Saving {
         bytes: content.as_bytes(),
         label: (&label, extension),
-        origin: &origin,
+        origin: &tool,
+        arguments: &text::shorten(&arguments, KEPT_ARGUMENTS),
+        chat: origin.chat.as_deref(),
         project: workspace.project.as_ref(),
     };
     let name = workspace.store.save(&saving)?;

@@ -47,6 +47,7 @@ impl Request for Save {
             label: ("text", "txt"),
             origin: Self::NAME,
             project: workspace.project.as_ref(),
+            ..Saving::default()
         };
         let (path, earlier) = match self.path.as_deref().filter(|path| !path.is_empty()) {
             Some(path) => {

@@ -1,5 +1,6 @@
 //! The one tree of paths: mounts as data, finding a path in them, and listing what they hold.
 
+mod forgotten;
 mod names;
 mod resolve;
 mod rules;
@@ -10,6 +11,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use forgotten::Forgotten;
 pub use names::{Lines, child, escape, inside, join};
 pub use resolve::{Located, Node};
 pub use rules::{Credentials, is_log_name, is_skipped_folder};
@@ -41,6 +43,9 @@ pub type Filter = Box<dyn Fn(&Path) -> bool + Send + Sync>;
 /// What headings say about a file, given by its real path, beyond what the file itself tells.
 pub type Describe = Box<dyn Fn(&Path) -> Vec<String> + Send + Sync>;
 
+/// Says what became of a file that is no longer in the mount, given by its name.
+pub type Explain = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
+
 /// A real folder or file, and the path at which it appears.
 pub struct Mount {
     pub path: String,
@@ -50,11 +55,12 @@ pub struct Mount {
     /// What this leaves out of listings still opens by its path.
     pub filter: Option<Filter>,
     pub describe: Option<Describe>,
+    pub explain: Option<Explain>,
 }
 
 impl Mount {
     pub fn new(path: impl Into<String>, real: PathBuf, role: Role) -> Self {
-        Self { path: path.into(), real, role, filter: None, describe: None }
+        Self { path: path.into(), real, role, filter: None, describe: None, explain: None }
     }
 }
 
@@ -99,6 +105,7 @@ impl File {
 pub struct Tree {
     pub mounts: Vec<Arc<Mount>>,
     pub credentials: Credentials,
+    pub forgotten: Forgotten,
     /// lazyctx's own folders, which a root that happens to contain them does not show.
     pub own_folders: Vec<PathBuf>,
     /// On the command line, any ordinary path works too.

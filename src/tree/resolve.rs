@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::names::{self, Lines};
 use super::{File, Mount, RESERVED, Role, Tree};
 use crate::config::{expand_home, real_path};
-use crate::disk::Stamp;
+use crate::disk::{self, Stamp};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::{self, did_you_mean};
 
@@ -200,6 +200,8 @@ impl Tree {
                     return Err(Error::denied(format!(
                         "{path} is not a chat history, and only those are read here. Browse chats to see them."
                     )));
+                } else if mount.role == Role::Chats && self.forgotten.holds(&real) {
+                    return Err(Error::not_found(format!("{path} was forgotten by the user. Retrying will not help.")));
                 }
                 let file = File { path, real, stamp: Stamp::of(&metadata), mount: Arc::clone(mount), linked };
                 let part = parts.collect::<Vec<_>>().join("/");
@@ -232,6 +234,9 @@ impl Tree {
                     return Err(Error::reading(&asked, &error));
                 }
                 Err(_) => {
+                    if let Some(fate) = mount.explain.as_ref().and_then(|explain| explain(&disk::name_of(&entry))) {
+                        return Err(Error::not_found(format!("{} {fate}", names::child(&path, part))));
+                    }
                     let siblings = real.read_dir().into_iter().flatten().flatten().take(10_000);
                     let siblings = siblings.map(|entry| names::child(&path, &names::escape(&entry.file_name())));
                     return Err(missing(&asked, &did_you_mean(part, siblings)));

@@ -16,7 +16,7 @@ const FILES_A_TASK: usize = 256;
 const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
 
 /// Something that could not be read, and why.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize)]
 pub struct Skipped {
     pub path: String,
     pub reason: String,
@@ -213,7 +213,7 @@ impl Walk<'_> {
     }
 
     fn add(&self, path: String, real: PathBuf, metadata: &fs::Metadata, linked: bool, listing: &mut Listing) {
-        if self.mount.role == Role::Chats && !rules::is_history(&path) {
+        if self.mount.role == Role::Chats && (!rules::is_history(&path) || self.tree.forgotten.holds(&real)) {
             return;
         }
         if !metadata.is_file() {

@@ -12,6 +12,8 @@ use super::servers::Program;
 
 /// Set for every server that we start, so that a lazyctx among them knows not to serve.
 pub const MARK: &str = "LAZYCTX_UPSTREAM";
+/// The token of our own HTTP server, which no server that we start is given.
+pub const TOKEN: &str = "LAZYCTX_TOKEN";
 /// How much of the end of a server's stderr is kept, to say why it failed.
 const LAST_WORDS: usize = 2000;
 
@@ -32,7 +34,13 @@ impl Process {
     /// With `shares_stderr`, the server's log goes where ours does. Otherwise only its end is kept.
     pub fn start(program: &Program, shares_stderr: bool) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         let mut command = Command::new(locate(program)?);
-        command.args(&program.args).envs(&program.env).env(MARK, "1").stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .env_remove(TOKEN)
+            .args(&program.args)
+            .envs(&program.env)
+            .env(MARK, "1")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         command.stderr(if shares_stderr { Stdio::inherit() } else { Stdio::piped() });
         program.cwd.as_ref().inspect(|folder| _ = command.current_dir(folder));
         let mut command = CommandWrap::from(command);

@@ -10,7 +10,7 @@ use crate::disk;
 use crate::error::{Error, ErrorKind};
 
 /// Manuals older than this are synced again when a server starts.
-const FRESH_FOR: Duration = Duration::from_secs(24 * 3600);
+const FRESH_FOR: Duration = disk::DAY;
 
 pub(super) struct Shelf {
     folder: PathBuf,
@@ -32,13 +32,7 @@ impl Shelf {
     }
 
     pub fn is_fresh(&self) -> bool {
-        let age = self
-            .manuals()
-            .metadata()
-            .and_then(|metadata| metadata.modified())
-            .ok()
-            .and_then(|time| time.elapsed().ok());
-        age.is_some_and(|age| age < FRESH_FOR) && self.catalogue().is_some()
+        disk::age_of(&self.manuals()).is_some_and(|age| age < FRESH_FOR) && self.catalogue().is_some()
     }
 
     /// Another process may be syncing the same server, and then there is no need to.

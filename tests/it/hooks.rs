@@ -8,14 +8,16 @@ use crate::gateway::stored;
 use crate::support::*;
 
 /// The hook's answer, or null. Whatever happens it succeeds, and grants and rewrites nothing.
-fn hook(sandbox: &Sandbox, client: &str, event: &str, mut fields: Value) -> Value {
+pub fn hook(sandbox: &Sandbox, client: &str, event: &str, mut fields: Value) -> Value {
     let (id, folder) = if client == "cursor" {
         ("conversation_id", ("workspace_roots", json!([sandbox.path("docs")])))
     } else {
         ("session_id", ("cwd", json!(sandbox.path("docs"))))
     };
     (fields[id], fields[folder.0], fields["hook_event_name"]) = ("one".into(), folder.1, event.into());
-    fields["transcript_path"] = json!(sandbox.path("session.jsonl"));
+    if fields["transcript_path"].is_null() {
+        fields["transcript_path"] = json!(sandbox.path("session.jsonl"));
+    }
     sandbox.write("event.json", fields.to_string());
     let output =
         Output::of(sandbox.command(&["hook", client]).stdin(fs::File::open(sandbox.path("event.json")).unwrap()));

@@ -2,11 +2,13 @@
 
 mod cli;
 mod compact;
+mod docs;
 mod finding;
 mod formats;
 mod freshness;
 mod gateway;
 mod hooks;
+mod http;
 mod input;
 mod logs;
 mod mock;
@@ -18,10 +20,12 @@ mod project;
 mod protocol;
 mod remote;
 mod secrets;
+mod setup;
 mod skills;
 mod skills_and_tools;
 mod store;
 mod support;
 mod talk;
 mod terminals;
+mod upkeep;
 mod wrap;

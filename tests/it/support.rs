@@ -81,12 +81,12 @@ impl Sandbox {
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env("LAZYCTX_HOME", self.path("own")).stdin(Stdio::null());
-        command
-            .env("HOME", self.0.path())
-            .env("USERPROFILE", self.0.path())
-            .env_remove("CLAUDE_CONFIG_DIR")
-            .env_remove("CODEX_HOME")
-            .env_remove("LAZYCTX_MODEL");
+        command.env("HOME", self.0.path()).env("USERPROFILE", self.0.path());
+        let elsewhere =
+            "CLAUDE_CONFIG_DIR CODEX_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME APPDATA LOCALAPPDATA";
+        for name in elsewhere.split(' ').chain(["LAZYCTX_MODEL", "LAZYCTX_TOKEN"]) {
+            command.env_remove(name);
+        }
         command
     }
 

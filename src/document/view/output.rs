@@ -12,7 +12,7 @@ use crate::disk::Stamp;
 use crate::document::body::{Bytes, CHUNK, LONGEST_LINE};
 use crate::document::clean::{self, Cleaner, Cleaning};
 use crate::document::formats::Memory;
-use crate::document::{Command, Part, count_lines, mask};
+use crate::document::{Command, Masks, Part, count_lines};
 
 /// A smaller source is rendered again sooner than its view is found and checked.
 const WORTH_KEEPING: u64 = 64 << 10;
@@ -28,7 +28,7 @@ pub struct Output {
     map: Sink,
     pending: Vec<u8>,
     cleaner: Cleaner,
-    masks: bool,
+    masks: Option<Masks>,
     /// The source line that the next line comes from, if that is news.
     source_line: Option<u64>,
     last_source_line: u64,
@@ -41,7 +41,7 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(shelf: &Shelf, masks: bool, deadline: &Deadline) -> Self {
+    pub fn new(shelf: &Shelf, masks: Option<Masks>, deadline: &Deadline) -> Self {
         Self {
             memory: Memory::default(),
             can_resume: false,
@@ -62,7 +62,7 @@ impl Output {
     }
 
     /// Carries on from where a kept view stopped.
-    pub fn resume(View { facts, .. }: View, shelf: &Shelf, masks: bool, deadline: &Deadline) -> Option<Self> {
+    pub fn resume(View { facts, .. }: View, shelf: &Shelf, masks: Option<Masks>, deadline: &Deadline) -> Option<Self> {
         let mut output = Self::new(shelf, masks, deadline);
         output.memory = shelf.memory(&facts)?;
         output.text = Sink::extending(&shelf.path(facts.generation, "text"), facts.text_length).ok()?;
@@ -128,7 +128,7 @@ impl Output {
     /// Starts the next document of a file that holds many.
     pub fn begin_part(&mut self, name: &str, title: &str) {
         self.end_part();
-        let hide = |text: &str| if self.masks { mask(text).into_owned() } else { text.to_owned() };
+        let hide = |text: &str| Masks::apply(self.masks, text).into_owned();
         let (base, title) = (crate::tree::escape(hide(name).replace('/', "-").as_ref()).into_owned(), hide(title));
         let mut names = (1..).map(|n| if n == 1 { base.clone() } else { format!("{base}-{n}") });
         let name = names.find(|name| !self.part_names.contains(name)).unwrap_or_default();
@@ -157,7 +157,7 @@ impl Output {
     }
 
     pub fn command(&mut self, command: Command) {
-        let text = if self.masks { mask(&command.text) } else { command.text.as_str().into() };
+        let text = Masks::apply(self.masks, &command.text);
         let text = crate::text::shorten(&text, 120).into_owned();
         self.facts.commands.push(Command { text, ..command });
     }

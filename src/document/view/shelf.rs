@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
@@ -24,9 +25,9 @@ pub struct Shelf {
 }
 
 impl Shelf {
-    /// `settings` keeps servers that read a file differently from undoing each other's work.
-    pub fn new(views: &Path, source: &Path, settings: (bool, bool)) -> Self {
-        let name = format!("{}-{}{}", disk::path_digest(source, 24), u8::from(settings.0), u8::from(settings.1));
+    /// Servers that read a file differently have a shelf each, and do not undo each other's work.
+    pub fn new(views: &Path, source: &Path, is_rendered: bool, masks_print: &str) -> Self {
+        let name = format!("{}-{}-{masks_print}", disk::path_digest(source, 24), u8::from(is_rendered));
         Self { folder: views.join(name), source: source.to_owned() }
     }
 
@@ -87,14 +88,19 @@ impl Shelf {
         Ok(())
     }
 
+    /// Removes every view of these files, and all views with another print of masks.
+    pub fn drop_all(views: &Path, sources: &[PathBuf], masks_print: &str) -> io::Result<()> {
+        let digests: FxHashSet<String> = sources.iter().map(|source| disk::path_digest(source, 24)).collect();
+        let is_unwanted = |name: String| !name.ends_with(masks_print) || digests.contains(crate::text::head(&name, 24));
+        disk::entries(views)
+            .filter(|folder| is_unwanted(disk::name_of(folder)))
+            .try_for_each(|folder| disk::remove(&folder))
+    }
+
     /// Removes the views of files that are gone, and what killed processes left behind.
     pub fn sweep(views: &Path) {
-        let is_abandoned = |path: &Path| {
-            let age = path.metadata().and_then(|metadata| metadata.modified()).map(|time| time.elapsed());
-            matches!(age, Ok(Ok(age)) if age > ABANDONED)
-        };
-        for folder in fs::read_dir(views).into_iter().flatten().flatten() {
-            let shelf = Self { folder: folder.path(), source: PathBuf::new() };
+        for folder in disk::entries(views) {
+            let shelf = Self { folder, source: PathBuf::new() };
             if shelf.read::<String>("source").is_some_and(|source| !Path::new(&source).exists()) {
                 let _ = fs::remove_dir_all(&shelf.folder);
                 continue;
@@ -103,8 +109,8 @@ impl Shelf {
             if let Some(facts) = shelf.read::<Facts>("facts") {
                 in_use.extend(["text", "map"].map(|extension| shelf.path(facts.generation, extension)));
             }
-            for file in fs::read_dir(&shelf.folder).into_iter().flatten().flatten().map(|file| file.path()) {
-                if !in_use.contains(&file) && is_abandoned(&file) {
+            for file in disk::entries(&shelf.folder) {
+                if !in_use.contains(&file) && disk::age_of(&file).is_some_and(|age| age > ABANDONED) {
                     let _ = fs::remove_file(file);
                 }
             }

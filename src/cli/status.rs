@@ -1,0 +1,111 @@
+//! `lazyctx status`.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::clients::setup::{self, Standing};
+use crate::error::Result;
+use crate::text;
+use crate::tree::Skipped;
+use crate::upkeep::{self, MountStatus, Problem};
+use crate::workspace::Workspace;
+
+#[derive(Debug, clap::Args)]
+pub struct Status {
+    /// Print the same as JSON, with every skipped file
+    #[arg(long)]
+    json: bool,
+}
+
+impl Status {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let (mut status, clients) = (upkeep::Status::of(workspace), setup::survey()?);
+        status.problems.extend(clients.iter().filter_map(Standing::problem));
+        if self.json {
+            let mut all = json!(status);
+            all["clients"] = json!(clients);
+            return super::print(&format!("{all:#}"));
+        }
+        let (used, size) = (&status.store_bytes, text::size);
+        let folder = |name: &str| status.folders[name].as_str().unwrap_or_default();
+        let disk = vec![
+            format!("store · {} of {} · {}", size(used.total()), size(used.quota), folder("store")),
+            format!("  saved {}, terminals {}, notes {}", size(used.saved), size(used.terminals), size(used.notes)),
+            format!("cache · {} · {}", size(status.cache_bytes), folder("cache")),
+        ];
+        let mut mounts: Vec<String> = status.mounts.iter().flat_map(mount).collect();
+        mounts.push(format!("skills · {}", text::plural(status.skills, "skill")));
+        mounts.extend((!workspace.config.chats).then(|| "chats · off; --chats turns it on".into()));
+        let upstreams = status
+            .upstreams
+            .iter()
+            .map(|one| format!("{} · {} · {}", one.name, one.state, text::plural(one.tools, "tool")));
+        let config_file =
+            status.config_file.clone().unwrap_or_else(|| format!("no config.toml in {}", folder("config")));
+        let sections = [
+            (format!("Config ({config_file})"), settings("", &status.config)),
+            (format!("Mounts (project: {})", status.project.as_deref().unwrap_or("none")), mounts),
+            ("Disk".into(), disk),
+            ("Model".into(), Vec::from_iter(status.model.clone())),
+            ("Upstreams".into(), upstreams.collect()),
+            ("Clients".into(), clients.iter().map(Standing::to_string).collect()),
+            ("Problems".into(), status.problems.iter().map(|Problem { what, fix }| format!("{what}. {fix}")).collect()),
+        ];
+        let shown = sections.map(|(title, lines)| {
+            let body: String = lines.iter().map(|line| format!("\n  {}", text::one_line(line))).collect();
+            format!("\n\n{title}{}", if lines.is_empty() { ": none" } else { &body })
+        });
+        super::print(&format!("lazyctx {}{}", status.version, shown.concat()))
+    }
+}
+
+/// A line for each key that has a value.
+fn settings(name: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .flat_map(|(key, value)| settings(format!("{name}.{key}").trim_start_matches('.'), value))
+            .collect(),
+        _ if value.is_null() || value.as_array().is_some_and(Vec::is_empty) => Vec::new(),
+        _ => vec![format!("{name} = {}", text::shorten(&value.to_string(), 200))],
+    }
+}
+
+fn mount(mount: &MountStatus) -> Vec<String> {
+    let kinds: Vec<String> = mount.read.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
+    let kinds = if kinds.is_empty() { String::new() } else { format!(" ({})", kinds.join(", ")) };
+    let mut lines = vec![
+        format!("{} · {}", mount.path, mount.folder),
+        format!(
+            "  read {}{kinds}, {}",
+            text::plural(mount.read.values().sum::<usize>(), "file"),
+            text::size(mount.bytes)
+        ),
+    ];
+    lines.extend(
+        by_reason(&mount.skipped)
+            .map(|(reason, paths)| format!("  skipped {} ({reason}): {}", paths.len(), text::some_of(&paths, 3))),
+    );
+    lines.extend(
+        by_reason(&mount.remarks).take(10).map(|(reason, paths)| format!("  {}: {reason}", text::some_of(&paths, 2))),
+    );
+    lines.extend(
+        (mount.other_projects > 0)
+            .then(|| format!("  {} of other projects; --all-projects shows them", mount.other_projects)),
+    );
+    lines.push(match mount.not_indexed {
+        0 => "  index: up to date".into(),
+        count => format!(
+            "  index: {} behind, which calls scan; a server or `lazyctx index` catches up",
+            text::plural(count, "file")
+        ),
+    });
+    lines
+}
+
+fn by_reason(files: &[Skipped]) -> impl Iterator<Item = (&str, Vec<&str>)> {
+    let mut groups = BTreeMap::<&str, Vec<&str>>::new();
+    files.iter().for_each(|file| groups.entry(&file.reason).or_default().push(&file.path));
+    groups.into_iter()
+}

@@ -1,0 +1,111 @@
+//! Chooses which of a client's servers can move behind the gateway, and still work as they did.
+
+use std::io::Write;
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::NAME;
+use crate::clients::Client;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::upstream::{Due, Gateway, State};
+use crate::workspace::Workspace;
+
+/// The keys that the gateway acts on.
+const HONOURED: [&str; 10] =
+    ["type", "command", "args", "env", "envFile", "cwd", "url", "httpUrl", "headers", "http_headers"];
+/// Labels, and approvals, which the user is told about. Any other key may restrict a server, so it stays where that holds.
+const HARMLESS: [&str; 10] = [
+    "enabled",
+    "disabled",
+    "description",
+    "name",
+    "version",
+    "gallery",
+    "startup_timeout_sec",
+    "alwaysAllow",
+    "autoApprove",
+    "trust",
+];
+
+#[derive(Default)]
+pub struct Adoption {
+    /// As the servers file has them.
+    pub moved: Map<String, Value>,
+    /// Each with the reason.
+    pub left: Vec<(String, String)>,
+}
+
+impl Adoption {
+    /// Goes by the entries alone.
+    pub fn choose(client: Client, servers: &Value) -> Self {
+        let mut adoption = Self::default();
+        for (name, entry) in servers.as_object().into_iter().flatten().filter(|(name, _)| *name != NAME) {
+            match convert(client, entry) {
+                Ok(entry) => drop(adoption.moved.insert(name.clone(), entry)),
+                Err(reason) => adoption.left.push((name.clone(), reason)),
+            }
+        }
+        adoption
+    }
+
+    /// Starts each server, and leaves with the client those that do not answer.
+    pub fn verify(&mut self, workspace: &Workspace) -> Result<()> {
+        let written = tempfile::NamedTempFile::new()
+            .and_then(|mut file| write!(file, "{}", json!({"mcpServers": self.moved})).map(|()| file));
+        let file = written.map_err(|error| {
+            Error::unavailable(format!("no temporary file can be written: {error}. Free some space."))
+        })?;
+        let gateway = gateway(file.path(), workspace)?;
+        gateway.sync(Due::All, &|_| ());
+        self.moved.retain(|name, _| {
+            let failure = match gateway.find(name).map(|upstream| upstream.state()) {
+                Ok(State::Failed(error)) => {
+                    error.message.rsplit_once(". ").map_or(&*error.message, |(cause, _)| cause).to_owned()
+                }
+                Ok(_) => return true,
+                Err(_) => "it is a lazyctx, or its name cannot be part of a path".into(),
+            };
+            self.left.push((name.clone(), failure));
+            false
+        });
+        Ok(())
+    }
+}
+
+/// The tools of the servers in a file, as they were last listed.
+pub fn tools_in(file: &Path, workspace: &Workspace) -> Result<Vec<Value>> {
+    Ok(gateway(file, workspace)?.upstreams.iter().flat_map(|upstream| upstream.known_tools()).collect())
+}
+
+fn gateway(file: &Path, workspace: &Workspace) -> Result<Gateway> {
+    let config = Config { servers: vec![file.to_owned()], ..workspace.config.clone() };
+    Gateway::new(&config, &workspace.homes, &crate::config::real_path(Path::new(".")))
+}
+
+fn convert(client: Client, entry: &Value) -> Result<Value, String> {
+    let (mut fields, text) = (entry.as_object().cloned().ok_or("it is not an object")?, entry.to_string());
+    let has_other_variables = match client {
+        Client::Gemini => text.contains('$'),
+        Client::ClaudeDesktop | Client::Codex => text.contains("${") || text.contains("\"$"),
+        Client::Cursor | Client::ClaudeCode | Client::Vscode => {
+            text.contains("${input:") || text.contains("${workspaceFolder")
+        }
+    };
+    let is_relative = |key: &str| {
+        entry[key].as_str().is_some_and(|path| !path.starts_with(['$', '~']) && Path::new(path).is_relative())
+    };
+    if entry["disabled"] == true || entry["enabled"] == false {
+        return Err("it is switched off".into());
+    } else if let Some(key) =
+        fields.keys().find(|key| !HONOURED.contains(&key.as_str()) && !HARMLESS.contains(&key.as_str()))
+    {
+        return Err(format!("the gateway would not honour its {key}"));
+    } else if has_other_variables || is_relative("cwd") || is_relative("envFile") {
+        return Err(format!("it has a variable or a relative path that only {client} can read as meant"));
+    }
+    fields.retain(|key, _| HONOURED.contains(&key.as_str()));
+    fields.remove("http_headers").and_then(|headers| fields.insert("headers".into(), headers));
+    Ok(fields.into())
+}

@@ -1,0 +1,273 @@
+//! Registers lazyctx in a client's settings, and takes it out again. Every file is read and checked before any is written.
+
+mod adopt;
+mod change;
+mod launch;
+mod places;
+mod receipt;
+mod settings;
+mod survey;
+
+use std::path::{Path, PathBuf};
+
+use adopt::Adoption;
+use change::{Change, Edit, Rewrite};
+use launch::{Launch, keys};
+pub use launch::{OPEN_FOLDER, absolute};
+use places::Places;
+use receipt::Receipt;
+use serde_json::Value;
+use settings::Settings;
+pub use survey::{Standing, survey};
+
+use super::Client;
+use crate::config::Homes;
+use crate::error::{Error, Result};
+use crate::store::Store;
+use crate::workspace::Workspace;
+use crate::{text, tools};
+
+/// Of the server, the terminal profile and the program.
+const NAME: &str = "lazyctx";
+
+/// What is opt-in. A part that was set up before stays.
+#[derive(Debug, clap::Args)]
+pub struct Parts {
+    /// Shrink long tool results, and archive conversations before they are compacted (Claude Code, Codex, Cursor)
+    #[arg(long, requires = "client")]
+    hooks: bool,
+    /// Add a terminal profile that runs `lazyctx shell` (Cursor, VS Code)
+    #[arg(long, alias = "terminal-profile", requires = "client")]
+    terminal: bool,
+    /// Move the client's other MCP servers behind the gateway
+    #[arg(long, requires = "client")]
+    adopt: bool,
+}
+
+pub struct Setup<'a> {
+    client: Client,
+    places: Places,
+    receipt: Receipt,
+    store: &'a Store,
+    is_dry_run: bool,
+    /// Is told each thing as it happens.
+    say: &'a dyn Fn(&str),
+}
+
+impl<'a> Setup<'a> {
+    pub fn new(
+        client: Client,
+        homes: &Homes,
+        store: &'a Store,
+        is_dry_run: bool,
+        say: &'a dyn Fn(&str),
+    ) -> Result<Self> {
+        store.check_version()?;
+        Ok(Self {
+            client,
+            places: Places::find(client)?,
+            receipt: Receipt::load(client, homes)?,
+            store,
+            is_dry_run,
+            say,
+        })
+    }
+
+    /// `arguments` are those of `lazyctx serve`, with that word first.
+    pub fn register(mut self, mut arguments: Vec<String>, parts: &Parts, workspace: &Workspace) -> Result<()> {
+        let (client, key, launch) = (self.client, self.places.servers_key, Launch::new(&arguments)?);
+        let hooks = self.optional(self.places.hooks.as_deref(), parts.hooks, "--hooks")?;
+        let editor = self.optional(self.places.editor.as_deref(), parts.terminal, "--terminal")?;
+        let others = hooks
+            .map(|file| (file, launch.hooks(client)))
+            .into_iter()
+            .chain(editor.map(|file| (file, launch.terminal_profile())));
+        let mut plans = others
+            .map(|(file, edits)| Change::plan(file, self.receipt.change_to(file), edits))
+            .collect::<Result<Vec<_>>>()?;
+
+        let servers = change::value_of(&self.places.servers)?[key].clone();
+        let (adopted, servers_file) = self.adopt(&servers, parts.adopt, workspace)?;
+        let own_servers = [String::from("--servers"), absolute(&servers_file.file)?];
+        if let Some(place) = arguments.windows(2).position(|pair| pair == own_servers) {
+            arguments.drain(place..place + 2);
+        }
+        arguments.extend(servers_file.new.iter().flat_map(|_| own_servers.clone()));
+        let entry = launch.server(client, &arguments, &servers[NAME]);
+        let mut edits = vec![Edit::Set { keys: keys(&[key, NAME]), value: entry.clone() }];
+        edits.extend(adopted.iter().map(|name| Edit::Take { keys: keys(&[key, name]) }));
+        plans.insert(0, Change::plan(&self.places.servers, self.receipt.change_to(&self.places.servers), edits)?);
+
+        let (changes, rewrites): (Vec<Change>, Vec<Rewrite>) = plans.into_iter().unzip();
+        let offers = self.offers(&arguments, &changes, &servers, parts.adopt || !adopted.is_empty());
+        rewrites.iter().filter(|rewrite| rewrite.old != rewrite.new).try_for_each(Rewrite::check)?;
+        // The receipt comes first, so that whatever is written next can be undone.
+        self.receipt.changes.retain(|earlier| changes.iter().all(|change| change.file != earlier.file));
+        self.receipt.changes.extend(changes);
+        if !self.is_dry_run {
+            self.receipt.keep(self.store)?;
+        }
+        self.write([&servers_file].into_iter().chain(&rewrites), &servers)?;
+        if !adopted.is_empty() {
+            (self.say)(&format!(
+                "Warning: {client} will no longer ask about the tools of {} one by one. Approving call_read_tool covers \
+                 all that are read-only, and approving call_tool covers every one.",
+                text::some_of(&adopted, 5)
+            ));
+        }
+        if !self.is_dry_run {
+            self.try_out(&entry, servers_file.new.is_some().then_some(&servers_file.file), workspace)?;
+        }
+        offers.iter().for_each(|line| (self.say)(line));
+        Ok(())
+    }
+
+    pub fn remove(mut self) -> Result<()> {
+        if self.receipt.change_to(&self.places.servers).is_none() {
+            // The user may have registered it by hand.
+            let edits = vec![Edit::Set { keys: keys(&[self.places.servers_key, NAME]), value: Value::Null }];
+            let (file, original) = (self.places.servers.clone(), Some(String::new()));
+            self.receipt.changes.push(Change {
+                file,
+                original,
+                written: "unknown".into(),
+                edits,
+                new_folders: Vec::new(),
+            });
+        }
+        let undo = |change: &Change| {
+            let old = change::read(&change.file)?;
+            Ok(Rewrite { file: change.file.clone(), new: change.undo(old.as_deref())?, old })
+        };
+        let mut rewrites = self.receipt.changes.iter().map(undo).collect::<Result<Vec<_>>>()?;
+        let file = self.receipt.servers_file();
+        let adopted = change::value_of(&file).unwrap_or_default();
+        rewrites.push(Rewrite { old: change::read(&file)?, new: None, file });
+        rewrites.iter().filter(|rewrite| rewrite.old != rewrite.new).try_for_each(Rewrite::check)?;
+        self.write(rewrites.iter(), &adopted["mcpServers"])?;
+        if !self.is_dry_run {
+            let mut folders: Vec<_> = self.receipt.changes.drain(..).flat_map(|change| change.new_folders).collect();
+            folders.sort();
+            folders.iter().rev().for_each(|folder| drop(std::fs::remove_dir(folder)));
+            self.receipt.keep(self.store)?;
+            (self.say)(&format!(
+                "lazyctx is not registered in {} now. What it stored is kept; `lazyctx status` says where.",
+                self.client
+            ));
+        }
+        Ok(())
+    }
+
+    /// The file of an opt-in part, if it is asked for or was set up before.
+    fn optional<'p>(&self, file: Option<&'p Path>, is_asked_for: bool, flag: &str) -> Result<Option<&'p Path>> {
+        if is_asked_for && file.is_none() {
+            return Err(Error::invalid(format!(
+                "lazyctx has no {flag} for {}. Nothing was changed. Leave it out.",
+                self.client
+            )));
+        }
+        Ok(file.filter(|file| is_asked_for || self.receipt.change_to(file).is_some()))
+    }
+
+    /// The names of all servers that are behind the gateway from now on, and the file that lists them.
+    fn adopt(&self, servers: &Value, is_asked_for: bool, workspace: &Workspace) -> Result<(Vec<String>, Rewrite)> {
+        let mut adoption = if is_asked_for { Adoption::choose(self.client, servers) } else { Adoption::default() };
+        if !self.is_dry_run && !adoption.moved.is_empty() {
+            (self.say)(&format!("Starting {} to list their tools…", text::plural(adoption.moved.len(), "server")));
+            adoption.verify(workspace)?;
+        }
+        adoption.left.iter().for_each(|(name, reason)| {
+            (self.say)(&text::one_line(&format!("{name} stays with {}: {reason}.", self.client)))
+        });
+        let file = self.receipt.servers_file();
+        let old = change::read(&file)?;
+        let mut listed = Settings::parse(&file, old.as_deref())?;
+        // One that the user has given back to the client is the client's again.
+        let (mut names, returned): (Vec<String>, Vec<String>) =
+            self.receipt.adopted().cloned().partition(|name| servers[name].is_null());
+        returned.iter().try_for_each(|name| listed.set(&keys(&["mcpServers", name]), &Value::Null))?;
+        adoption.moved.iter().try_for_each(|(name, entry)| listed.set(&keys(&["mcpServers", name]), entry))?;
+        names.extend(adoption.moved.into_iter().map(|(name, _)| name));
+        let new = (old.is_some() || !names.is_empty()).then(|| listed.text());
+        Ok((names, Rewrite { file, old, new }))
+    }
+
+    /// Shows each change, and makes it after a backup. The variables and headers of `servers` are not shown.
+    fn write<'r>(&self, rewrites: impl Iterator<Item = &'r Rewrite>, servers: &Value) -> Result<()> {
+        let entries = servers.as_object().into_iter().flatten().filter(|(name, _)| *name != NAME);
+        let tables = entries
+            .flat_map(|(_, entry)| ["env", "headers", "http_headers"].map(|key| entry[key].as_object()))
+            .flatten();
+        let values =
+            tables.flat_map(|table| table.values()).filter(|value| value.as_str().is_some_and(|text| text.len() > 5));
+        let hidden: Vec<String> = values.map(|value| value.to_string().trim_matches('"').to_owned()).collect();
+        let changed: Vec<&Rewrite> = rewrites.filter(|rewrite| rewrite.old != rewrite.new).collect();
+        for rewrite in &changed {
+            let mut report = format!("{}\n{}", rewrite.file.display(), rewrite.diff(&hidden));
+            if !self.is_dry_run {
+                let backup =
+                    rewrite.old.as_ref().map(|old| self.receipt.back_up(&rewrite.file, old, self.store)).transpose()?;
+                rewrite.write()?;
+                report.extend(backup.map(|backup| format!("backup: {}\n", backup.display())));
+            }
+            (self.say)(&report);
+        }
+        if changed.is_empty() {
+            (self.say)(&format!("{} needs no change.", self.places.servers.display()));
+        } else if self.is_dry_run {
+            (self.say)("This was a dry run: nothing was written or started.");
+        }
+        Ok(())
+    }
+
+    fn try_out(&self, entry: &Value, servers_file: Option<&PathBuf>, workspace: &Workspace) -> Result<()> {
+        let client = self.client;
+        let (listed, first_look) = launch::try_out(entry).map_err(|error| {
+            Error::unavailable(format!(
+                "lazyctx is registered, but fails when started as {client} would start it: {error} Mend that and run \
+                 this again, or undo it with --remove."
+            ))
+        })?;
+        if let Some(behind) = servers_file.map(|file| adopt::tools_in(file, workspace)).transpose()? {
+            (self.say)(&format!(
+                "Tool definitions: {} tokens before ({} of those servers), {} tokens after (all of lazyctx's).",
+                tools::definition_tokens(&behind),
+                text::plural(behind.len(), "tool"),
+                tools::definition_tokens(&listed),
+            ));
+        }
+        let first_look: String = first_look.lines().map(|line| format!("  {line}\n")).collect();
+        let hooks = self.places.hooks.as_ref().and_then(|file| self.receipt.change_to(file));
+        let trust = if client == Client::Codex && hooks.is_some() { ", and trust the new hooks in /hooks" } else { "" };
+        (self.say)(&format!(
+            "It works: started as {client} would start it, lazyctx lists {} and shows this.\n{first_look}\n\
+             Restart {client}{trust}. `lazyctx setup {} --remove` undoes all of this.",
+            text::plural(listed.len(), "tool"),
+            client.key(),
+        ));
+        Ok(())
+    }
+
+    /// The opt-in parts that this client could have, and has not.
+    fn offers(&self, arguments: &[String], changes: &[Change], servers: &Value, has_adopted: bool) -> Vec<String> {
+        let lacks = |file: &Option<PathBuf>| {
+            file.as_ref().is_some_and(|file| changes.iter().all(|change| change.file != *file))
+        };
+        let has_others = servers.as_object().is_some_and(|all| all.keys().any(|name| name != NAME));
+        let offers = [
+            (!arguments.iter().any(|word| word == "--chats"), "--chats     search coding agents' past conversations"),
+            (
+                lacks(&self.places.hooks),
+                "--hooks     shrink long tool results, and archive conversations before they are compacted",
+            ),
+            (lacks(&self.places.editor), "--terminal  add a terminal profile whose output the model can search"),
+            (
+                has_others && !has_adopted,
+                "--adopt     move your other MCP servers behind lazyctx, so that their manuals cost nothing until needed",
+            ),
+        ];
+        let lines: Vec<String> =
+            offers.iter().filter(|(is_open, _)| *is_open).map(|(_, line)| format!("  {line}")).collect();
+        (!lines.is_empty()).then(|| "You can run this again with:".to_owned()).into_iter().chain(lines).collect()
+    }
+}

@@ -1,0 +1,68 @@
+//! What the store keeps about a client: what was changed, backups, and the servers that were adopted.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::change::{self, Change, Edit};
+use crate::clients::Client;
+use crate::config::Homes;
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::store::Store;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Receipt {
+    pub changes: Vec<Change>,
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+impl Receipt {
+    pub fn load(client: Client, homes: &Homes) -> Result<Self> {
+        let folder = homes.store.join("clients").join(client.key());
+        let file = folder.join("receipt.json");
+        let known = change::read(&file)?.map(|text| serde_json::from_str(&text)).transpose().map_err(|error| {
+            Error::invalid(format!(
+                "{} is damaged: {error}. Nothing was changed. Delete it to start afresh; the backups are beside it.",
+                file.display()
+            ))
+        })?;
+        Ok(Self { folder, ..known.unwrap_or_default() })
+    }
+
+    /// With no changes, it is removed.
+    pub fn keep(&self, store: &Store) -> Result<()> {
+        let file = self.folder.join("receipt.json");
+        let failed = |error: &dyn std::fmt::Display| {
+            Error::unavailable(format!("{} cannot be written: {error}. Check it, then retry.", file.display()))
+        };
+        if self.changes.is_empty() {
+            return disk::remove(&file).map_err(|error| failed(&error));
+        }
+        store.keep_private(&file, &serde_json::to_vec_pretty(self).map_err(|error| failed(&error))?)
+    }
+
+    pub fn change_to(&self, file: &Path) -> Option<&Change> {
+        self.changes.iter().find(|change| change.file == file)
+    }
+
+    /// The names of the servers that were taken from the client.
+    pub fn adopted(&self) -> impl Iterator<Item = &String> {
+        self.changes.iter().flat_map(|change| &change.edits).filter_map(|edit| match edit {
+            Edit::Take { keys } => keys.last(),
+            _ => None,
+        })
+    }
+
+    pub fn servers_file(&self) -> PathBuf {
+        self.folder.join("servers.json")
+    }
+
+    /// Returns where the copy is.
+    pub fn back_up(&self, file: &Path, text: &str, store: &Store) -> Result<PathBuf> {
+        let (day, digest) = (jiff::ZonedDateTime::now().date(), disk::digest(text.as_bytes(), 8));
+        let copy = self.folder.join("backups").join(format!("{day}-{digest}-{}", disk::name_of(file)));
+        store.keep_private(&copy, text.as_bytes()).map(|()| copy)
+    }
+}

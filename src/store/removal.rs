@@ -1,0 +1,196 @@
+//! Taking files out of the store. Each leaves a tombstone, so that its path is never mistaken for a typo.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{Store, timestamp};
+use crate::error::{Error, Result};
+use crate::{disk, text};
+
+const EVICTED: &str = "evicted";
+const FORGOTTEN: &str = "forgotten";
+const TOMBSTONES_LAST: Duration = disk::DAY.saturating_mul(366);
+
+/// The parts of the store whose files have metadata, and can be evicted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Area {
+    Saved,
+    Terminals,
+}
+
+impl Area {
+    const ALL: [Self; 2] = [Self::Saved, Self::Terminals];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Saved => "saved",
+            Self::Terminals => "terminals",
+        }
+    }
+
+    /// The area that a path of the tree is in, and its file's name.
+    pub fn split(path: &str) -> Option<(Self, &str)> {
+        let mut parts = path.split('/');
+        let (first, name) = (parts.next()?, parts.next()?);
+        Some((Self::ALL.into_iter().find(|area| area.name() == first)?, name))
+    }
+}
+
+/// A file in one of the areas.
+#[derive(Debug, Clone)]
+pub struct Item {
+    pub area: Area,
+    pub name: String,
+    pub size: u64,
+    pub unused_for: Duration,
+    pub is_pinned: bool,
+    /// What produced a saved file, the projects that saved it, and the conversations that it came from.
+    pub origin: String,
+    pub projects: Vec<Option<String>>,
+    pub chats: Vec<String>,
+}
+
+impl Item {
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.area.name(), self.name)
+    }
+}
+
+impl Store {
+    pub fn folder_of(&self, area: Area) -> PathBuf {
+        self.folder.join(area.name())
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = Item> {
+        let in_area = move |area| {
+            disk::entries(&self.folder_of(area)).filter_map(move |file| self.item(area, &disk::name_of(&file)))
+        };
+        Area::ALL.into_iter().flat_map(in_area)
+    }
+
+    pub fn item(&self, area: Area, name: &str) -> Option<Item> {
+        let file = self.folder_of(area).join(name);
+        let size = file.metadata().ok().filter(std::fs::Metadata::is_file)?.len();
+        // A recording's metadata has `last_used` too, and none of the other fields.
+        let metadata: super::Metadata = serde_json::from_value(self.fields(area, name)).unwrap_or_default();
+        let unused_for = match metadata.last_used.parse() {
+            Ok(then) => jiff::Timestamp::now().duration_since(then).try_into().unwrap_or_default(),
+            Err(_) => disk::age_of(&file)?,
+        };
+        let (origin, projects, chats) = (metadata.origin, metadata.projects, metadata.chats);
+        Some(Item {
+            area,
+            name: name.to_owned(),
+            size,
+            unused_for,
+            is_pinned: !metadata.pins.is_empty(),
+            origin,
+            projects,
+            chats,
+        })
+    }
+
+    /// What to say after the path of a file that was removed.
+    pub fn fate_of(&self, area: Area, name: &str) -> Option<String> {
+        let fields = self.fields(area, name);
+        let field = |name: &str| fields[name].as_str().unwrap_or_default();
+        let (fate, time) = field("tombstone").split_once(' ')?;
+        let day = text::head(time, 10);
+        let again = match area {
+            _ if fate == FORGOTTEN => {
+                return Some(format!("was forgotten by the user on {day}. Retrying will not help."));
+            }
+            Area::Terminals => format!("the output of `{}` in {}; run that again", field("command"), field("folder")),
+            Area::Saved if fields["superseded"] == true => {
+                format!("an earlier version of {}; read that", field("origin"))
+            }
+            Area::Saved if field("origin") == "save" => "text given to save; find it where it came from".into(),
+            Area::Saved => format!(
+                "the result of {}; make that call again",
+                [field("origin"), field("arguments")].join(" ").trim_end()
+            ),
+        };
+        Some(format!("was evicted on {day}, unused for over a week. It was {again}."))
+    }
+
+    /// The caller holds the lock.
+    pub(super) fn evict(&self, items: &[Item]) -> Result<()> {
+        let evict = |item: &Item| {
+            self.amend(item.area, &item.name, "tombstone", &format!("{EVICTED} {}", timestamp()))?;
+            disk::remove(&self.folder_of(item.area).join(&item.name))
+        };
+        items.iter().try_for_each(evict).map_err(|error| self.removal_error(&error))
+    }
+
+    /// Refuses a recording that is still being written, since it would come back.
+    pub fn check_at_rest<'a>(&self, mut items: impl Iterator<Item = &'a Item>) -> Result<()> {
+        items.find(|item| self.is_running(&item.name)).map_or(Ok(()), |item| {
+            Err(Error::unavailable(format!(
+                "{} is still being recorded, so nothing was forgotten. End it, then retry.",
+                item.path()
+            )))
+        })
+    }
+
+    /// Removes files with all that is known of them, notes, and the facts in `folder` that name any of the files.
+    pub fn forget(&self, items: &[Item], notes: &[&Path], folder: &str) -> Result<()> {
+        let _lock = self.begin_writing()?;
+        let forget = || {
+            let names =
+                aho_corasick::AhoCorasick::new(items.iter().map(|item| &item.name)).map_err(io::Error::other)?;
+            let facts = disk::entries(&self.facts_folder(folder));
+            facts
+                .filter(|fact| std::fs::read(fact).is_ok_and(|bytes| names.is_match(&bytes)))
+                .try_for_each(|fact| disk::remove(&fact))?;
+            for item in items {
+                disk::remove(&self.folder_of(item.area).join(&item.name))?;
+                let tombstone = json!({"tombstone": format!("{FORGOTTEN} {}", timestamp())});
+                self.write(&self.metadata_path(item.area.name(), &item.name), tombstone.to_string().as_bytes())?;
+            }
+            for note in notes {
+                disk::remove(note)?;
+                let folders = note.ancestors().skip(1).take_while(|folder| *folder != self.folder);
+                folders.for_each(|folder| drop(std::fs::remove_dir(folder)));
+            }
+            Ok(())
+        };
+        forget().map_err(|error: io::Error| self.removal_error(&error))
+    }
+
+    pub(super) fn drop_old_tombstones(&self) {
+        for area in Area::ALL {
+            for file in disk::entries(&self.facts_folder(area.name())) {
+                let is_gone = || !self.folder_of(area).join(disk::name_of(&file.with_extension(""))).exists();
+                if disk::age_of(&file).is_some_and(|age| age > TOMBSTONES_LAST) && is_gone() {
+                    let _ = disk::remove(&file);
+                }
+            }
+        }
+    }
+
+    /// Sets one field of a file's metadata, and leaves the others as they are.
+    pub(super) fn amend(&self, area: Area, name: &str, field: &str, value: &str) -> io::Result<()> {
+        let mut fields = self.fields(area, name);
+        if area == Area::Saved && fields.get("projects").is_none() {
+            // A file with no metadata is listed in every project, and stays so.
+            fields["projects"] = json!([null]);
+        }
+        fields[field] = value.into();
+        self.write(&self.metadata_path(area.name(), name), &serde_json::to_vec_pretty(&fields)?)
+    }
+
+    fn fields(&self, area: Area, name: &str) -> Value {
+        let fields = self.fact(area.name(), name).and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        Value::Object(fields.unwrap_or_default())
+    }
+
+    fn removal_error(&self, error: &io::Error) -> Error {
+        Error::unavailable(format!(
+            "not everything could be removed from the store at {}: {error}. Make it writable, then retry.",
+            self.folder.display()
+        ))
+    }
+}
