@@ -27,7 +27,6 @@ use clap_complete::Shell;
 use crate::error::{Error, Result};
 use crate::jq;
 use crate::tools::TOOLS;
-use crate::upkeep::Collection;
 use options::Options;
 
 /// Runs the `lazyctx` command with these arguments, the first being the program's name.
@@ -84,7 +83,7 @@ fn command() -> Command {
         stats::Stats::augment_args(Command::new("stats"))
             .about("Show tokens returned against tokens kept out of context"),
         removal::Forget::augment_args(Command::new("forget")).about("Remove stored material or a chat, for good"),
-        Collection::augment_args(Command::new("gc")).about("Evict old results and terminals, and tidy the cache"),
+        removal::Gc::augment_args(Command::new("gc")).about("Evict old results and terminals, and tidy the cache"),
         Command::new("completions")
             .about("Print a shell's completions for lazyctx")
             .arg(clap::Arg::new("shell").value_name("SHELL").required(true).value_parser(clap::value_parser!(Shell))),
@@ -126,7 +125,7 @@ fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
         "forget" => {
             parse::<removal::Forget>(matches)?.run(&Options { chats: true, ..options }.workspace(true)?).map(|()| true)
         }
-        "gc" => removal::gc(&parse(matches)?, &options.workspace(true)?).map(|()| true),
+        "gc" => parse::<removal::Gc>(matches)?.run(&options.workspace(true)?).map(|()| true),
         "completions" => matches.get_one("shell").copied().map_or(Ok(()), complete).map(|()| true),
         jq::COMMAND => jq::child(matches.get_one::<String>("filter").map_or(".", String::as_str)).map(|()| true),
         "skill-index" if matches.get_flag("check") => check::run(&options.workspace(true)?),

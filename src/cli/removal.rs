@@ -19,6 +19,19 @@ pub struct Forget {
     dry_run: bool,
 }
 
+#[derive(Debug, clap::Args)]
+pub struct Gc {
+    /// Evict all that may go, even under the quota
+    #[arg(long)]
+    all: bool,
+    /// Empty the cache of indexes and views too; it rebuilds itself
+    #[arg(long)]
+    cache: bool,
+    /// Only show what would be evicted
+    #[arg(long)]
+    dry_run: bool,
+}
+
 impl Forget {
     pub fn run(self, workspace: &Workspace) -> Result<()> {
         let plan = Forgetting::plan(workspace, &self.paths, self.recursive)?;
@@ -42,22 +55,30 @@ impl Forget {
     }
 }
 
-pub fn gc(asked: &Collection, workspace: &Workspace) -> Result<()> {
-    let (evicted, from_cache) = upkeep::collect(workspace, asked)?;
-    let rows: String =
-        evicted.iter().map(|item| Row::entry(&item.path(), &[text::size(item.size)]).to_string()).collect();
-    let (count, bytes) = (text::plural(evicted.len(), "file"), text::size(evicted.iter().map(|item| item.size).sum()));
-    let done = if asked.dry_run {
-        format!("would evict {count} ({bytes})")
-    } else {
-        format!("evicted {count} ({bytes}), and freed {} of cache", text::size(from_cache))
-    };
-    let used = workspace.store.disk_use();
-    super::print(&format!("{rows}{done}; the store holds {} of {}", text::size(used.total()), text::size(used.quota)))?;
-    if !asked.dry_run && used.total() > used.quota {
-        super::print(
-            "note: the rest is notes, pinned or was used this week. Raise quota_mb, or use `lazyctx forget`.",
-        )?;
+impl Gc {
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let asked = Collection { evicts_all: self.all, clears_cache: self.cache, is_dry_run: self.dry_run };
+        let (evicted, from_cache) = upkeep::collect(workspace, &asked)?;
+        let rows: String =
+            evicted.iter().map(|item| Row::entry(&item.path(), &[text::size(item.size)]).to_string()).collect();
+        let (count, bytes) =
+            (text::plural(evicted.len(), "file"), text::size(evicted.iter().map(|item| item.size).sum()));
+        let done = if self.dry_run {
+            format!("would evict {count} ({bytes})")
+        } else {
+            format!("evicted {count} ({bytes}), and freed {} of cache", text::size(from_cache))
+        };
+        let used = workspace.store.disk_use();
+        super::print(&format!(
+            "{rows}{done}; the store holds {} of {}",
+            text::size(used.total()),
+            text::size(used.quota)
+        ))?;
+        if !self.dry_run && used.total() > used.quota {
+            super::print(
+                "note: the rest is notes, pinned or was used this week. Raise quota_mb, or use `lazyctx forget`.",
+            )?;
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -42,7 +42,7 @@ impl Status {
             .iter()
             .map(|one| format!("{} · {} · {}", one.name, one.state, text::plural(one.tools, "tool")));
         let config_file =
-            status.config_file.clone().unwrap_or_else(|| format!("no config.toml in {}", folder("config")));
+            status.config_file.clone().unwrap_or_else(|| format!("defaults; there is no {}", folder("config")));
         let sections = [
             (format!("Config ({config_file})"), settings("", &status.config)),
             (format!("Mounts (project: {})", status.project.as_deref().unwrap_or("none")), mounts),

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams, GetPromptResponse,
-    GetSkillRequestParams, GetSkillResult, Implementation, ListPromptsResult, ListResourceTemplatesResult,
-    ListResourcesResult, ListSkillsResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
-    ReadResourceResponse, ServerCapabilities, ServerConfig, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult, ContentBlock,
+    GetPromptRequestParams, GetPromptResponse, GetSkillRequestParams, GetSkillResult, Implementation,
+    ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListSkillsResult, ListToolsResult,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig,
+    ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -82,7 +83,13 @@ pub fn define(tool: Definition) -> rmcp::model::Tool {
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(
-            ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().enable_skills().build(),
+            ServerCapabilities::builder()
+                .enable_completions()
+                .enable_prompts()
+                .enable_resources()
+                .enable_tools()
+                .enable_skills()
+                .build(),
         )
         .with_server_info(Implementation::new("lazyctx", env!("CARGO_PKG_VERSION")))
         .with_instructions(INSTRUCTIONS)
@@ -105,9 +112,25 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        self.respond(&context, move |workspace, _| resources::read(workspace, &request.uri))
-            .await
-            .map(ReadResourceResponse::Complete)
+        let data = Some(serde_json::json!({"uri": self.workspace.masked(&request.uri)}));
+        let read = self.respond(&context, move |workspace, _| resources::read(workspace, &request.uri)).await;
+        read.map(ReadResourceResponse::Complete).map_err(|error| ErrorData { data, ..error })
+    }
+
+    async fn complete(&self, request: CompleteRequestParams, context: Context) -> Result<CompleteResult, ErrorData> {
+        if request.argument.name != "path" {
+            return Ok(CompleteResult::default());
+        }
+        self.respond(&context, move |workspace, deadline| {
+            resources::complete(workspace, &request.argument.value, deadline)
+        })
+        .await
+    }
+
+    /// No log is ever sent to the client, so any level is met.
+    #[allow(deprecated, reason = "clients of the earlier protocol still ask")]
+    async fn set_level(&self, _: rmcp::model::SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
+        Ok(())
     }
 
     async fn list_skills(&self, page: Page, context: Context) -> Result<ListSkillsResult, ErrorData> {

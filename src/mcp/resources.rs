@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::deadline::Deadline;
 use crate::error::{Error, Result};
 use crate::tools::{self, Skill};
-use crate::tree::{self, Role};
+use crate::tree;
 use crate::workspace::Workspace;
 use crate::{disk, skills, text};
 
@@ -34,12 +34,24 @@ pub fn templates() -> Value {
     json!({"resourceTemplates": [{"uriTemplate": format!("{DOCUMENT}{{+path}}"), "name": "document", "description": about, "mimeType": "text/plain"}]})
 }
 
-pub fn list(workspace: &Workspace, deadline: &Deadline) -> Result<Value> {
-    let tree = workspace.tree();
-    let is_document = |mount: &tree::Mount| !matches!(mount.role, Role::Skill | Role::Tools);
-    let mut files =
-        tree.list(&tree.locate("")?.node, is_document, &deadline.within(workspace.config.time_limit())).files;
+/// The newest first.
+fn documents(workspace: &Workspace, deadline: &Deadline) -> Result<Vec<tree::File>> {
+    let tree = workspace.material();
+    let mut files = tree.list(&tree.locate("")?.node, |_| true, &deadline.within(workspace.config.time_limit())).files;
     files.sort_by_key(|file| std::cmp::Reverse(file.stamp.modified));
+    Ok(files)
+}
+
+/// The paths that have what the user has typed into a prompt's argument or the template.
+pub fn complete(workspace: &Workspace, typed: &str, deadline: &Deadline) -> Result<Value> {
+    let (paths, typed) = (documents(workspace, deadline)?.into_iter().map(|file| file.path), typed.to_lowercase());
+    let mut paths = paths.filter(|path| path.to_lowercase().contains(&typed));
+    let values: Vec<String> = paths.by_ref().take(rmcp::model::CompletionInfo::MAX_VALUES).collect();
+    Ok(json!({"resultType": "complete", "completion": {"values": values, "hasMore": paths.next().is_some()}}))
+}
+
+pub fn list(workspace: &Workspace, deadline: &Deadline) -> Result<Value> {
+    let files = documents(workspace, deadline)?;
     let resources = files.iter().take(5 * MOST_LISTED).filter_map(|file| {
         let details = workspace.indexes.reader.glance(file).ok()??.details(file);
         Some(json!({"uri": uri(DOCUMENT, &file.path), "name": file.path, "description": details.join(" · "), "mimeType": "text/plain"}))

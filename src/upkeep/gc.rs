@@ -6,29 +6,22 @@ use crate::store::Item;
 use crate::workspace::Workspace;
 
 /// What is asked for, beyond meeting the quota.
-#[derive(Debug, clap::Args)]
 pub struct Collection {
-    /// Evict all that may go, even under the quota
-    #[arg(long)]
-    pub all: bool,
-    /// Empty the cache of indexes and views too; it rebuilds itself
-    #[arg(long)]
-    pub cache: bool,
-    /// Only show what would be evicted
-    #[arg(long)]
-    pub dry_run: bool,
+    pub evicts_all: bool,
+    pub clears_cache: bool,
+    pub is_dry_run: bool,
 }
 
 /// Returns what was evicted, and how many bytes the cache lost.
 pub fn collect(workspace: &Workspace, asked: &Collection) -> Result<(Vec<Item>, u64)> {
-    let (evicted, cache) = (workspace.store.collect(asked.all, asked.dry_run)?, &workspace.homes.cache);
-    if asked.dry_run {
+    let (evicted, cache) = (workspace.store.collect(asked.evicts_all, asked.is_dry_run)?, &workspace.homes.cache);
+    if asked.is_dry_run {
         return Ok((evicted, 0));
     }
     let before = disk::size_of(cache);
     workspace.stats.sweep();
     workspace.indexes.sweep();
-    let purged = if asked.cache { workspace.indexes.clear() } else { workspace.indexes.purge(&[], &[]) };
+    let purged = if asked.clears_cache { workspace.indexes.clear() } else { workspace.indexes.purge(&[], &[]) };
     purged.map_err(|error| {
         Error::unavailable(format!(
             "the cache at {} cannot be cleaned: {error}. Close the clients that use lazyctx, then retry.",

@@ -16,8 +16,8 @@ use rmcp::{ClientHandler, ErrorData, RoleClient, ServiceError};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
+use super::entries::{Launch, Program};
 use super::process::Process;
-use super::servers::{Launch, Program};
 use super::{Upstream, remote};
 use crate::error::{Error, Result};
 use crate::text;

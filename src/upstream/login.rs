@@ -8,7 +8,7 @@ use rmcp::transport::auth::{AuthorizationManager, AuthorizationRequest, Authoriz
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
-use super::servers::Launch;
+use super::entries::Launch;
 use super::{Upstream, remote};
 use crate::error::{Error, Result};
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use process_wrap::std::{ChildWrapper, CommandWrap};
 
-use super::servers::Program;
+use super::entries::Program;
 
 /// Set for every server that we start, so that a lazyctx among them knows not to serve.
 pub const MARK: &str = "LAZYCTX_UPSTREAM";

@@ -17,7 +17,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 
 use super::Upstream;
 use super::connection::{LARGEST_MESSAGE, explain};
-use super::servers::Remote;
+use super::entries::Remote;
 use crate::disk;
 use crate::error::{Error, Result};
 

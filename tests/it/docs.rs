@@ -96,7 +96,7 @@ fn every_config_key_is_documented() {
         [(&status["config"], "docs/configuration.md"), (&status["config"]["gateway"], "docs/gateway.md")]
     {
         for key in keys.as_object().unwrap().keys().filter(|key| !["gateway", "server"].contains(&key.as_str())) {
-            assert!(read(page).contains(&format!("`{key}`")), "{key}");
+            assert!([format!("`{key}`"), format!("\n{key} = ")].iter().any(|form| read(page).contains(form)), "{key}");
         }
     }
 }

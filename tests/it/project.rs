@@ -144,6 +144,16 @@ fn a_new_conversation_sees_what_there_is_and_picks_up_the_work() {
 }
 
 #[test]
+fn a_path_is_completed_from_any_part_of_it() {
+    let sandbox = Sandbox::new();
+    ["docs/Q3 会议.txt", "docs/other.txt"].iter().for_each(|path| sandbox.write(path, "one\n"));
+    let request =
+        json!({"ref": {"type": "ref/prompt", "name": "act_on_meeting"}, "argument": {"name": "path", "value": "q3"}});
+    let answer = sandbox.serve().request("completion/complete", request);
+    assert_eq!(answer["result"]["completion"]["values"], json!(["docs/Q3 会议.txt"]));
+}
+
+#[test]
 fn documents_are_resources() {
     let sandbox = Sandbox::new();
     sandbox.write("docs/会议 #1.md", "one\ntwo\n");

@@ -46,7 +46,7 @@ fn a_secret_reaches_no_reply_cache_metadata_or_log() {
         sandbox.index();
     }
     drop(server);
-    let holds_it = |file: &std::path::PathBuf| fs::read(file).unwrap().windows(7).any(|bytes| bytes == b"zqxjkvw");
+    let holds_it = |file: &std::path::PathBuf| holds(file, "zqxjkvw");
     let holders: Vec<_> =
         files_under(&sandbox.path("own")).into_iter().chain([sandbox.path("log")]).filter(holds_it).collect();
     assert_eq!(holders, [sandbox.path("own/store").join(&saved)]);

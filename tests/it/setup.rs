@@ -245,11 +245,11 @@ fn adopted_servers_work_behind_the_gateway_and_come_back() {
         assert!(told.iter().all(|words| said.contains(words)) && !said.contains("sesame"), "{said}");
         assert!(setup(&sandbox, &[client]).contains("needs no change"));
         let now = settings(&sandbox, &file)[key].clone();
-        assert_eq!(Vec::from_iter(now.as_object().unwrap().keys()), ["limited", "broken", "lazyctx"]);
+        assert_eq!(["notes", "limited", "broken"].map(|name| now[name].is_object()), [false, true, true]);
         let arguments =
             json!({"name": "notes/reply", "arguments": {"result": {"content": [{"type": "text", "text": "hello"}]}}});
         assert_eq!(launch(&sandbox, &now["lazyctx"]).call("call_tool", arguments), "hello");
-        setup(&sandbox, &[client, "--remove"]);
+        assert!(!setup(&sandbox, &[client, "--remove"]).contains("sesame"));
         assert_eq!(home(&sandbox), original);
 
         setup(&sandbox, &[client, "--adopt"]);

@@ -78,6 +78,28 @@ fn a_store_of_format_1_opens_whole() {
     paths.push("saved/note-c76ca4ee.txt".into());
     let replies = paths.iter().map(|path| server.call("fetch", json!({"path": path}))).collect::<Vec<_>>().join("\n\n");
     insta::assert_snapshot!(regex::Regex::new(r"\d+ \w+ ago").unwrap().replace_all(&replies, "AGE"));
+
+    let conversation = |name: &str| fixture(&format!("compacted-v1/{name}.json"));
+    let parse = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    for name in ["trimmed", "summarised"] {
+        let restored = sandbox.run(&["restore", &conversation(name)]).stdout;
+        assert_eq!(parse(&restored), parse(&fs::read_to_string(conversation("original")).unwrap()));
+    }
+    server.fails("fetch", json!({"path": "saved/text-c9fbd865.txt"}), "not_found", "was evicted on 2026-12-25");
+    server.fails("fetch", json!({"path": "saved/text-7ab0a2f0.txt"}), "not_found", "was forgotten");
+    let chat = "p/0b7e5c1a-9d42-4f3e-8a61-2c5d7e9f0a13.jsonl";
+    sandbox.write(&format!(".claude/projects/{chat}"), "{}");
+    assert!(sandbox.run(&["fetch", &format!("chats/claude-code/{chat}"), "--chats"]).stderr.contains("was forgotten"));
+
+    let receipt = "own/store/clients/claude-code/receipt.json";
+    let here = json!(sandbox.path(".claude.json")).to_string();
+    sandbox.write(
+        receipt,
+        fs::read_to_string(sandbox.path(receipt)).unwrap().replace("\"/home/example/.claude.json\"", &here),
+    );
+    sandbox.write(".claude.json", r#"{"theme": "light", "mcpServers": {"lazyctx": {"command": "lazyctx"}}}"#);
+    assert!(sandbox.run(&["setup", "claude-code", "--remove"]).code == 0 && !sandbox.path(receipt).exists());
+    assert_eq!(parse(&fs::read_to_string(sandbox.path(".claude.json")).unwrap()), json!({"theme": "light"}));
 }
 
 #[test]

@@ -266,3 +266,20 @@ pub fn entries(reply: &str) -> Vec<String> {
 pub fn heading(reply: &str) -> String {
     reply.lines().next().unwrap().strip_prefix("## ").unwrap().split(" · ").next().unwrap().to_owned()
 }
+
+/// Whether a file has this text: as it stands or, for an index, among its words, those of deleted passages too.
+pub fn holds(file: &Path, text: &str) -> bool {
+    let has = |bytes: &[u8]| memchr::memmem::find(bytes, text.as_bytes()).is_some();
+    if !file.ends_with("meta.json") {
+        return fs::read(file).is_ok_and(|bytes| has(&bytes));
+    }
+    let index = tantivy::Index::open_in_dir(file.parent().unwrap()).unwrap();
+    index.searchable_segments().unwrap().iter().any(|segment| {
+        let segment = tantivy::SegmentReader::open(segment).unwrap();
+        index.schema().fields().filter(|(_, field)| field.is_indexed()).any(|(field, _)| {
+            let words = segment.inverted_index(field).unwrap();
+            let mut terms = words.terms().stream().unwrap();
+            std::iter::from_fn(|| terms.next().map(|(term, _)| has(term))).any(|is_it| is_it)
+        })
+    })
+}

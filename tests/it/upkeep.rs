@@ -33,12 +33,10 @@ fn is_stored(sandbox: &Sandbox, path: &str) -> bool {
     sandbox.path("own/store").join(path).exists()
 }
 
-/// Our files that have the word. An index keeps it whole, since no other starts like it.
+/// Our files that have the word.
 fn holders(sandbox: &Sandbox) -> Vec<String> {
-    let holds = |file: &std::path::PathBuf| {
-        fs::read(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, WORD.as_bytes()).is_some())
-    };
-    files_under(&sandbox.path("own")).into_iter().filter(holds).map(|file| file.display().to_string()).collect()
+    let files = files_under(&sandbox.path("own")).into_iter();
+    files.filter(|file| holds(file, WORD)).map(|file| file.display().to_string()).collect()
 }
 
 fn write_chat(sandbox: &Sandbox, file: &str, text: &str) {
@@ -136,6 +134,7 @@ fn a_forgotten_chat_leaves_no_trace_and_does_not_come_back() {
     run(&sandbox, &["index", "--chats"]);
     assert!(server.grep(WORD).is_empty() && server.grep("giraffe").len() == 800);
     server.fails("fetch", json!({"path": "chats/claude-code/p/one.jsonl"}), "not_found", "forgotten");
+    drop(server);
     assert!(holders(&sandbox).is_empty() && sandbox.path(chat).exists());
 }
 

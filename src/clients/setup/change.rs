@@ -131,6 +131,22 @@ impl Change {
     }
 }
 
+/// As they are spelt in a file. Short ones, such as `1`, would blot out too much.
+fn private_values(value: &Value, is_private: bool) -> Vec<String> {
+    match value {
+        Value::String(text) if is_private && text.len() > 5 => vec![value.to_string().trim_matches('"').to_owned()],
+        Value::Object(fields) => {
+            let others = fields.iter().filter(|(key, _)| *key != super::NAME);
+            others
+                .flat_map(|(key, value)| {
+                    private_values(value, is_private || ["env", "headers", "http_headers"].contains(&key.as_str()))
+                })
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 fn digest(text: Option<&str>) -> String {
     text.map(|text| disk::digest(text.as_bytes(), 64)).unwrap_or_default()
 }
@@ -170,8 +186,11 @@ impl Rewrite {
         })
     }
 
-    /// The lines that go and come. The others are not shown, nor the values in `hidden`, since settings hold secrets.
-    pub fn diff(&self, hidden: &[String]) -> String {
+    /// The lines that go and come. The others are not shown, nor other servers' variables, since those hold secrets.
+    pub fn diff(&self) -> String {
+        let versions =
+            [&self.old, &self.new].into_iter().filter_map(|text| Settings::parse(&self.file, text.as_deref()).ok());
+        let hidden: Vec<String> = versions.flat_map(|settings| private_values(&settings.value(), false)).collect();
         let [old, new] = [&self.old, &self.new].map(|text| text.as_deref().unwrap_or_default());
         let diff = similar::TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(old, new);
         let changed = diff.iter_all_changes().filter(|line| line.tag() != similar::ChangeTag::Equal);

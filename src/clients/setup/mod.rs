@@ -107,7 +107,7 @@ impl<'a> Setup<'a> {
         if !self.is_dry_run {
             self.receipt.keep(self.store)?;
         }
-        self.write([&servers_file].into_iter().chain(&rewrites), &servers)?;
+        self.write([&servers_file].into_iter().chain(&rewrites))?;
         if !adopted.is_empty() {
             (self.say)(&format!(
                 "Warning: {client} will no longer ask about the tools of {} one by one. Approving call_read_tool covers \
@@ -141,10 +141,9 @@ impl<'a> Setup<'a> {
         };
         let mut rewrites = self.receipt.changes.iter().map(undo).collect::<Result<Vec<_>>>()?;
         let file = self.receipt.servers_file();
-        let adopted = change::value_of(&file).unwrap_or_default();
         rewrites.push(Rewrite { old: change::read(&file)?, new: None, file });
         rewrites.iter().filter(|rewrite| rewrite.old != rewrite.new).try_for_each(Rewrite::check)?;
-        self.write(rewrites.iter(), &adopted["mcpServers"])?;
+        self.write(rewrites.iter())?;
         if !self.is_dry_run {
             let mut folders: Vec<_> = self.receipt.changes.drain(..).flat_map(|change| change.new_folders).collect();
             folders.sort();
@@ -192,18 +191,11 @@ impl<'a> Setup<'a> {
         Ok((names, Rewrite { file, old, new }))
     }
 
-    /// Shows each change, and makes it after a backup. The variables and headers of `servers` are not shown.
-    fn write<'r>(&self, rewrites: impl Iterator<Item = &'r Rewrite>, servers: &Value) -> Result<()> {
-        let entries = servers.as_object().into_iter().flatten().filter(|(name, _)| *name != NAME);
-        let tables = entries
-            .flat_map(|(_, entry)| ["env", "headers", "http_headers"].map(|key| entry[key].as_object()))
-            .flatten();
-        let values =
-            tables.flat_map(|table| table.values()).filter(|value| value.as_str().is_some_and(|text| text.len() > 5));
-        let hidden: Vec<String> = values.map(|value| value.to_string().trim_matches('"').to_owned()).collect();
+    /// Shows each change, and makes it after a backup.
+    fn write<'r>(&self, rewrites: impl Iterator<Item = &'r Rewrite>) -> Result<()> {
         let changed: Vec<&Rewrite> = rewrites.filter(|rewrite| rewrite.old != rewrite.new).collect();
         for rewrite in &changed {
-            let mut report = format!("{}\n{}", rewrite.file.display(), rewrite.diff(&hidden));
+            let mut report = format!("{}\n{}", rewrite.file.display(), rewrite.diff());
             if !self.is_dry_run {
                 let backup =
                     rewrite.old.as_ref().map(|old| self.receipt.back_up(&rewrite.file, old, self.store)).transpose()?;

@@ -56,8 +56,14 @@ pub fn item(item: &Value, chat: &mut Chat) -> bool {
         kind if kind.ends_with("_call") => {
             let name = item["name"].as_str().unwrap_or(kind.trim_end_matches("_call"));
             let name = item["namespace"].as_str().map_or_else(|| name.to_owned(), |space| format!("{space}.{name}"));
-            let arguments = ["arguments", "input", "action", "revised_prompt"].iter().find_map(|key| item.get(key));
+            let arguments = ["arguments", "input", "action", "revised_prompt", "code", "queries"]
+                .iter()
+                .find_map(|key| item.get(key));
             chat.call(id, Some(&name), arguments.unwrap_or(&Value::Null));
+            // A tool that the provider runs has its result in the same item.
+            for key in ["output", "outputs", "results", "error"].into_iter().filter(|key| !item[key].is_null()) {
+                chat.result(id, Some(&name), &chat::plain(&item[key]), key == "error");
+            }
         }
         kind if kind.ends_with("_output") => {
             // A command's output comes as text, or as JSON in a string with its exit code.

@@ -45,9 +45,6 @@ fn record(record: &Value, output: &mut Output) -> bool {
         Some((role, message)) => chat.message(role, message, AS_IT_IS),
         // The calls and results of OpenAI's Responses API stand beside its messages.
         None if codex::item(record, &mut chat) => {}
-        None if record["type"].as_str().is_some_and(|kind| kind.ends_with("_call")) => {
-            chat.result(None, record["name"].as_str(), &chat::plain(record), false)
-        }
         None => return false,
     }
     true
