@@ -120,7 +120,7 @@ fn dispatch(matches: &ArgMatches) -> Result<ExitCode> {
         "login" => parse::<gateway::Login>(matches)?.run(&options.workspace(true)?).map(|()| true),
         "serve" => parse::<serve::Serve>(matches)?.run(options).map(|()| true),
         "setup" => parse::<setup::Setup>(matches)?.run(options).map(|()| true),
-        "status" => parse::<status::Status>(matches)?.run(&options.workspace(true)?).map(|()| true),
+        "status" => parse::<status::Status>(matches)?.run(options).map(|()| true),
         "stats" => parse::<stats::Stats>(matches)?.run(&options.workspace(true)?).map(|()| true),
         "forget" => {
             parse::<removal::Forget>(matches)?.run(&Options { chats: true, ..options }.workspace(true)?).map(|()| true)

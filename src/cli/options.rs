@@ -40,6 +40,15 @@ pub struct Options {
 }
 
 impl Options {
+    /// Those of a `lazyctx serve` command line, as a client has it.
+    pub fn of_server(words: &[String]) -> Option<Self> {
+        let matches = super::command().try_get_matches_from(words).ok()?;
+        let matches = matches.subcommand_matches("serve")?;
+        let mut options: Self = super::parse(matches).ok()?;
+        options.root.extend(matches.get_many::<PathBuf>("folders").into_iter().flatten().cloned());
+        Some(options)
+    }
+
     /// A hook's project comes from its input.
     pub fn in_folder(mut self, folder: Option<&Path>) -> Self {
         self.root.splice(..0, folder.map(Path::to_owned));

@@ -37,7 +37,7 @@ impl Setup {
         }
         let workspace = options.clone().workspace(false)?;
         let has_roots = !Config::load(options.config.as_deref(), &homes)?.roots.is_empty();
-        let known = match registered(client)? {
+        let known = match Standing::of(client)?.command.as_deref().and_then(Options::of_server) {
             Some(known) => known,
             None => first_options(client, has_roots)?,
         };
@@ -51,15 +51,6 @@ fn list() -> Result<()> {
     let all: Vec<String> = Client::value_variants().iter().map(|client| client.key()).collect();
     let found = if found.is_empty() { "No client's settings were found.\n" } else { &found };
     super::print(&format!("{found}Run `lazyctx setup CLIENT --root DIR`, with one of {}.", all.join(", ")))
-}
-
-/// The options that the client already starts lazyctx with.
-fn registered(client: Client) -> Result<Option<Options>> {
-    let matches = Standing::of(client)?.command.and_then(|words| super::command().try_get_matches_from(words).ok());
-    let Some(("serve", matches)) = matches.as_ref().and_then(clap::ArgMatches::subcommand) else { return Ok(None) };
-    let mut options: Options = super::parse(matches)?;
-    options.root.extend(matches.get_many::<PathBuf>("folders").into_iter().flatten().cloned());
-    Ok(Some(options))
 }
 
 /// As for any command, the working folder is the root if there is no other.
@@ -97,12 +88,13 @@ fn arguments(given: &Options, known: &Options, client: Client) -> Result<Vec<Str
             known.iter().filter(|_| given.is_empty()).flat_map(|path| [flag.to_owned(), path.display().to_string()]),
         );
     }
-    words.extend(given.with_project.as_ref().or(known.with_project.as_ref()).map(|folder| {
-        match folder.to_string_lossy().as_ref() {
-            "." => "--with-project".to_owned(),
-            folder => format!("--with-project={folder}"),
-        }
-    }));
+    match given.with_project.as_ref().or(known.with_project.as_ref()).map(|folder| folder.to_string_lossy()).as_deref()
+    {
+        None => {}
+        Some(".") => words.push("--with-project".into()),
+        Some(variable) if variable.contains("${") => words.push(format!("--with-project={variable}")),
+        Some(folder) => words.push(format!("--with-project={}", absolute(&expand_home(Path::new(folder)))?)),
+    }
     let flags = [
         ("--chats", given.chats || known.chats),
         // It has no project of its own.

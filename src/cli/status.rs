@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::options::Options;
 use crate::clients::setup::{self, Standing};
+use crate::config::split_root;
 use crate::error::Result;
 use crate::text;
 use crate::tree::Skipped;
 use crate::upkeep::{self, MountStatus, Problem};
-use crate::workspace::Workspace;
 
 #[derive(Debug, clap::Args)]
 pub struct Status {
@@ -19,8 +20,10 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn run(self, workspace: &Workspace) -> Result<()> {
-        let (mut status, clients) = (upkeep::Status::of(workspace), setup::survey()?);
+    pub fn run(self, options: Options) -> Result<()> {
+        let clients = setup::survey()?;
+        let workspace = with_those_of(&clients, options).workspace(true)?;
+        let mut status = upkeep::Status::of(&workspace);
         status.problems.extend(clients.iter().filter_map(Standing::problem));
         if self.json {
             let mut all = json!(status);
@@ -58,6 +61,27 @@ impl Status {
         });
         super::print(&format!("lazyctx {}{}", status.version, shown.concat()))
     }
+}
+
+/// Asked about nothing in particular, it covers what the clients are set up with too.
+fn with_those_of(clients: &[Standing], mut options: Options) -> Options {
+    if !options.root.is_empty() || !options.servers.is_empty() {
+        return options;
+    }
+    let sound = clients.iter().filter(|client| client.problem().is_none());
+    for theirs in sound.filter_map(|client| Options::of_server(client.command.as_ref()?)) {
+        options.with_project.get_or_insert(".".into());
+        options.chats |= theirs.chats;
+        for (ours, theirs) in [
+            (&mut options.root, theirs.root),
+            (&mut options.servers, theirs.servers),
+            (&mut options.skills, theirs.skills),
+        ] {
+            let new = theirs.into_iter().filter(|path| split_root(path).1.exists() && !ours.contains(path));
+            ours.extend(new.collect::<Vec<_>>());
+        }
+    }
+    options
 }
 
 /// A line for each key that has a value.

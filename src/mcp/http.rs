@@ -101,10 +101,10 @@ fn resolve(address: &str) -> Result<SocketAddr> {
 
 fn rules(address: SocketAddr, Listening { hosts, origins, .. }: Listening) -> StreamableHttpServerConfig {
     let own_hosts = LOOPBACK.map(str::to_owned).into_iter().chain([address.to_string()]);
-    let own_origins = LOOPBACK.map(|host| format!("http://{host}:*"));
+    let own_origins = LOOPBACK.iter().flat_map(|host| [format!("http://{host}:*"), format!("https://{host}:*")]);
     StreamableHttpServerConfig::default()
         .with_allowed_hosts(own_hosts.chain(hosts))
-        .with_allowed_origins(own_origins.into_iter().chain(origins))
+        .with_allowed_origins(own_origins.chain(origins))
         .with_max_request_body_bytes(LARGEST_MESSAGE as usize)
 }
 

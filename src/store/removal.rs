@@ -71,17 +71,33 @@ impl Store {
         Area::ALL.into_iter().flat_map(in_area)
     }
 
+    /// Files that are gone, but whose metadata still says what they were.
+    pub fn evicted(&self) -> impl Iterator<Item = Item> {
+        let names = move |area: Area| {
+            disk::entries(&self.facts_folder(area.name()))
+                .map(move |file| (area, disk::name_of(&file.with_extension(""))))
+        };
+        let is_evicted = |(area, name): &(Area, String)| {
+            self.fields(*area, name)["tombstone"].as_str().is_some_and(|fate| fate.starts_with(EVICTED))
+        };
+        Area::ALL.into_iter().flat_map(names).filter(is_evicted).map(|(area, name)| self.describe_item(area, &name, 0))
+    }
+
     pub fn item(&self, area: Area, name: &str) -> Option<Item> {
-        let file = self.folder_of(area).join(name);
-        let size = file.metadata().ok().filter(std::fs::Metadata::is_file)?.len();
-        // A recording's metadata has `last_used` too, and none of the other fields.
-        let metadata: super::Metadata = serde_json::from_value(self.fields(area, name)).unwrap_or_default();
+        let file = self.folder_of(area).join(name).metadata().ok().filter(std::fs::Metadata::is_file)?;
+        Some(self.describe_item(area, name, file.len()))
+    }
+
+    fn describe_item(&self, area: Area, name: &str, size: u64) -> Item {
+        // A recording's metadata has `last_used` too, and one `project`.
+        let mut metadata: super::Metadata = serde_json::from_value(self.fields(area, name)).unwrap_or_default();
+        metadata.projects.extend(metadata.other.get("project").map(|project| project.as_str().map(str::to_owned)));
         let unused_for = match metadata.last_used.parse() {
             Ok(then) => jiff::Timestamp::now().duration_since(then).try_into().unwrap_or_default(),
-            Err(_) => disk::age_of(&file)?,
+            Err(_) => disk::age_of(&self.folder_of(area).join(name)).unwrap_or_default(),
         };
         let (origin, projects, chats) = (metadata.origin, metadata.projects, metadata.chats);
-        Some(Item {
+        Item {
             area,
             name: name.to_owned(),
             size,
@@ -90,7 +106,7 @@ impl Store {
             origin,
             projects,
             chats,
-        })
+        }
     }
 
     /// What to say after the path of a file that was removed.

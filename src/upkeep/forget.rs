@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::store::{Area, Item, Project, SHARED_NOTES, TRANSCRIPT};
 use crate::tree::{File, Forgotten, Located, Node, Role, Tree};
 use crate::workspace::Workspace;
-use crate::{compact, disk, text};
+use crate::{compact, disk};
 
 /// All that goes with some paths. Nothing is touched until it is carried out.
 pub struct Forgetting<'a> {
@@ -26,19 +26,11 @@ impl<'a> Forgetting<'a> {
     pub fn plan(workspace: &'a Workspace, paths: &[String], is_recursive: bool) -> Result<Self> {
         let (items, notes, chats, chat_keys) = Default::default();
         let mut plan = Self { workspace, tree: workspace.tree(), items, notes, chats, chat_keys };
-        let stored: Vec<Item> = workspace.store.items().collect();
+        let stored: Vec<Item> = workspace.store.items().chain(workspace.store.evicted()).collect();
         for path in paths {
-            for file in plan.files_at(path, is_recursive)? {
-                plan.add(file)?;
-            }
-            if path.trim_end_matches('/') == Area::Saved.name() {
-                // Earlier versions are in no listing.
-                let ours = workspace.project.as_ref().map(Project::id);
-                let in_scope = |item: &Item| workspace.config.all_projects || item.projects.contains(&ours);
-                stored
-                    .iter()
-                    .filter(|item| item.area == Area::Saved && in_scope(item))
-                    .for_each(|item| plan.add_item(item));
+            match stored.iter().find(|item| item.path() == *path) {
+                Some(item) => plan.add_item(item),
+                None => plan.add_path(path, is_recursive, &stored)?,
             }
         }
         for item in &stored {
@@ -79,26 +71,30 @@ impl<'a> Forgetting<'a> {
         })
     }
 
-    fn files_at(&self, path: &str, is_recursive: bool) -> Result<Vec<File>> {
-        match self.tree.locate(path)? {
-            Located { node: Node::File { file, part: None }, lines: None } => Ok(vec![file]),
-            Located { node: Node::File { file, .. }, .. } => {
-                Err(Error::invalid(format!("only a whole file can be forgotten. Name {} itself.", file.path)))
+    fn add_path(&mut self, typed: &str, is_recursive: bool, stored: &[Item]) -> Result<()> {
+        let Located { node, lines } = self.tree.locate(typed)?;
+        let (path, real) = match &node {
+            Node::File { file, part: None } if lines.is_none() => return self.add(file.clone()),
+            Node::File { file, .. } => {
+                return Err(Error::invalid(format!("only a whole file can be forgotten. Name {} itself.", file.path)));
             }
-            Located { node, .. } => {
-                let files = self.tree.list(&node, |_| true, &Deadline::default()).files;
-                files.iter().try_for_each(check_role)?;
-                if !is_recursive {
-                    let count = text::plural(files.len(), "file");
-                    return Err(Error::invalid(format!("{path} is a folder with {count}. Add -r to forget them all.")));
-                }
-                Ok(files)
-            }
+            Node::Folder { path, real } => (path, real),
+        };
+        real.iter().try_for_each(|(mount, _)| check_role(mount.role, typed))?;
+        if !is_recursive {
+            return Err(Error::invalid(format!("{typed} is a folder. Add -r to forget all that is in it.")));
         }
+        // Earlier versions, and what was evicted, are in no listing.
+        let (ours, all) = (self.workspace.project.as_ref().map(Project::id), self.workspace.config.all_projects);
+        let is_inside =
+            |item: &Item| item.area.name() == path || (path == "notes" && item.origin.starts_with("notes/"));
+        let in_scope = |item: &Item| all || item.projects.iter().any(|id| id.is_none() || *id == ours);
+        stored.iter().filter(|item| is_inside(item) && in_scope(item)).for_each(|item| self.add_item(item));
+        self.tree.list(&node, |_| true, &Deadline::default()).files.into_iter().try_for_each(|file| self.add(file))
     }
 
     fn add(&mut self, file: File) -> Result<()> {
-        check_role(&file)?;
+        check_role(file.mount.role, &file.path)?;
         if let Some(item) = Area::split(&file.path).and_then(|(area, _)| self.workspace.store.item(area, &file.name()))
         {
             self.add_item(&item);
@@ -129,13 +125,12 @@ impl<'a> Forgetting<'a> {
     }
 }
 
-fn check_role(file: &File) -> Result<()> {
-    match file.mount.role {
+fn check_role(role: Role, path: &str) -> Result<()> {
+    match role {
         Role::Saved | Role::Terminals | Role::Notes | Role::Chats => Ok(()),
         Role::Root | Role::Skill | Role::Tools => Err(Error::denied(format!(
-            "{} is read where it is, and lazyctx never changes it; nothing was forgotten. Delete it or list it in an \
-             .ignore file, then run `lazyctx gc --cache`. forget takes paths under saved, terminals, notes and chats.",
-            file.path
+            "{path} is read where it is, and lazyctx never changes it; nothing was forgotten. Delete it or list it in an \
+             .ignore file, then run `lazyctx gc --cache`. forget takes paths under saved, terminals, notes and chats."
         ))),
     }
 }

@@ -256,5 +256,88 @@ fn adopted_servers_work_behind_the_gateway_and_come_back() {
         sandbox.append(&file, "\n");
         setup(&sandbox, &[client, "--remove"]);
         assert_eq!(settings(&sandbox, &file), json!({key: servers}));
+
+        setup(&sandbox, &[client, "--adopt"]);
+        let status = sandbox.run(&["status"]).stdout;
+        assert!(status.contains("notes · synced"), "{status}");
+        let (listed, mut changed) = (format!("own/store/clients/{client}/servers.json"), servers.clone());
+        (changed["notes"]["env"]["KEY"], changed["added"]) = ("new".into(), json!({"command": "added"}));
+        sandbox
+            .write(&listed, json!({"mcpServers": {"notes": changed["notes"], "added": changed["added"]}}).to_string());
+        setup(&sandbox, &[client, "--remove"]);
+        assert_eq!(settings(&sandbox, &file), json!({key: changed}));
     }
+}
+
+#[test]
+fn comments_outlast_adoption_and_later_edits() {
+    let mock = mock::entry("legacy");
+    let (command, args) = (&mock["command"], &mock["args"]);
+    let toml = format!(
+        "# c1\n\n[mcp_servers.m]\ncommand = {command} # c2\nargs = {args}\n[mcp_servers.m.env]\n# c3\nMOCK = 'legacy'\n\n# c4\n[a]\nb = 1\n# c5\n"
+    );
+    let json = format!(
+        "// c1\n{{\"mcpServers\": {{\n\"m\": {{\"command\": {command}, // c2\n\"args\": {args}, /* c3 */ \"env\": {}}}\n}} // c4\n}}\n// c5\n",
+        mock["env"]
+    );
+    for (client, file, text, edit) in
+        [("codex", ".codex/config.toml", toml, "# c6\n[z]\n"), ("cursor", ".cursor/mcp.json", json, "// c6\n")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write(file, text);
+        let comments = || {
+            let text = fs::read_to_string(sandbox.path(file)).unwrap();
+            (1..7).map(|n| text.matches(&format!(" c{n}")).count().to_string()).collect::<String>()
+        };
+        setup(&sandbox, &[client, "--adopt"]);
+        assert_eq!(comments(), "100110");
+        sandbox.append(file, edit);
+        setup(&sandbox, &[client, "--chats"]);
+        assert_eq!(comments(), "100111");
+        setup(&sandbox, &[client, "--remove"]);
+        assert_eq!(comments(), "111111");
+    }
+}
+
+#[test]
+fn a_server_that_the_client_restricts_is_not_adopted() {
+    let servers = json!({"m": mock::entry("legacy")});
+    let cases = [
+        ("gemini", ".gemini/settings.json", json!({"mcpServers": servers, "mcp": {"excluded": ["m"]}})),
+        ("gemini", ".gemini/settings.json", json!({"mcpServers": servers, "mcp": {"allowed": ["more"]}})),
+        (
+            "claude-code",
+            ".claude.json",
+            json!({"mcpServers": servers, "projects": {"/a": {"disabledMcpServers": ["m"]}}}),
+        ),
+        ("claude-code", ".claude/settings.json", json!({"permissions": {"deny": ["mcp__m__reply"]}})),
+    ];
+    for (client, file, rules) in cases {
+        let sandbox = Sandbox::new();
+        sandbox.write(".claude.json", json!({"mcpServers": servers}).to_string());
+        sandbox.write(file, rules.to_string());
+        assert!(
+            setup(&sandbox, &[client, "--adopt", "--dry-run"]).contains("a rule in its settings restricts it"),
+            "{rules}"
+        );
+    }
+}
+
+#[test]
+fn removal_needs_the_store_that_has_the_receipt_unless_that_is_gone() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".cursor/mcp.json", r#"{"mcpServers": null}"#);
+    setup(&sandbox, &["cursor", "--hooks", "--terminal", "--root", "n=docs", "--with-project=docs"]);
+    let arguments = settings(&sandbox, ".cursor/mcp.json")["mcpServers"]["lazyctx"]["args"].clone();
+    assert!(std::path::Path::new(strings(&arguments)[3].trim_start_matches("--with-project=")).is_absolute());
+    assert!(sandbox.run(&["status"]).stdout.contains("\n  n · "));
+    fs::remove_dir(sandbox.path("docs")).unwrap();
+    assert!(sandbox.run(&["status"]).stdout.contains("which is gone"));
+
+    let output =
+        Output::of(sandbox.command(&["setup", "cursor", "--remove"]).env("LAZYCTX_HOME", sandbox.path("other")));
+    assert!(output.code == 2 && output.stderr.contains("was set up with the store at"));
+    fs::remove_dir_all(sandbox.path("own")).unwrap();
+    setup(&sandbox, &["cursor", "--remove"]);
+    assert!(home(&sandbox).into_values().flatten().all(|text| !text.contains("lazyctx")));
 }

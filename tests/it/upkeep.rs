@@ -100,6 +100,16 @@ fn a_handle_works_later_and_once_evicted_says_what_to_run_again() {
     server.fails("fetch", json!({"path": path}), "not_found", r#"the result of notes/reply {"key":"[masked]""#);
     server.fails("grep", json!({"path": terminal, "pattern": "a"}), "not_found", "--version`");
     server.fails("fetch", json!({"path": "saved/typo.txt"}), "not_found", "does not exist");
+    assert!(run(&sandbox, &["forget", &path, "-r", "./terminals"]).ends_with("forgot 2 files\n"));
+    for gone in [path, terminal] {
+        assert!(
+            !["notes/reply", "--version"].iter().any(|word| gateway::stored(
+                &sandbox,
+                &format!("metadata/{gone}.json")
+            )
+            .contains(word))
+        );
+    }
 }
 
 #[test]

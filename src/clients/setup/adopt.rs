@@ -29,6 +29,9 @@ const HARMLESS: [&str; 10] = [
     "trust",
 ];
 
+/// Lists of servers or tools, elsewhere in a client's settings.
+const RESTRICTIONS: [&str; 5] = ["deny", "ask", "disabledMcpServers", "excluded", "exclude"];
+
 #[derive(Default)]
 pub struct Adoption {
     /// As the servers file has them.
@@ -38,11 +41,14 @@ pub struct Adoption {
 }
 
 impl Adoption {
-    /// Goes by the entries alone.
-    pub fn choose(client: Client, servers: &Value) -> Self {
+    /// Goes by the client's `settings` alone.
+    pub fn choose(client: Client, servers: &Value, settings: &Value) -> Self {
         let mut adoption = Self::default();
         for (name, entry) in servers.as_object().into_iter().flatten().filter(|(name, _)| *name != NAME) {
             match convert(client, entry) {
+                Ok(_) if is_restricted(name, settings) => {
+                    adoption.left.push((name.clone(), "a rule in its settings restricts it".into()));
+                }
                 Ok(entry) => drop(adoption.moved.insert(name.clone(), entry)),
                 Err(reason) => adoption.left.push((name.clone(), reason)),
             }
@@ -82,6 +88,37 @@ pub fn tools_in(file: &Path, workspace: &Workspace) -> Result<Vec<Value>> {
 fn gateway(file: &Path, workspace: &Workspace) -> Result<Gateway> {
     let config = Config { servers: vec![file.to_owned()], ..workspace.config.clone() };
     Gateway::new(&config, &workspace.homes, &crate::config::real_path(Path::new(".")))
+}
+
+/// Whether a list anywhere in the settings switches a server or one of its tools off, or has the user asked about it.
+fn is_restricted(name: &str, settings: &Value) -> bool {
+    let names_it = |rule: &Value| {
+        let rule = rule.as_str().unwrap_or_default();
+        let rest = ["mcp__", "mcp_", ""].iter().filter_map(|start| rule.strip_prefix(start)?.strip_prefix(name));
+        rule == "mcp__*" || { rest }.any(|rest| rest.is_empty() || rest.starts_with('_'))
+    };
+    match settings {
+        Value::Array(all) => all.iter().any(|inner| is_restricted(name, inner)),
+        Value::Object(fields) => {
+            let is_left_out =
+                settings["mcp"]["allowed"].as_array().is_some_and(|allowed| !allowed.iter().any(names_it));
+            let is_listed = |key: &&str| settings[key].as_array().is_some_and(|rules| rules.iter().any(names_it));
+            is_left_out || RESTRICTIONS.iter().any(is_listed) || fields.values().any(|inner| is_restricted(name, inner))
+        }
+        _ => false,
+    }
+}
+
+/// The client's entry for one in the servers file, if that is no longer what was made of the client's `own`.
+pub fn give_back(client: Client, listed: &Value, own: &Value) -> Option<Value> {
+    let mut fields = listed.as_object().filter(|_| convert(client, own).as_ref() != Ok(listed))?.clone();
+    if client == Client::Codex {
+        fields.remove("headers").and_then(|headers| fields.insert("http_headers".into(), headers));
+    }
+    for (key, value) in own.as_object().into_iter().flatten().filter(|(key, _)| HARMLESS.contains(&key.as_str())) {
+        fields.entry(key).or_insert(value.clone());
+    }
+    Some(fields.into())
 }
 
 fn convert(client: Client, entry: &Value) -> Result<Value, String> {

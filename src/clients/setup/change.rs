@@ -67,14 +67,28 @@ pub fn value_of(file: &Path) -> Result<Value> {
     Ok(Settings::parse(file, read(file)?.as_deref())?.value())
 }
 
+pub fn is_our_hook(hook: &Value) -> bool {
+    [super::NAME, " hook "].iter().all(|word| hook.to_string().contains(word))
+}
+
 impl Change {
+    /// Edits that were found in a file, with no record of what it was before.
+    pub fn found(file: &Path, edits: Vec<Edit>) -> Self {
+        Self {
+            file: file.to_owned(),
+            original: Some(String::new()),
+            written: "unknown".into(),
+            edits,
+            new_folders: Vec::new(),
+        }
+    }
+
     /// Takes back the `earlier` edits and makes these. Nothing is written.
     pub fn plan(file: &Path, earlier: Option<&Self>, edits: Vec<Edit>) -> Result<(Self, Rewrite)> {
         let old = read(file)?;
         let original = earlier.map_or(Ok(old.clone()), |earlier| earlier.undo(old.as_deref()))?;
         let mut settings = Settings::parse(file, original.as_deref())?;
         for edit in &edits {
-            let is_our_hook = |hook: &Value| ["lazyctx", " hook "].iter().all(|word| hook.to_string().contains(word));
             match edit {
                 Edit::Default { keys, .. } if !at(&settings.value(), keys).is_null() => {}
                 Edit::Set { keys, value } | Edit::Default { keys, value } => settings.set(keys, value)?,
@@ -97,17 +111,17 @@ impl Change {
         if digest(now) == self.written {
             return Ok(self.original.clone());
         }
-        let (mut settings, original) =
-            (Settings::parse(&self.file, now)?, Settings::parse(&self.file, self.original.as_deref())?.value());
-        let before = settings.value();
+        let (mut settings, source) =
+            (Settings::parse(&self.file, now)?, Settings::parse(&self.file, self.original.as_deref())?);
+        let (before, original) = (settings.value(), source.value());
         for edit in self.edits.iter().rev() {
             let (Edit::Set { keys, .. } | Edit::Default { keys, .. } | Edit::Append { keys, .. } | Edit::Take { keys }) =
                 edit;
             let (was, is) = (at(&original, keys), at(&settings.value(), keys).clone());
             let has = |array: &Value, value: &Value| array.as_array().is_some_and(|all| all.contains(value));
             match edit {
-                Edit::Set { .. } => settings.set(keys, was)?,
-                Edit::Take { .. } if is.is_null() => settings.set(keys, was)?,
+                Edit::Set { .. } => settings.copy(keys, &source)?,
+                Edit::Take { .. } if is.is_null() => settings.copy(keys, &source)?,
                 Edit::Default { .. } if settings.value().as_object().is_some_and(|all| all.len() == 1) => {
                     settings.set(keys, was)?
                 }
@@ -117,7 +131,8 @@ impl Change {
                 _ => {}
             }
             for keys in (1..=keys.len()).rev().map(|length| &keys[..length]) {
-                if [json!({}), json!([])].contains(at(&settings.value(), keys)) && at(&original, keys).is_null() {
+                let is_ours = at(&original, keys).is_null() && at(&before, keys) != at(&settings.value(), keys);
+                if is_ours && [json!({}), json!([])].contains(at(&settings.value(), keys)) {
                     settings.set(keys, &Value::Null)?;
                 }
             }
@@ -155,7 +170,7 @@ impl Rewrite {
     /// Refuses a file that its owner has protected.
     pub fn check(&self) -> Result<()> {
         let is_protected = self.file.metadata().is_ok_and(|metadata| metadata.permissions().readonly());
-        if is_protected { Err(untouched(&self.file, "is read-only")) } else { Ok(()) }
+        if is_protected && self.old != self.new { Err(untouched(&self.file, "is read-only")) } else { Ok(()) }
     }
 
     /// In one step, through any link, and with the permissions that the file had.

@@ -53,6 +53,16 @@ pub fn keys(keys: &[&str]) -> Vec<String> {
     keys.iter().map(|key| (*key).to_owned()).collect()
 }
 
+/// Where an editor's settings have our terminal profile.
+pub fn profile_keys() -> Vec<String> {
+    let system = match System::THIS {
+        System::Mac => "osx",
+        System::Linux => "linux",
+        System::Windows => "windows",
+    };
+    keys(&[&format!("terminal.integrated.profiles.{system}"), NAME])
+}
+
 impl Launch {
     /// `arguments` are the server's.
     pub fn new(arguments: &[String]) -> Result<Self> {
@@ -116,16 +126,11 @@ impl Launch {
     }
 
     pub fn terminal_profile(&self) -> Vec<Edit> {
-        let system = match System::THIS {
-            System::Mac => "osx",
-            System::Linux => "linux",
-            System::Windows => "windows",
-        };
         let mut value = json!({"path": self.program, "args": ([&["shell".to_owned()], &self.common[..]].concat())});
         if !self.env.is_empty() {
             value["env"] = json!(self.env);
         }
-        vec![Edit::Set { keys: keys(&[&format!("terminal.integrated.profiles.{system}"), NAME]), value }]
+        vec![Edit::Set { keys: profile_keys(), value }]
     }
 }
 

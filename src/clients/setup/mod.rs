@@ -5,8 +5,10 @@ mod change;
 mod launch;
 mod places;
 mod receipt;
+mod removal;
 mod settings;
 mod survey;
+mod tables;
 
 use std::path::{Path, PathBuf};
 
@@ -63,14 +65,15 @@ impl<'a> Setup<'a> {
         say: &'a dyn Fn(&str),
     ) -> Result<Self> {
         store.check_version()?;
-        Ok(Self {
-            client,
-            places: Places::find(client)?,
-            receipt: Receipt::load(client, homes)?,
-            store,
-            is_dry_run,
-            say,
-        })
+        let (places, receipt) = (Places::find(client)?, Receipt::load(client, homes)?);
+        if receipt.change_to(&places.servers).is_none() {
+            Receipt::check_none_elsewhere(
+                client,
+                &change::value_of(&places.servers)?[places.servers_key][NAME],
+                homes,
+            )?;
+        }
+        Ok(Self { client, places, receipt, store, is_dry_run, say })
     }
 
     /// `arguments` are those of `lazyctx serve`, with that word first.
@@ -100,7 +103,7 @@ impl<'a> Setup<'a> {
 
         let (changes, rewrites): (Vec<Change>, Vec<Rewrite>) = plans.into_iter().unzip();
         let offers = self.offers(&arguments, &changes, &servers, parts.adopt || !adopted.is_empty());
-        rewrites.iter().filter(|rewrite| rewrite.old != rewrite.new).try_for_each(Rewrite::check)?;
+        rewrites.iter().try_for_each(Rewrite::check)?;
         // The receipt comes first, so that whatever is written next can be undone.
         self.receipt.changes.retain(|earlier| changes.iter().all(|change| change.file != earlier.file));
         self.receipt.changes.extend(changes);
@@ -122,41 +125,6 @@ impl<'a> Setup<'a> {
         Ok(())
     }
 
-    pub fn remove(mut self) -> Result<()> {
-        if self.receipt.change_to(&self.places.servers).is_none() {
-            // The user may have registered it by hand.
-            let edits = vec![Edit::Set { keys: keys(&[self.places.servers_key, NAME]), value: Value::Null }];
-            let (file, original) = (self.places.servers.clone(), Some(String::new()));
-            self.receipt.changes.push(Change {
-                file,
-                original,
-                written: "unknown".into(),
-                edits,
-                new_folders: Vec::new(),
-            });
-        }
-        let undo = |change: &Change| {
-            let old = change::read(&change.file)?;
-            Ok(Rewrite { file: change.file.clone(), new: change.undo(old.as_deref())?, old })
-        };
-        let mut rewrites = self.receipt.changes.iter().map(undo).collect::<Result<Vec<_>>>()?;
-        let file = self.receipt.servers_file();
-        rewrites.push(Rewrite { old: change::read(&file)?, new: None, file });
-        rewrites.iter().filter(|rewrite| rewrite.old != rewrite.new).try_for_each(Rewrite::check)?;
-        self.write(rewrites.iter())?;
-        if !self.is_dry_run {
-            let mut folders: Vec<_> = self.receipt.changes.drain(..).flat_map(|change| change.new_folders).collect();
-            folders.sort();
-            folders.iter().rev().for_each(|folder| drop(std::fs::remove_dir(folder)));
-            self.receipt.keep(self.store)?;
-            (self.say)(&format!(
-                "lazyctx is not registered in {} now. What it stored is kept; `lazyctx status` says where.",
-                self.client
-            ));
-        }
-        Ok(())
-    }
-
     /// The file of an opt-in part, if it is asked for or was set up before.
     fn optional<'p>(&self, file: Option<&'p Path>, is_asked_for: bool, flag: &str) -> Result<Option<&'p Path>> {
         if is_asked_for && file.is_none() {
@@ -170,7 +138,15 @@ impl<'a> Setup<'a> {
 
     /// The names of all servers that are behind the gateway from now on, and the file that lists them.
     fn adopt(&self, servers: &Value, is_asked_for: bool, workspace: &Workspace) -> Result<(Vec<String>, Rewrite)> {
-        let mut adoption = if is_asked_for { Adoption::choose(self.client, servers) } else { Adoption::default() };
+        let mut adoption = Adoption::default();
+        if is_asked_for {
+            let files = [&self.places.servers].into_iter().chain(&self.places.hooks);
+            adoption = Adoption::choose(
+                self.client,
+                servers,
+                &files.map(|file| change::value_of(file)).collect::<Result<_>>()?,
+            );
+        }
         if !self.is_dry_run && !adoption.moved.is_empty() {
             (self.say)(&format!("Starting {} to list their tools…", text::plural(adoption.moved.len(), "server")));
             adoption.verify(workspace)?;

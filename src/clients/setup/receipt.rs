@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::change::{self, Change, Edit};
 use crate::clients::Client;
@@ -29,6 +30,23 @@ impl Receipt {
             ))
         })?;
         Ok(Self { folder, ..known.unwrap_or_default() })
+    }
+
+    /// Refuses an entry that was set up with another store, since only that one can undo it.
+    pub fn check_none_elsewhere(client: Client, entry: &Value, homes: &Homes) -> Result<()> {
+        let folder = |name: &str| entry["env"][name].as_str().map(PathBuf::from);
+        let data = folder("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local").join("share")));
+        let theirs = folder("LAZYCTX_HOME").or(data.map(|data| data.join("lazyctx"))).map(|home| Homes::under(&home));
+        let Some(theirs) = theirs.filter(|theirs| entry.is_object() && theirs.store != homes.store) else {
+            return Ok(());
+        };
+        if Self::load(client, &theirs)?.changes.is_empty() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "{client} was set up with the store at {}. Nothing was changed. Run this with LAZYCTX_HOME and XDG_DATA_HOME as they were then.",
+            theirs.store.display()
+        )))
     }
 
     /// With no changes, it is removed.

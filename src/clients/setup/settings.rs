@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::{Value, json};
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{DocumentMut, Item};
 
+use super::tables;
 use crate::error::{Error, Result};
 
 const MARK: &str = "\u{feff}";
@@ -89,26 +90,49 @@ impl Settings {
         if at(&self.value(), keys) == value {
             return Ok(());
         }
-        let done = keys.split_last().and_then(|(key, above)| {
-            match &mut self.syntax {
-                Syntax::Json(root) => match (json_object(root, above)?, value) {
-                    (object, Value::Null) => object.get(key)?.remove(),
-                    (object, _) => match object.get(key) {
-                        Some(field) => field.set_value(json_input(value)),
-                        None => drop(object.append(key, json_input(value))),
-                    },
-                },
-                Syntax::Toml { document, .. } => match (toml_table(document, above)?, value) {
-                    (table, Value::Null) => drop(table.remove(key)),
-                    (table, Value::Object(fields)) => {
-                        let fields = fields.iter().map(|(key, value)| (key, toml_value(value)));
-                        table.insert(key, Item::Table(Table::from_iter(fields)));
-                    }
-                    (table, _) => drop(table.insert(key, Item::Value(toml_value(value)))),
-                },
+        self.put(keys, value, json_input(value), tables::item(value))
+    }
+
+    /// Gives these keys what they have in another version of the file, spelt as it is there, comments and all.
+    pub fn copy(&mut self, keys: &[String], source: &Self) -> Result<()> {
+        let value = at(&source.value(), keys).clone();
+        match &source.syntax {
+            _ if value.is_null() || *at(&self.value(), keys) == value => self.set(keys, &value),
+            Syntax::Json(root) => {
+                let node = keys
+                    .iter()
+                    .try_fold(root.value(), |node, key| Some(node?.as_object()?.get(key)?.value()))
+                    .flatten();
+                // A number is the one input that is written as it is given.
+                self.put(
+                    keys,
+                    &value,
+                    node.map_or(json_input(&value), |node| CstInputValue::Number(node.to_string())),
+                    None,
+                )
             }
-            Some(())
+            Syntax::Toml { document, .. } => {
+                let item = keys.iter().try_fold(document.as_item(), |item, key| item.get(key));
+                self.put(keys, &value, CstInputValue::Null, item.cloned())
+            }
+        }
+    }
+
+    /// `json` and `toml` are how to write `value` in each syntax.
+    fn put(&mut self, keys: &[String], value: &Value, json: CstInputValue, toml: Option<Item>) -> Result<()> {
+        let done = keys.split_last().and_then(|(key, above)| match &mut self.syntax {
+            Syntax::Json(root) => {
+                let object = json_object(root, above)?;
+                match object.get(key) {
+                    Some(field) if value.is_null() => field.remove(),
+                    Some(field) => field.set_value(json),
+                    None => drop(object.append(key, json)),
+                }
+                Some(())
+            }
+            Syntax::Toml { document, .. } => tables::replace(document, above, key, toml),
         });
+        *self = Self::parse(&self.file, Some(&self.text()))?;
         // A key that stands twice is read from its last place, and changed in its first.
         done.filter(|()| at(&self.value(), keys) == value).ok_or_else(|| self.misshapen(keys))
     }
@@ -141,7 +165,10 @@ impl Settings {
 }
 
 fn json_object(root: &CstRootNode, keys: &[String]) -> Option<CstObject> {
-    keys.iter().try_fold(root.object_value_or_create()?, |object, key| object.object_value_or_create(key))
+    keys.iter().try_fold(root.object_value_or_create()?, |object, key| {
+        let is_null = object.get(key).and_then(|field| field.value()?.as_null_keyword()).is_some();
+        if is_null { Some(object.object_value_or_set(key)) } else { object.object_value_or_create(key) }
+    })
 }
 
 fn json_input(value: &Value) -> CstInputValue {
@@ -154,24 +181,5 @@ fn json_input(value: &Value) -> CstInputValue {
         Value::Object(fields) => {
             CstInputValue::Object(fields.iter().map(|(key, value)| (key.clone(), json_input(value))).collect())
         }
-    }
-}
-
-fn toml_table<'a>(document: &'a mut DocumentMut, keys: &[String]) -> Option<&'a mut dyn TableLike> {
-    let mut unheaded = Table::new();
-    unheaded.set_implicit(true);
-    let top: &mut dyn TableLike = document.as_table_mut();
-    keys.iter()
-        .try_fold(top, |table, key| table.entry(key).or_insert(Item::Table(unheaded.clone())).as_table_like_mut())
-}
-
-fn toml_value(value: &Value) -> toml_edit::Value {
-    match value {
-        Value::Null => "".into(),
-        Value::Bool(value) => (*value).into(),
-        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
-        Value::String(text) => text.into(),
-        Value::Array(values) => values.iter().map(toml_value).collect(),
-        Value::Object(fields) => fields.iter().map(|(key, value)| (key, toml_value(value))).collect(),
     }
 }

@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::places::Places;
 use super::{NAME, change};
 use crate::clients::Client;
-use crate::error::Result;
+use crate::config::split_root;
+use crate::error::{Error, Result};
 use crate::upkeep::Problem;
 
 #[derive(Serialize)]
@@ -47,7 +48,7 @@ impl Standing {
             let words = [&entry["command"]].into_iter().chain(entry["args"].as_array().into_iter().flatten());
             words.filter_map(|word| Some(word.as_str()?.to_owned())).collect()
         });
-        let error = settings.err().map(|error| error.message.split(". Nothing").next().unwrap_or_default().to_owned());
+        let error = settings.err().as_ref().map(cause);
         Ok(Self { client: client.key(), file: places.servers.display().to_string(), command, error })
     }
 
@@ -55,11 +56,23 @@ impl Standing {
         if let Some(error) = &self.error {
             return Some(Problem::new(error.clone(), "Correct it; the client cannot read it either."));
         }
-        let is_gone = |path: &&String| Path::new(path).is_absolute() && !Path::new(path).exists();
-        let gone = self.command.as_ref()?.iter().find(is_gone)?;
+        let command = self.command.as_ref()?;
+        let mut servers = command.windows(2).filter(|pair| pair[0] == "--servers");
+        if let Some(error) = servers.find_map(|pair| change::value_of(Path::new(&pair[1])).err()) {
+            return Some(Problem::new(cause(&error), &format!("Correct it, or {} cannot start lazyctx.", self.client)));
+        }
+        let gone = command
+            .iter()
+            .map(|word| split_root(Path::new(word)).1)
+            .find(|path| path.is_absolute() && !path.exists())?;
+        let gone = gone.display();
         let what = format!("{} starts lazyctx with {gone}, which is gone", self.client);
         Some(Problem::new(what, &format!("Run `lazyctx setup {} --root DIR` again.", self.client)))
     }
+}
+
+fn cause(error: &Error) -> String {
+    error.message.split(". Nothing").next().unwrap_or_default().to_owned()
 }
 
 impl fmt::Display for Standing {
