@@ -86,7 +86,7 @@ fn a_running_command_can_be_read_and_one_that_was_cut_off_says_so() {
         .stdout(Stdio::null())
         .spawn()
         .unwrap();
-    eventually(|| server.try_call("browse", json!({"path": "terminals/last"})).contains("listening"));
+    eventually(|| server.try_call("browse", json!({"path": "terminals/last"})).contains("2: listening"));
     for (tool, arguments) in [
         ("fetch", json!({"path": "terminals/last"})),
         ("grep", json!({"pattern": "listening"})),
