@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::document::formats::chat;
 use crate::error::Result;
 use crate::reply::Room;
+use crate::store::Area;
 use crate::tools::{self, Origin, Tool};
 use crate::workspace::Workspace;
 
@@ -117,8 +118,8 @@ impl<'a> Finished<'a> {
             || name.starts_with("call_") && name.ends_with("tool")
             || (Tool::named(name).is_some() && has_our_grammar);
         let command = self.command();
-        let reads_ours =
-            command.contains("SKILL.md") || command.contains(&*self.workspace.store.saved_folder().to_string_lossy());
+        let reads_ours = command.contains("SKILL.md")
+            || command.contains(&*self.workspace.store.folder_of(Area::Saved).to_string_lossy());
         let runs_us = command.split("lazyctx ").skip(1).any(|rest| {
             rest.starts_with("run --digest")
                 || rest.starts_with("call ")

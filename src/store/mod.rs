@@ -106,10 +106,6 @@ impl Store {
         }
     }
 
-    pub fn saved_folder(&self) -> PathBuf {
-        self.folder.join("saved")
-    }
-
     /// The folder of a project's notes, by [`Project::key`] or [`SHARED_NOTES`].
     pub fn notes_folder(&self, key: &str) -> PathBuf {
         self.folder.join("notes").join(key)
@@ -142,7 +138,7 @@ impl Store {
 
     fn save_within_quota(&self, saving: &Saving, pin: Option<&str>) -> Result<String> {
         let (_lock, name) = (self.begin_writing()?, self.name_for(saving));
-        if !self.saved_folder().join(&name).exists() {
+        if !self.folder_of(Area::Saved).join(&name).exists() {
             self.make_room(saving.bytes.len() as u64)?;
         }
         let keep = |metadata: &mut Metadata| {
@@ -167,13 +163,14 @@ impl Store {
         let ((label, extension), digest) = (saving.label, disk::digest(saving.bytes, 64));
         let [short, longer, whole] =
             [8, 16, 64].map(|digits| format!("{label}-{}.{extension}", crate::text::head(&digest, digits)));
-        let is_free = |name: &String| !fs::read(self.saved_folder().join(name)).is_ok_and(|held| held != saving.bytes);
+        let is_free =
+            |name: &String| !fs::read(self.folder_of(Area::Saved).join(name)).is_ok_and(|held| held != saving.bytes);
         [short, longer].into_iter().find(is_free).unwrap_or(whole)
     }
 
     /// `None` if the file is gone, or is no longer the content that it is named for.
     pub fn read_saved(&self, name: &str) -> Option<Vec<u8>> {
-        let (bytes, digits) = (fs::read(self.saved_folder().join(name)).ok()?, name.rsplit(['-', '.']).nth(1)?);
+        let (bytes, digits) = (fs::read(self.folder_of(Area::Saved).join(name)).ok()?, name.rsplit(['-', '.']).nth(1)?);
         (disk::digest(&bytes, digits.len()) == digits).then_some(bytes)
     }
 
@@ -248,7 +245,7 @@ impl Store {
         metadata.chats.extend(saving.chat.map(str::to_owned).filter(|chat| !metadata.chats.contains(chat)));
         // Metadata first: content without it would show up in every project.
         self.write_metadata(&name, &metadata)?;
-        self.write(&self.saved_folder().join(&name), saving.bytes)?;
+        self.write(&self.folder_of(Area::Saved).join(&name), saving.bytes)?;
         Ok(name)
     }
 

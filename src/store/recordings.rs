@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Project, RENDERING_VERSION, Store, timestamp};
+use super::{Area, Project, RENDERING_VERSION, Store, timestamp};
 use crate::error::Result;
 use crate::{disk, text};
 
@@ -61,10 +61,6 @@ pub struct Recorder {
 }
 
 impl Store {
-    pub fn terminals_folder(&self) -> PathBuf {
-        self.folder.join("terminals")
-    }
-
     pub fn recording(&self, name: &str) -> Option<Recording> {
         serde_json::from_slice(&fs::read(self.metadata_path("terminals", name)).ok()?).ok()
     }
@@ -106,7 +102,7 @@ impl Store {
         let open = || {
             let running = disk::lock(&self.running_lock(&name))?;
             self.write(&self.metadata_path("terminals", &name), &serde_json::to_vec_pretty(&recording)?)?;
-            let path = self.terminals_folder().join(&name);
+            let path = self.folder_of(Area::Terminals).join(&name);
             self.write(&path, b"")?;
             io::Result::Ok((File::options().read(true).append(true).open(path)?, running))
         };
@@ -158,7 +154,8 @@ impl Recorder {
             "\r\n[lazyctx: {} not kept here, to stay within the size limit]\r\n",
             text::size(self.recording.left_out)
         );
-        let (scratch, path) = (self.store.folder.join("scratch"), self.store.terminals_folder().join(&self.name));
+        let (scratch, path) =
+            (self.store.folder.join("scratch"), self.store.folder_of(Area::Terminals).join(&self.name));
         disk::create_private_folder(&scratch)?;
         let mut new = tempfile::NamedTempFile::new_in(scratch)?;
         for (from, length, after) in [(0, start, marker.as_str()), (end, u64::MAX, "")] {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::account;
 use crate::error::Result;
 use crate::reply::{Room, Row};
-use crate::store::Saving;
+use crate::store::{Area, Saving};
 use crate::workspace::Workspace;
 use crate::{text, tokens};
 
@@ -162,7 +162,7 @@ fn store(workspace: &Workspace, origin: &Origin, content: &str, is_log: bool) ->
 
 /// The `browse` map of a saved file, and its place on disk.
 fn map(workspace: &Workspace, path: &str, tokens: usize) -> String {
-    let on_disk = workspace.store.saved_folder().join(path.trim_start_matches("saved/"));
+    let on_disk = workspace.store.folder_of(Area::Saved).join(path.trim_start_matches("saved/"));
     let note = Row::note(&format!("stored whole; fetch, grep or search it. On disk: {}", on_disk.display()));
     format!(
         "{}\n{}",
