@@ -58,7 +58,7 @@ pub fn install(name: &str, folder: &Path, report: &dyn Fn(u64, u64)) -> Result<(
             Error::unavailable(format!("{file} of {name} could not be downloaded: {cause}. Run the same command to resume; HF_ENDPOINT chooses a mirror."))
         })?;
     }
-    if let Err(cause) = Encoder::load(&partial) {
+    if let Some(cause) = Encoder::load(&partial).err() {
         let _ = fs::remove_dir_all(&partial);
         return Err(Error::invalid(format!(
             "{name} cannot be used: {cause}. Nothing was installed; choose another model."
