@@ -108,7 +108,7 @@ impl<'a> Forgetting<'a> {
 
     fn add_item(&mut self, item: &Item) {
         // The next hook would only archive the same conversation again.
-        if item.name.starts_with(TRANSCRIPT) {
+        if item.name.rsplit_once('-').is_some_and(|(label, _)| label == TRANSCRIPT) {
             self.chat_keys.extend(item.chats.iter().cloned());
         }
         self.items.insert(item.path(), item.clone());

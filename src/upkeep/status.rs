@@ -84,8 +84,9 @@ impl Status {
             problems.push(Problem::new(what, "`lazyctx skill-index --check` says how."));
         }
         let model = workspace.meaning.check();
-        if let Some((_, Some(note))) = &model {
-            problems.push(Problem::after(&format!("tools and skills are {note}")));
+        if let Some((folder, Some(cause))) = &model {
+            let what = format!("the model in {} cannot be used: {cause}", folder.display());
+            problems.push(Problem::new(what, "Mend that folder, or run `lazyctx model install`."));
         }
         let store_bytes = workspace.store.disk_use();
         if store_bytes.total() > store_bytes.quota / 10 * 9 {

@@ -246,3 +246,27 @@ fn stats_count_follow_ups_and_definitions_against_the_saving() {
     assert_eq!((&grep["calls"], &grep["documents"]), (&json!(3), &json!(log_lines(0..100).len() / 4)));
     assert!(run(&sandbox, &["stats"]).contains('█'));
 }
+
+#[test]
+fn only_a_chats_archive_takes_the_chat_with_it() {
+    let sandbox = Sandbox::new();
+    write_chat(&sandbox, "session.jsonl", "hello");
+    hook(&sandbox, "claude-code", "PreCompact", json!({}));
+    let archive = entries(&run(&sandbox, &["glob", "saved/*"])).remove(0);
+    let result =
+        json!({"tool_name": "mcp__transcript__get", "tool_response": [{"type": "text", "text": log_lines(0..500)}]});
+    hook(&sandbox, "claude-code", "PostToolUse", result.clone());
+    let saved = entries(&run(&sandbox, &["glob", "saved/transcript-get-*"])).remove(0);
+    assert_eq!(entries(&run(&sandbox, &["forget", &saved])), [saved]);
+    assert!(!hook(&sandbox, "claude-code", "PostToolUse", result).is_null());
+    assert_eq!(entries(&run(&sandbox, &["forget", &archive])).len(), 2);
+}
+
+#[test]
+fn status_says_why_a_model_cannot_be_used() {
+    let sandbox = Sandbox::new();
+    sandbox.write("own/config.toml", "model = 'nowhere'");
+    let problem = report(&sandbox, &["status"])["problems"][0].clone();
+    assert!(problem["what"].as_str().unwrap().ends_with("nowhere cannot be used: it has no config.json"), "{problem}");
+    assert!(problem["fix"].as_str().unwrap().contains("lazyctx model install"));
+}
