@@ -63,6 +63,11 @@ impl Error {
         Self::new(ErrorKind::Internal, message)
     }
 
+    /// The message's last sentence says what to do.
+    pub fn cause_and_fix(&self) -> (&str, &str) {
+        self.message.rsplit_once(". ").unwrap_or((&self.message, "Retry."))
+    }
+
     /// A failure to read `path`, as the user knows it.
     pub fn reading(path: &str, error: &io::Error) -> Self {
         match error.kind() {

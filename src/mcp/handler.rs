@@ -162,7 +162,7 @@ impl ServerHandler for Handler {
     async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
         let (workspace, listed) = (Arc::clone(&self.workspace), self.tools.clone());
         // Counting the other servers' definitions takes a moment, which the client need not wait for.
-        std::thread::spawn(move || {
+        let _ = std::thread::Builder::new().name("stats".into()).spawn(move || {
             let listed: Vec<Value> = listed.iter().map(|tool| serde_json::json!(tool)).collect();
             let behind: Vec<Value> = workspace.gateway.upstreams.iter().flat_map(Upstream::known_tools).collect();
             tools::count_definitions(&workspace, &listed, &behind);

@@ -56,9 +56,14 @@ impl Skill {
         Item { name: self.found.name.clone(), description: self.description.clone(), body: self.text.clone() }
     }
 
+    /// It keeps to the specification.
+    pub fn is_valid(&self) -> bool {
+        !self.faults.iter().any(|fault| fault.is_error)
+    }
+
     /// Fit for a client to load as its own: the user's, and within the specification.
     pub fn is_servable(&self) -> bool {
-        self.found.standing == Standing::Installed && !self.faults.iter().any(|fault| fault.is_error)
+        self.found.standing == Standing::Installed && self.is_valid()
     }
 
     pub(super) fn files(&self, call: &Call) -> Result<Vec<File>> {

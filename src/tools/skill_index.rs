@@ -7,7 +7,6 @@ use super::paging::{self, Entry, Page};
 use super::{Call, Request, Skill};
 use crate::error::{Error, Result};
 use crate::reply::{Next, Reply, Row};
-
 use crate::skills::{self, Standing};
 use crate::text;
 use crate::tree::{self, File, Skipped};

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::deadline::Deadline;
 use crate::document::Kind;
 use crate::error::{Error, Result};
-use crate::index::{Indexes, Snapshot};
+use crate::index::Snapshot;
 use crate::store::{DiskUse, Project};
 use crate::tools::Skill;
 use crate::tree::{File, Mount, Node, Role, Skipped, Tree};
@@ -67,7 +67,7 @@ impl Status {
     pub fn of(workspace: &Workspace) -> Self {
         let (tree, mut problems) = (workspace.material(), Vec::new());
         let deadline = Deadline::default().within(workspace.config.time_limit());
-        let shown = tree.mounts.iter().filter(|mount| Indexes::covers(mount) && mount.real.exists());
+        let shown = tree.mounts.iter().filter(|mount| mount.real.exists());
         let mounts: Vec<MountStatus> = shown.map(|mount| MountStatus::of(mount, &tree, workspace, &deadline)).collect();
         if workspace.project.is_none() {
             problems.push(Problem::new("no folder is mounted".into(), "Run this in a project, or add --root DIR."));
@@ -75,10 +75,11 @@ impl Status {
         problems.extend(mounts.iter().flat_map(MountStatus::problems));
 
         let skills = Skill::all(workspace);
-        let is_faulty =
-            |skill: &Result<Skill>| !skill.as_ref().is_ok_and(|skill| skill.faults.iter().all(|fault| !fault.is_error));
-        let faulty: Vec<&str> =
-            skills.iter().filter(|(_, skill)| is_faulty(skill)).map(|(found, _)| found.name.as_str()).collect();
+        let faulty: Vec<&str> = skills
+            .iter()
+            .filter(|(_, skill)| !skill.as_ref().is_ok_and(Skill::is_valid))
+            .map(|(found, _)| found.name.as_str())
+            .collect();
         if !faulty.is_empty() {
             let what = format!("skills that break the specification: {}", text::some_of(&faulty, 3));
             problems.push(Problem::new(what, "`lazyctx skill-index --check` says how."));
@@ -135,19 +136,14 @@ impl Problem {
     pub fn new(what: String, fix: &str) -> Self {
         Self { what, fix: fix.to_owned() }
     }
-
-    /// Errors are worded as the cause and then what to do.
-    fn after(message: &str) -> Self {
-        let (what, fix) = message.rsplit_once(". ").unwrap_or((message, "Retry."));
-        Self::new(what.to_owned(), fix)
-    }
 }
 
 impl UpstreamStatus {
     fn of(upstream: &Upstream, problems: &mut Vec<Problem>) -> Self {
         let state = match upstream.state() {
             State::Failed(error) => {
-                problems.push(Problem::after(&error.message));
+                let (cause, fix) = error.cause_and_fix();
+                problems.push(Problem::new(cause.to_owned(), fix));
                 if error.kind == crate::error::ErrorKind::NeedsAuth { "needs sign-in" } else { "failed" }
             }
             _ if upstream.manuals().exists() => "synced",

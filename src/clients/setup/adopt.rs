@@ -67,9 +67,7 @@ impl Adoption {
         gateway.sync(Due::All, &|_| ());
         self.moved.retain(|name, _| {
             let failure = match gateway.find(name).map(|upstream| upstream.state()) {
-                Ok(State::Failed(error)) => {
-                    error.message.rsplit_once(". ").map_or(&*error.message, |(cause, _)| cause).to_owned()
-                }
+                Ok(State::Failed(error)) => error.cause_and_fix().0.to_owned(),
                 Ok(_) => return true,
                 Err(_) => "it is a lazyctx, or its name cannot be part of a path".into(),
             };
