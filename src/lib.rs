@@ -8,52 +8,21 @@
 //! assert_eq!(lazyctx::run(["lazyctx", "--version"]), std::process::ExitCode::SUCCESS);
 //! ```
 //!
-//! ARCHITECTURE.md gives a tour. Each layer below imports only from those after it.
+//! ARCHITECTURE.md gives a tour.
 
-// Edges.
-mod api;
-mod cli;
-mod clients;
-mod mcp;
+// The layers, from the top. Each imports only from those after it.
+mod edges;
 
-// Operations.
-mod compact;
-mod tools;
-mod upkeep;
-mod workspace;
+mod operations;
 
-// Features.
-mod chats;
-mod guides;
-mod jq;
-mod maps;
-mod skills;
-mod terminal;
-mod upstream;
+mod features;
 
-// Finding.
-mod analysis;
-mod grep;
-mod index;
-mod meaning;
-mod search;
+mod finding;
 
-// Material.
-mod document;
-mod stats;
-mod store;
-mod tree;
+mod material;
 
-// Base.
-mod config;
-mod deadline;
-mod disk;
-mod error;
-mod http;
-mod reply;
-mod text;
-mod tokens;
+mod base;
 
-pub use api::{CompactOptions, Error, compact, restore};
-pub use cli::run;
-pub use compact::Compacted;
+pub use self::edges::api::{CompactOptions, Error, compact, restore};
+pub use self::edges::cli::{main, run};
+pub use self::operations::compact::Compacted;

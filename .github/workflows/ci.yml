@@ -56,7 +56,7 @@ jobs:
           if [[ $RUNNER_OS == Windows ]]; then binary=lazyctx.exe; fi
           mkdir dist
           mv target/*.mcpb dist
-          tar -czf "dist/lazyctx-$RUNNER_OS-$RUNNER_ARCH.tar.gz" LICENSE-* -C target/release "$binary"
+          tar -czf "dist/lazyctx-$RUNNER_OS-$RUNNER_ARCH.tar.gz" LICENSE-* -C target/dist "$binary"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}

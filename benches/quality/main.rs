@@ -2,6 +2,8 @@
 //!
 //! `BENCH_DATA` names the folder. docs/quality.md gives its layout and what the figures mean.
 
+#[path = "../../tests/it/measure.rs"]
+mod measure;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/support.rs"]
 mod support;
@@ -11,25 +13,13 @@ use std::error::Error;
 use std::io::Write;
 use std::path::Path;
 
-use serde::Deserialize;
+use measure::{Question, mean};
 use serde_json::json;
 use support::{Sandbox, Server, quotes, tokens};
 
 /// Each set, and whether its questions are about a meeting that the asker has in hand.
 const SETS: [(&str, bool); 4] = [("qmsum", true), ("vcsum", true), ("locomo", false), ("cmrc", false)];
-
-#[derive(Deserialize)]
-struct Question {
-    doc: String,
-    query: String,
-    lines: Vec<[u64; 2]>,
-}
-
-impl Question {
-    fn evidence(&self) -> BTreeSet<u64> {
-        self.lines.iter().flat_map(|[first, last]| *first..=*last).collect()
-    }
-}
+const BUDGETS: [Option<usize>; 3] = [None, Some(1000), Some(2000)];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut out = std::io::stdout();
@@ -38,46 +28,45 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     for (name, is_meeting) in SETS {
         let set = std::path::absolute(Path::new(&data).join(name))?;
-        let Ok(rows) = std::fs::read_to_string(set.join("queries.jsonl")) else { continue };
-        let questions: Vec<Question> = rows.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+        let Ok(questions) = Question::read_all(&set) else { continue };
         let sandbox = Sandbox::new();
-        let mut server = sandbox.serve_with(&["--root", &format!("docs={}", set.join("docs").display())]);
-        let (mut found, mut landed, mut spent) = ([Vec::new(), Vec::new()], Vec::new(), Vec::new());
+        let root = format!("docs={}", set.join("docs").display());
+        sandbox.run(&["index", "--root", &root]);
+        let mut server = sandbox.serve_with(&["--root", &root]);
+        let mut found = BUDGETS.map(|_| Vec::new());
+        let mut spent = BUDGETS.map(|_| Vec::new());
+        let mut landed = Vec::new();
         for question in &questions {
-            let text = std::fs::read_to_string(set.join("docs").join(&question.doc))?;
-            let (lines, path): (Vec<&str>, _) = (text.lines().collect(), format!("docs/{}", question.doc));
-            for (budget, found) in [1000, 2000].into_iter().zip(&mut found) {
-                let scope = if is_meeting { &path } else { "docs" };
+            let path = question.path();
+            let text = std::fs::read_to_string(set.join(&path))?;
+            let lines: Vec<&str> = text.lines().collect();
+            let scope = if is_meeting { &path } else { "docs" };
+            for (place, budget) in BUDGETS.into_iter().enumerate() {
                 let reply =
                     server.call("search", json!({"query": question.query, "path": scope, "max_tokens": budget}));
-                found.push(share_quoted(&reply, &path, &lines, question));
-                spent.push(tokens(&reply) as f64 / f64::from(budget));
+                let wanted = if budget.is_some() { question.evidence() } else { question.telling_evidence(&lines) };
+                found[place].push(100.0 * question.share_quoted(&reply, &lines, &wanted));
+                spent[place].push(tokens(&reply) as f64);
             }
-            landed.extend(is_meeting.then(|| map_leads_there(&mut server, &path, &lines, question)).flatten());
+            if is_meeting {
+                landed.extend(map_leads_there(&mut server, &path, &lines, question));
+            }
         }
-        let percent = |values: &[f64]| 100.0 * values.iter().sum::<f64>() / values.len() as f64;
-        let map = if is_meeting { format!(", map {:.1}%", percent(&landed)) } else { String::new() };
-        let [small, large] = found.map(|shares| percent(&shares));
-        writeln!(
-            out,
-            "{name}: {} questions, evidence {small:.1}% and {large:.1}%{map}, budget used {:.1}%",
-            questions.len(),
-            percent(&spent)
-        )?;
+        writeln!(out, "{name}: {} questions", questions.len())?;
+        for (place, budget) in BUDGETS.into_iter().enumerate() {
+            let budget = budget.map_or("no budget".into(), |tokens| format!("a budget of {tokens}"));
+            writeln!(
+                out,
+                "  {budget}: {:.1}% of the evidence in {:.0} tokens",
+                mean(&found[place]),
+                mean(&spent[place])
+            )?;
+        }
+        if is_meeting {
+            writeln!(out, "  the map leads there: {:.1}%", 100.0 * mean(&landed))?;
+        }
     }
     Ok(())
-}
-
-fn letters(text: &str) -> usize {
-    text.chars().filter(|c| c.is_alphanumeric()).count()
-}
-
-/// The share of the evidence's letters that a reply quotes.
-fn share_quoted(reply: &str, path: &str, lines: &[&str], question: &Question) -> f64 {
-    let evidence = question.evidence();
-    let quoted = quotes(reply).into_iter().filter(|(from, number, _)| from == path && evidence.contains(number));
-    let all: usize = evidence.iter().map(|number| letters(lines[*number as usize - 1])).sum();
-    quoted.map(|(.., text)| letters(&text)).sum::<usize>() as f64 / all as f64
 }
 
 /// 1 if the row with the most of the question's rare words has its middle in the evidence.

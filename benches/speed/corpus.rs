@@ -33,12 +33,15 @@ pub fn logs(folder: &Path, bytes: u64) -> std::io::Result<()> {
     fs::create_dir_all(folder)?;
     for file in 0..LOG_FILES {
         let mut out = BufWriter::new(File::create(folder.join(format!("{file}.log")))?);
-        let (mut written, mut number) = (0, file << 40);
+        let mut written = 0;
+        let mut number = file << 40;
         let mut rare = format!("FATAL orders DatabaseConnectionError: pool exhausted 连接池耗尽 ticket=QX-{file}\n");
         while written < bytes / LOG_FILES {
             let pick = random(!number);
-            let (service, event) = (SERVICES[pick as usize % 6], EVENTS[(pick >> 8) as usize % 8]);
-            let (second, id) = (number / 50 % 86_400, request_id(number));
+            let service = SERVICES[pick as usize % 6];
+            let event = EVENTS[(pick >> 8) as usize % 8];
+            let second = number / 50 % 86_400;
+            let id = request_id(number);
             let time = format!(
                 "2026-03-09T{:02}:{:02}:{:02}.{:03}Z",
                 second / 3600,
@@ -56,7 +59,8 @@ pub fn logs(folder: &Path, bytes: u64) -> std::io::Result<()> {
                 line.push_str(&std::mem::take(&mut rare));
             }
             out.write_all(line.as_bytes())?;
-            (written, number) = (written + line.len() as u64, number + 1);
+            written += line.len() as u64;
+            number += 1;
         }
         out.flush()?;
     }
@@ -79,7 +83,8 @@ pub fn notes(folder: &Path, count: u64) -> std::io::Result<()> {
 
 /// An agent's history of 500 MB, nearly all of it screenshots.
 pub fn history(path: &Path) -> std::io::Result<()> {
-    let (mut out, image) = (BufWriter::new(File::create(path)?), "iVBORw0KGgo+".repeat(166_000));
+    let mut out = BufWriter::new(File::create(path)?);
+    let image = "iVBORw0KGgo+".repeat(166_000);
     for turn in 0..250 {
         let asked = if turn == 125 { "the zebra crossing" } else { "the checkout page" };
         let content = format!(
@@ -98,7 +103,8 @@ pub fn array(path: &Path) -> std::io::Result<()> {
     let mut out = BufWriter::new(File::create(path)?);
     out.write_all(br#"[{"event":"the zebra crossing"}"#)?;
     for n in 0..1_850_000 {
-        let (service, event) = (SERVICES[random(n) as usize % 6], EVENTS[random(!n) as usize % 8]);
+        let service = SERVICES[random(n) as usize % 6];
+        let event = EVENTS[random(!n) as usize % 8];
         write!(out, r#",{{"id":{n},"service":"{service}","event":"{event}","request":"{}"}}"#, request_id(n))?;
     }
     out.write_all(b"]")?;

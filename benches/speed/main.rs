@@ -82,14 +82,16 @@ fn large_documents() -> std::io::Result<()> {
 }
 
 fn logs(bytes: u64) -> std::io::Result<()> {
-    let (tenth, sandbox) = (Sandbox::new(), Sandbox::new());
+    let tenth = Sandbox::new();
+    let sandbox = Sandbox::new();
     corpus::logs(&tenth.path("docs"), bytes / 10)?;
     corpus::logs(&sandbox.path("docs"), bytes)?;
     report(&format!("{} MiB of logs", bytes >> 20), "");
     compare("first grep, no index", &sandbox, &mut sandbox.serve(), &[corpus::request_id(5)]);
 
     std::fs::remove_dir_all(sandbox.path("own")).ok();
-    let ((tenth_seconds, _), (seconds, peak)) = (index(&tenth)?, index(&sandbox)?);
+    let (tenth_seconds, _) = index(&tenth)?;
+    let (seconds, peak) = index(&sandbox)?;
     let size: u64 =
         files_under(&sandbox.path("own")).iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
     report(
@@ -161,9 +163,11 @@ fn small_files(count: u64) -> std::io::Result<()> {
 
 /// Asks each pattern once, of lazyctx and of ripgrep, and checks that they agree.
 fn compare(name: &str, sandbox: &Sandbox, server: &mut Server, patterns: &[String]) {
-    let (mut ours, mut ratios) = (Vec::new(), Vec::new());
+    let mut ours = Vec::new();
+    let mut ratios = Vec::new();
     for pattern in patterns {
-        let (mut theirs, mut found) = (None, 0);
+        let mut theirs = None;
+        let mut found = 0;
         let their_seconds =
             timed(|| theirs = sandbox.program("rg").args(["-n", "--no-ignore", "-e", pattern, "docs"]).output().ok());
         let seconds = timed(|| found = server.grep(pattern).len());
@@ -190,7 +194,8 @@ fn index(sandbox: &Sandbox) -> std::io::Result<(f64, f64)> {
 }
 
 fn watch(sandbox: &Sandbox, arguments: &[&str]) -> std::io::Result<(f64, f64)> {
-    let (began, mut peak) = (Instant::now(), f64::NAN);
+    let began = Instant::now();
+    let mut peak = f64::NAN;
     let mut child = sandbox.command(arguments).stdout(Stdio::null()).spawn()?;
     while child.try_wait()?.is_none() {
         peak = peak.max(memory(child.id(), "VmHWM"));

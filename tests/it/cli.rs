@@ -85,3 +85,52 @@ fn the_demo_answers_its_questions() {
         assert!(output.stdout.contains(answer), "{answer}");
     }
 }
+
+#[test]
+fn json_gives_an_object_for_each_row_of_every_tools_reply() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(fixture("demo").as_ref(), "docs");
+    let run = |command: &[&str], more: &[&str]| {
+        sandbox.run(&[command, more, &["--root", "docs", "--skills", "docs/skills", "--tools", "docs/tools"]].concat())
+    };
+    let objects = |output: &Output| -> Vec<serde_json::Value> {
+        output.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    for (command, kinds) in [
+        (&["browse"][..], &["entry"][..]),
+        (&["browse", "logs/orders.log"], &["heading", "span", "line"]),
+        (&["fetch", "logs/orders.log"], &["heading", "line", "next"]),
+        (&["glob", "*.txt"], &["entry"]),
+        (&["grep", "E0502", "-C", "1"], &["heading", "context", "line"]),
+        (&["grep", "no such words"], &["no_matches", "note"]),
+        (&["search", "marketing budget"], &["heading", "line"]),
+        (&["skill-index", "--name", "release-notes"], &["heading", "text"]),
+        (&["tool-manual"], &["entry"]),
+        (&["save", "some text"], &["heading"]),
+    ] {
+        let text = run(command, &[]);
+        let json = run(command, &["--json"]);
+        let rows = objects(&json);
+        assert_eq!((json.code, rows.len()), (text.code, text.stdout.lines().count()), "{command:?}");
+        assert!(kinds.iter().all(|kind| rows.iter().any(|row| row["type"] == *kind)), "{}", json.stdout);
+        let lines = rows.iter().filter(|row| row["type"] == "line");
+        let lines: Vec<_> = lines.map(|row| json!([row["path"], row["number"], row["text"]])).collect();
+        assert!(command[0] == "skill-index" || json!(lines) == json!(quotes(&text.stdout)), "{}", json.stdout);
+    }
+    let failed = run(&["fetch", "docs/logs/biuld.log"], &["--json"]);
+    let error = json!({"type": "error", "kind": "not_found", "path": "docs/logs/biuld.log", "cause": "does not exist",
+        "fix": "Did you mean docs/logs/build.log?"});
+    assert_eq!((failed.code, objects(&failed)), (2, vec![error]));
+}
+
+#[test]
+fn a_broken_servers_file_stops_only_what_uses_servers() {
+    let sandbox = Sandbox::new();
+    sandbox.write("servers.json", "{");
+    sandbox.write("own/config.toml", "servers = ['../servers.json']");
+    sandbox.write("a.json", r#"[{"role":"user","content":"Hello."}]"#);
+    for command in [&["compact", "a.json"][..], &["restore", "a.json"], &["stats"], &["gc"]] {
+        assert_eq!(sandbox.run(command).code, 0, "{command:?}");
+    }
+    assert!(sandbox.run(&["tool-manual"]).stderr.contains("servers.json"));
+}

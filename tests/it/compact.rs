@@ -67,9 +67,9 @@ fn messages(shape: Shape, number: usize, (said, calls): &Turn) -> Vec<Value> {
                 .collect::<Vec<_>>()
         }
     };
-    out.extend(
-        calls().next().is_none().then(|| json!({"role": "user", "content": format!("Go on with step {number}.")})),
-    );
+    if calls().next().is_none() {
+        out.push(json!({"role": "user", "content": format!("Go on with step {number}.")}));
+    }
     out
 }
 
@@ -97,7 +97,8 @@ fn conversation(shape: Shape, turns: impl IntoIterator<Item = Turn>) -> Value {
 
 /// It opens with the user, every call is answered before the model goes on, and reasoning stays with what it led to.
 fn assert_valid(shape: Shape, messages: &[Value]) {
-    let (mut open, spoken) = (Vec::new(), &messages[usize::from(shape == Shape::Chat)..]);
+    let mut open = Vec::new();
+    let spoken = &messages[usize::from(shape == Shape::Chat)..];
     assert!(spoken[0]["role"] == "user" && (shape != Shape::Chat || messages[0]["content"] == "Be brief."));
     for (before, message) in spoken.iter().zip(&spoken[1..]) {
         assert!(message["role"] != before["role"] || shape != Shape::Anthropic);
@@ -125,8 +126,9 @@ fn assert_valid(shape: Shape, messages: &[Value]) {
 
 fn options(sandbox: &Sandbox, threshold: usize) -> CompactOptions {
     let mut options = CompactOptions::default();
-    (options.threshold, options.home, options.root) =
-        (threshold, Some(sandbox.path("own")), Some(sandbox.path("docs")));
+    options.threshold = threshold;
+    options.home = Some(sandbox.path("own"));
+    options.root = Some(sandbox.path("docs"));
     options
 }
 
@@ -151,9 +153,11 @@ fn any_conversation_comes_back_whole_after_any_number_of_rounds() {
         prop::sample::select(vec![Shape::Chat, Shape::Responses, Shape::Anthropic]),
         prop::collection::vec((prop::collection::vec(turn, 1..7), 300..9000usize), 1..5),
     );
-    let (sandbox, stages) = (Sandbox::new(), std::cell::Cell::new([0; 2]));
+    let sandbox = Sandbox::new();
+    let stages = std::cell::Cell::new([0; 2]);
     let check = |(shape, rounds): (Shape, Vec<(Vec<Turn>, usize)>)| {
-        let ((mut original, key), mut number) = (opening(shape), 0..);
+        let (mut original, key) = opening(shape);
+        let mut number = 0..;
         let mut current = original.clone();
         for (turns, threshold) in rounds {
             let new: Vec<Value> = turns.iter().flat_map(|turn| messages(shape, number.next().unwrap(), turn)).collect();
@@ -210,7 +214,8 @@ fn run(sandbox: &Sandbox, arguments: &[&str], input: impl ToString) -> Output {
 #[test]
 fn an_early_detail_is_found_by_search_after_both_stages() {
     for shape in [Shape::Chat, Shape::Responses, Shape::Anthropic] {
-        let (sandbox, original) = (Sandbox::new(), long_task(shape, 200));
+        let sandbox = Sandbox::new();
+        let original = long_task(shape, 200);
         let mut server = sandbox.serve();
         let pretty = format!("{original:#}\n");
         assert_eq!(run(&sandbox, &["compact", "--threshold", "900000"], &pretty).stdout, pretty);
@@ -253,7 +258,8 @@ fn an_early_detail_is_found_by_search_after_both_stages() {
 
 #[test]
 fn what_json_libraries_would_change_is_kept() {
-    let (sandbox, odd) = (Sandbox::new(), r#""n":123456789012345678901234567890,"x":0.10000000000000000001"#);
+    let sandbox = Sandbox::new();
+    let odd = r#""n":123456789012345678901234567890,"x":0.10000000000000000001"#;
     let original = long_task(Shape::Chat, 20)
         .to_string()
         .replace(r#""future""#, &format!(r#"{odd},"future""#))
@@ -271,7 +277,8 @@ fn a_copy_of_a_real_placeholder_stays_text() {
     let compacted = |threshold| {
         parse(&compact(&long_task(Shape::Chat, 20).to_string(), &options(&sandbox, threshold)).unwrap().conversation)
     };
-    let (result, summary) = (compacted(12_000)["messages"][3].clone(), compacted(3000)["messages"][1].clone());
+    let result = compacted(12_000)["messages"][3].clone();
+    let summary = compacted(3000)["messages"][1].clone();
     assert!(result.to_string().contains("moved to saved/") && summary.to_string().contains("summarised"));
     let mut other = conversation(Shape::Chat, [("Something else".into(), vec![("a".into(), "b".into())])]);
     other["messages"][3] = result;
@@ -306,7 +313,8 @@ fn bad_input_and_a_missing_archive_give_an_error_and_no_output() {
 
 #[test]
 fn nothing_is_dropped_when_the_store_cannot_be_written() {
-    let (sandbox, original) = (Sandbox::new(), long_task(Shape::Responses, 20));
+    let sandbox = Sandbox::new();
+    let original = long_task(Shape::Responses, 20);
     sandbox.write("own/store", "not a folder");
     for threshold in ["12000", "3000"] {
         let output = run(&sandbox, &["compact", "--threshold", threshold], &original);
@@ -317,7 +325,8 @@ fn nothing_is_dropped_when_the_store_cannot_be_written() {
 #[cfg(unix)]
 #[test]
 fn a_summarizer_is_used_only_if_it_keeps_to_the_schema() {
-    let (sandbox, original) = (Sandbox::new(), long_task(Shape::Chat, 200));
+    let sandbox = Sandbox::new();
+    let original = long_task(Shape::Chat, 200);
     sandbox.write("summary", json!({"goal": "Jam", "decisions": [], "done": [], "open": [], "files": [], "failures": [], "next_step": "Toast"}).to_string());
     for (command, warning) in [
         ("grep -q '^[0-9]*: .*marmalade' && echo '```json' && cat summary", ""),
@@ -362,7 +371,8 @@ fn cache_markers_and_dropped_thinking_do_not_stop_a_restore() {
         }
         request
     };
-    let (sandbox, original) = (Sandbox::new(), long_task(Shape::Anthropic, 20));
+    let sandbox = Sandbox::new();
+    let original = long_task(Shape::Anthropic, 20);
     for threshold in [12_000, 3000] {
         let compacted =
             edit(parse(&compact(&original.to_string(), &options(&sandbox, threshold)).unwrap().conversation));
@@ -375,7 +385,8 @@ fn cache_markers_and_dropped_thinking_do_not_stop_a_restore() {
 
 #[test]
 fn documents_provider_tools_and_late_instructions_survive_a_summary() {
-    let (sandbox, mut request) = (Sandbox::new(), long_task(Shape::Responses, 20));
+    let sandbox = Sandbox::new();
+    let mut request = long_task(Shape::Responses, 20);
     let document = json!({"type": "document", "source": {"type": "text", "data": "zebra one"}});
     let extra = [
         json!({"role": "user", "content": [document, {"type": "web_fetch_tool_result", "content": {"type": "web_fetch_result", "content": document}}]}),

@@ -19,12 +19,11 @@ fn read(path: &str) -> String {
 #[cfg(unix)]
 #[test]
 fn the_readmes_commands_run_and_say_what_it_shows() {
-    let (sandbox, demo) = (Sandbox::new(), PathBuf::from(fixture("demo")));
-    for file in files_under(&demo) {
-        sandbox.write(file.strip_prefix(&demo).unwrap().to_str().unwrap(), fs::read(&file).unwrap());
-    }
+    let sandbox = Sandbox::new();
+    sandbox.copy(fixture("demo").as_ref(), ".");
     let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let (readme, mut count) = (read("README.md"), 0);
+    let readme = read("README.md");
+    let mut count = 0;
     for block in readme.split("```").skip(1).step_by(2) {
         let (language, lines) = block.split_once('\n').unwrap();
         let steps: Vec<&str> =
@@ -52,7 +51,8 @@ fn the_reference_is_what_the_code_says() {
          This page is generated from the code, by `INSTA_UPDATE=always cargo test`.\n",
     );
     for tool in &tools {
-        let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
+        let name = tool["name"].as_str().unwrap();
+        let schema = &tool["inputSchema"];
         let access = if tool["annotations"]["readOnlyHint"] == true { "read-only" } else { "writes" };
         page += &format!(
             "\n## `{name}` ({access})\n\n{}\n\n| Argument | Type | Meaning |\n|---|---|---|\n",

@@ -55,9 +55,9 @@ fn any_text_is_a_query_in_small_scopes_and_large_with_or_without_an_index() {
 fn search_says_when_it_is_partial_and_what_it_looked_through() {
     let sandbox = Sandbox::new();
     sandbox.write("own/config.toml", "time_limit_seconds = 0");
-    (0..200).for_each(|n| {
-        sandbox.write(&format!("docs/{n:03}.log"), log_lines(0..120) + if n == 199 { "zebra\n" } else { "" })
-    });
+    for n in 0..200 {
+        sandbox.write(&format!("docs/{n:03}.log"), log_lines(0..120) + if n == 199 { "zebra\n" } else { "" });
+    }
     let search = |query| sandbox.run(&["search", query, "--root", "docs"]);
     assert!(search("zebra").stdout.contains("note: ranking is partial"));
     sandbox.index();
@@ -84,7 +84,7 @@ fn a_log_line_that_repeats_is_shown_once_without_strangers() {
     let reply =
         sandbox.serve_with(&["--root", &fixture("demo/logs")]).call("search", json!({"query": "pool exhausted"}));
     assert_eq!(reply.matches("DatabaseConnectionError").count(), 1, "{reply}");
-    assert!(reply.contains("pool usage") && texts(&reply).len() <= 10, "{reply}");
+    assert!(reply.contains("lines like it") && texts(&reply).len() <= 10, "{reply}");
 }
 
 #[test]
@@ -137,7 +137,9 @@ fn grep_degrades_gracefully_when_context_or_the_pattern_is_too_long() {
 #[test]
 fn paging_loses_nothing_when_files_change_between_pages() {
     let sandbox = Sandbox::new();
-    (0..40).for_each(|n| sandbox.write(&format!("docs/{n}.log"), log_lines(0..20)));
+    for n in 0..40 {
+        sandbox.write(&format!("docs/{n}.log"), log_lines(0..20));
+    }
     let mut server = sandbox.serve();
     let rest = |server: &mut Server, page: &str| {
         let (tool, arguments) = page.rsplit_once("next: ").unwrap().1.split_once(' ').unwrap();

@@ -32,7 +32,8 @@ fn every_format_reads_as_reviewed() {
 
 #[test]
 fn no_damage_to_any_format_causes_a_panic() {
-    let (sandbox, samples) = (Sandbox::new(), samples());
+    let sandbox = Sandbox::new();
+    let samples = samples();
     let server = RefCell::new(sandbox.serve());
     let pieces = prop::sample::select(vec![
         "",

@@ -73,7 +73,7 @@ fn a_growing_chat_keeps_its_numbering() {
         format!("{}\n", json!({"role": "user", "content": "padding\nmore"})).repeat(3000) + &format!("{call}\n"),
     );
     sandbox.index();
-    let views = files_under(&sandbox.path("own/cache/v1/views")).len();
+    let views = files_under(&sandbox.path("own/cache/v2/views")).len();
     let mut server = sandbox.serve();
     sandbox.append("docs/a.jsonl", r#"{"role":"tool","tool_call_id":"c1","content":"zeb"#);
     assert!(server.call("grep", json!({"pattern": "zeb"})).contains("1 unknown or unfinished record"));
@@ -84,7 +84,7 @@ fn a_growing_chat_keeps_its_numbering() {
     assert!(views > 0);
     fs::remove_file(sandbox.path("docs/a.jsonl")).unwrap();
     sandbox.index();
-    assert!(files_under(&sandbox.path("own/cache/v1/views")).is_empty());
+    assert!(files_under(&sandbox.path("own/cache/v2/views")).is_empty());
 }
 
 #[test]
@@ -110,7 +110,9 @@ fn a_damaged_cache_changes_no_answer_and_is_rebuilt() {
             let files = files_under(&sandbox.path("own/cache"));
             let files: Vec<_> = files.iter().filter(|file| file.to_str().unwrap().ends_with(extension)).collect();
             assert!(!files.is_empty(), "{extension}");
-            files.iter().for_each(|file| fs::write(file, damage(fs::read(file).unwrap())).unwrap());
+            for file in &files {
+                fs::write(file, damage(fs::read(file).unwrap())).unwrap();
+            }
             assert_eq!((zebras("grep"), zebras("search")), (2, 2), "{extension}");
             assert_eq!(sandbox.index().contains("indexed 0 B"), ["text", "facts"].contains(&extension), "{extension}");
         }

@@ -100,7 +100,8 @@ fn a_first_launch_syncs_by_itself_and_a_server_that_is_down_stays_listed() {
 
 #[test]
 fn a_servers_file_reads_as_clients_write_it() {
-    let (sandbox, entry) = (Sandbox::new(), mock::entry("legacy"));
+    let sandbox = Sandbox::new();
+    let entry = mock::entry("legacy");
     sandbox.write("mock.env", "# the mode\nexport MOCK='modern'\n");
     let file = format!(
         "\u{feff}// VS Code's\r\n{{\"servers\": {{
@@ -191,7 +192,8 @@ fn arguments_are_checked_before_anything_is_sent() {
 
 #[test]
 fn a_document_goes_to_a_tool_without_passing_through_the_model() {
-    let (sandbox, secret) = (notes("legacy"), format!("ghp_{}", "a1B2".repeat(9)));
+    let sandbox = notes("legacy");
+    let secret = format!("ghp_{}", "a1B2".repeat(9));
     sandbox.write("docs/a.txt", "one\r\ntwo");
     sandbox.write("docs/rows.json", r#"[{"id": 1, "name": "漢"}, {"id": 2}]"#);
     sandbox.write("docs/key.txt", &secret);
@@ -220,17 +222,16 @@ fn a_short_result_is_untouched_and_a_long_one_becomes_a_file() {
     let sandbox = notes("legacy");
     let mut server = serve(&sandbox);
     let text = |text: &str| json!({"type": "text", "text": text});
-    let (image, link) = (
-        json!({"type": "image", "data": "AAAA".repeat(9000), "mimeType": "image/png"}),
-        json!({"type": "resource_link", "uri": "note://1", "name": "one"}),
-    );
+    let image = json!({"type": "image", "data": "AAAA".repeat(9000), "mimeType": "image/png"});
+    let link = json!({"type": "resource_link", "uri": "note://1", "name": "one"});
     let audio = json!({"type": "audio", "data": "AAAA", "mimeType": "audio/wav"});
     let short = json!({"content": [text("a\nb\nc\nd\ne\nf"), image, link, audio], "structuredContent": {"n": 6}, "isError": false});
     assert_eq!(reply(&mut server, &short), short);
 
     let log = log_lines(0..3000).replace('\n', "\r\n");
     let long = reply(&mut server, &json!({"content": [text("before"), image, text(&log), link], "isError": true}));
-    let (map, blocks) = (long["content"][0]["text"].as_str().unwrap(), long["content"].as_array().unwrap());
+    let map = long["content"][0]["text"].as_str().unwrap();
+    let blocks = long["content"].as_array().unwrap();
     let path = heading(map);
     assert_eq!(
         (&blocks[1..], &long["isError"]),
@@ -244,7 +245,8 @@ fn a_short_result_is_untouched_and_a_long_one_becomes_a_file() {
 
     // It is there for another process, and reading it makes nothing new.
     drop(server);
-    let (mut server, before) = (serve(&sandbox), files_under(&sandbox.path("own/store")));
+    let mut server = serve(&sandbox);
+    let before = files_under(&sandbox.path("own/store"));
     assert_eq!(texts(&server.pages("fetch", json!({"path": path, "max_tokens": 20000})).join("\n")).len(), 3000);
     assert_eq!(files_under(&sandbox.path("own/store")), before);
 }
@@ -302,14 +304,13 @@ fn progress_and_cancellation_are_relayed_and_a_slow_call_blocks_nothing() {
 
 #[test]
 fn a_question_reaches_the_user_in_every_pairing_of_eras() {
-    let (call, answer) = (
-        json!({"name": "call_tool", "arguments": {"name": "notes/ask"}}),
-        json!({"action": "accept", "content": {"name": "Li"}}),
-    );
+    let call = json!({"name": "call_tool", "arguments": {"name": "notes/ask"}});
+    let answer = json!({"action": "accept", "content": {"name": "Li"}});
     for mode in ["legacy", "modern"] {
         let sandbox = notes(mode);
         let start = || Server::start(&mut sandbox.command(&["serve", "--servers", "servers.json"]));
-        let (mut old, mut hello) = (start(), Server::hello());
+        let mut old = start();
+        let mut hello = Server::hello();
         hello["capabilities"] = json!({"elicitation": {}});
         old.request("initialize", hello);
         old.send(json!({"method": "notifications/initialized"}));
@@ -319,13 +320,15 @@ fn a_question_reaches_the_user_in_every_pairing_of_eras() {
         old.send(json!({"id": question["id"], "result": answer}));
         assert_eq!(old.receive().unwrap()["result"]["content"][0]["text"], "\"Li\"");
 
-        let (mut new, mut call) = (start(), call.clone());
+        let mut new = start();
+        let mut call = call.clone();
         call["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {"elicitation": {"form": {}}},
             "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"}});
         let asked = new.request("tools/call", call.clone())["result"].clone();
         let (key, question) = asked["inputRequests"].as_object().unwrap().iter().next().unwrap();
         assert_eq!(question["params"]["message"], "notes: Your name?");
-        (call["requestState"], call["inputResponses"]) = (asked["requestState"].clone(), json!({key: answer}));
+        call["requestState"] = asked["requestState"].clone();
+        call["inputResponses"] = json!({key: answer});
         assert_eq!(new.request("tools/call", call.clone())["result"]["content"][0]["text"], "\"Li\"");
         assert_eq!(new.request("tools/call", call)["result"]["isError"], true);
     }
@@ -360,7 +363,9 @@ fn a_bad_server_gives_a_clear_error_and_harms_no_other() {
     server.stdin = None;
     assert!(server.child.wait().unwrap().success());
     #[cfg(target_os = "linux")]
-    ["silent", "legacy", "modern", "picky"].iter().for_each(|mode| assert_all_gone(&sandbox, mode));
+    for mode in ["silent", "legacy", "modern", "picky"] {
+        assert_all_gone(&sandbox, mode);
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -374,14 +379,18 @@ fn nothing_that_a_server_starts_outlives_it_or_reads_our_input() {
         json!({"forks": forks, "reads": sh("head -c 1 >/dev/null"), "self": sh(&format!("{BINARY} serve")), "notes": mock::entry("legacy")}),
     );
     let mut server = serve(&sandbox);
-    (0..20).for_each(|_| server.fails("call_tool", json!({"name": "forks/x"}), "unavailable", "no licence"));
+    for _ in 0..20 {
+        server.fails("call_tool", json!({"name": "forks/x"}), "unavailable", "no licence");
+    }
     server.fails("call_tool", json!({"name": "self/browse"}), "unavailable", "behind another lazyctx");
     server.fails("call_tool", json!({"name": "reads/x"}), "unavailable", "did not start");
     assert_eq!(server.request("ping", json!({}))["result"], json!({}));
     server.call("call_tool", json!({"name": "notes/count"}));
     rustix::process::kill_process(rustix::process::Pid::from_child(&server.child), rustix::process::Signal::TERM)
         .unwrap();
-    ["forks", "legacy"].iter().for_each(|mode| assert_all_gone(&sandbox, mode));
+    for mode in &["forks", "legacy"] {
+        assert_all_gone(&sandbox, mode);
+    }
 }
 
 #[test]
@@ -391,7 +400,8 @@ fn a_shell_can_call_a_tool() {
     assert_eq!(call(&["notes/echo", r#"{"text": "hi"}"#]).stdout, "{\"text\":\"hi\"}\n");
     let result = json!({"content": [{"type": "text", "text": log_lines(0..900)}], "isError": true});
     let arguments = json!({"result": result}).to_string();
-    let (mapped, whole) = (call(&["notes/reply", &arguments]), call(&["notes/reply", &arguments, "--json"]));
+    let mapped = call(&["notes/reply", &arguments]);
+    let whole = call(&["notes/reply", &arguments, "--json"]);
     assert!(mapped.code == 2 && mapped.stdout.starts_with("## saved/"));
     assert_eq!(serde_json::from_str::<Value>(&whole.stdout).unwrap(), result);
     assert!(call(&["notes/count", "--read-only"]).stderr.starts_with("error(denied)"));

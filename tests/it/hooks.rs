@@ -14,7 +14,9 @@ pub fn hook(sandbox: &Sandbox, client: &str, event: &str, mut fields: Value) -> 
     } else {
         ("session_id", ("cwd", json!(sandbox.path("docs"))))
     };
-    (fields[id], fields[folder.0], fields["hook_event_name"]) = ("one".into(), folder.1, event.into());
+    fields[id] = "one".into();
+    fields[folder.0] = folder.1;
+    fields["hook_event_name"] = event.into();
     if fields["transcript_path"].is_null() {
         fields["transcript_path"] = json!(sandbox.path("session.jsonl"));
     }
@@ -111,10 +113,8 @@ fn a_transcript_outlives_its_client_and_the_model_is_told_where_it_is() {
         let before = if client == "cursor" { "preCompact" } else { "PreCompact" };
         hook(&sandbox, client, before, json!({"trigger": "auto"}));
         sandbox.append("session.jsonl", "\n");
-        let (transcript, answer) = (
-            fs::read_to_string(sandbox.path("session.jsonl")).unwrap(),
-            hook(&sandbox, client, before, json!({"trigger": "manual"})),
-        );
+        let transcript = fs::read_to_string(sandbox.path("session.jsonl")).unwrap();
+        let answer = hook(&sandbox, client, before, json!({"trigger": "manual"}));
         assert_eq!(answer.is_null(), client != "cursor");
         fs::remove_file(sandbox.path("session.jsonl")).unwrap();
 

@@ -22,7 +22,8 @@ fn listen(sandbox: &Sandbox, options: &[&str]) -> (Server, String) {
 fn knock(address: &str, path: &str, headers: &str) -> String {
     let body = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": Server::hello()}).to_string();
     let usual = "Content-Type: application/json\r\nAccept: application/json, text/event-stream";
-    let (mut stream, mut start) = (TcpStream::connect(address).unwrap(), [0; 12]);
+    let mut stream = TcpStream::connect(address).unwrap();
+    let mut start = [0; 12];
     let request =
         format!("POST {path} HTTP/1.1\r\n{headers}\r\n{usual}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     stream.write_all(request.as_bytes()).unwrap();

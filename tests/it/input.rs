@@ -2,7 +2,7 @@
 
 use std::io::{Seek, SeekFrom, Write};
 
-use encoding_rs::{GB18030, SHIFT_JIS, WINDOWS_1252};
+use encoding_rs::{GB18030, SHIFT_JIS, WINDOWS_1250, WINDOWS_1252};
 use serde_json::json;
 
 use crate::support::*;
@@ -19,13 +19,19 @@ fn every_way_of_saving_a_file_gives_the_same_text() {
     let chat = std::fs::read_to_string(fixture("formats/messages.jsonl")).unwrap();
     let japanese = "昨夜のデプロイで接続がタイムアウトしました\n表示の問題は明日までに直します\n";
     let french = "Zoé: le café coûte 3 € – c’est cher\nAnne: déjà vu\n";
+    let czech = "Věra: příští schůzka se přesouvá na čtvrtek\nJiří: děkuji, rozpočet ještě není schválený\n";
     let sandbox = Sandbox::new();
     let mut server = sandbox.serve();
-    for (clean, legacy) in
-        [(chinese.as_str(), GB18030), (chat.as_str(), GB18030), (japanese, SHIFT_JIS), (french, WINDOWS_1252)]
-    {
+    for (clean, legacy) in [
+        (chinese.as_str(), GB18030),
+        (chat.as_str(), GB18030),
+        (japanese, SHIFT_JIS),
+        (french, WINDOWS_1252),
+        (czech, WINDOWS_1250),
+    ] {
         let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<u8>>();
-        let (marked, windows) = (format!("\u{feff}{clean}"), clean.replace('\n', "\r\n"));
+        let marked = format!("\u{feff}{clean}");
+        let windows = clean.replace('\n', "\r\n");
         let (front, back) = clean.as_bytes().split_at(20);
         let variants = [
             marked.clone().into_bytes(),
@@ -64,7 +70,7 @@ fn stray_bytes_and_terminal_codes_cost_nothing_else() {
     let mut server = sandbox.serve();
     assert_eq!(
         texts(&server.call("fetch", json!({"path": "a.log"}))),
-        ["预算 ok", "bad \u{fffd} byte", "error: boom", "100%"]
+        ["预算 ok", "bad ÿ byte", "error: boom", "100%"]
     );
     assert_eq!(
         server.grep("error: boom|10%|连接超时"),

@@ -12,7 +12,8 @@ fn at(second: u64) -> String {
 fn service_log() -> String {
     let mut log = String::new();
     for second in 0..7200 {
-        let (time, id) = (at(second), log_id(second));
+        let time = at(second);
+        let id = log_id(second);
         log += &format!("{time} INFO [web] http: GET /api/orders/{second} took {} ms req={id}\n", second % 90);
         log += &format!("{time} ERROR [web] cache: Miss on shard {} req={id}\n", second % 7)
             .repeat(usize::from(second % 100 == 0));
@@ -50,7 +51,8 @@ fn a_service_log_is_summed_up_by_kind() {
 
     // Each pattern that it offers finds that kind's lines.
     for row in digest.lines().filter(|row| row.contains("grep \"") && !row.contains("api")) {
-        let (count, pattern) = (row.split(['×', ' ']).nth(3).unwrap(), row.split('"').nth(1).unwrap());
+        let count = row.split(['×', ' ']).nth(3).unwrap();
+        let pattern = row.split('"').nth(1).unwrap();
         assert_eq!(server.grep(pattern).len().to_string(), count, "{row}");
     }
     for budget in [100, 200, 400] {

@@ -1,5 +1,8 @@
 //! Tests of the real binary, over stdio and from the command line. One binary keeps linking quick.
 
+#![allow(clippy::disallowed_methods, reason = "the threads of a mock are not the product's")]
+
+mod answers;
 mod cli;
 mod compact;
 mod docs;
@@ -10,15 +13,20 @@ mod gateway;
 mod hooks;
 mod http;
 mod input;
+mod layers;
 mod logs;
+mod measure;
 mod mock;
 mod model;
+#[cfg(unix)]
+mod ownership;
 mod paging;
 mod paths;
 mod processes;
 mod project;
 mod protocol;
 mod remote;
+mod renderings;
 mod secrets;
 mod setup;
 mod skills;

@@ -62,7 +62,9 @@ struct Mock {
 impl Mock {
     /// The messages that one from the client leads to.
     fn take(&mut self, message: &Value) -> Vec<Value> {
-        let (id, params, mut out) = (&message["id"], &message["params"], Vec::new());
+        let id = &message["id"];
+        let params = &message["params"];
+        let mut out = Vec::new();
         let capabilities = json!({"tools": {"listChanged": true}, "prompts": {}});
         let mut result = match (
             message["method"].as_str().unwrap_or("answer"),
@@ -83,8 +85,11 @@ impl Mock {
                     "instructions": "Notes are filed by quarter."})
             }
             ("tools/list", _) => {
-                let (mut all, start) = (tools(), params["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap()));
-                all.extend(self.has_grown.then(|| json!({"name": "grown", "inputSchema": {"type": "object"}})));
+                let mut all = tools();
+                let start = params["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
+                if self.has_grown {
+                    all.push(json!({"name": "grown", "inputSchema": {"type": "object"}}));
+                }
                 let mut page =
                     json!({"tools": all[start..all.len().min(start + 4)], "ttlMs": 0, "cacheScope": "private"});
                 if start + 4 < all.len() {
@@ -121,9 +126,9 @@ impl Mock {
             ("tools/call", "flood") => said("x".repeat(70 << 20)),
             ("tools/call", name) => {
                 self.has_grown |= name == "grow";
-                out.extend(
-                    (name == "grow").then(|| json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})),
-                );
+                if name == "grow" {
+                    out.push(json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}));
+                }
                 said(&params["arguments"])
             }
             _ => {
@@ -151,7 +156,8 @@ fn stdio() {
         .append(true)
         .open(std::env::home_dir().unwrap().join(format!("heard-{mode}")))
         .unwrap();
-    let (mut mock, mut stdout) = (Mock { is_modern: mode == "modern", ..Mock::default() }, std::io::stdout());
+    let mut mock = Mock { is_modern: mode == "modern", ..Mock::default() };
+    let mut stdout = std::io::stdout();
     log.write_all(format!("start {}\n", std::process::id()).as_bytes()).unwrap();
     // The test harness has already greeted the client on stdout.
     writeln!(stdout, "\nstarting up").unwrap();
@@ -192,7 +198,8 @@ impl Remote {
             refresh_status: Arc::new(200.into()),
             refreshes: Arc::default(),
         };
-        let (own, mut mock) = (remote.clone(), Mock { is_modern, ..Mock::default() });
+        let own = remote.clone();
+        let mut mock = Mock { is_modern, ..Mock::default() };
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 let mut reader = BufReader::new(&stream);
@@ -206,7 +213,8 @@ impl Remote {
                 let body = std::io::read_to_string(reader.take(header("content-length").parse().unwrap_or(0))).unwrap();
                 let (status, body) =
                     own.respond(head.first().map_or("", String::as_str), header("authorization"), &body, &mut mock);
-                let (body, origin) = (if body.is_null() { String::new() } else { body.to_string() }, &own.origin);
+                let body = if body.is_null() { String::new() } else { body.to_string() };
+                let origin = &own.origin;
                 let challenge = if status == 401 {
                     format!("WWW-Authenticate: Bearer resource_metadata=\"{origin}/resource\"\r\n")
                 } else {
@@ -223,7 +231,8 @@ impl Remote {
     }
 
     fn respond(&self, request: &str, authorization: &str, body: &str, mock: &mut Mock) -> (u64, Value) {
-        let (origin, accepted) = (&self.origin, self.accepted.lock().unwrap().clone());
+        let origin = &self.origin;
+        let accepted = self.accepted.lock().unwrap().clone();
         let token = json!({"access_token": accepted.trim_start_matches("Bearer "), "token_type": "Bearer", "refresh_token": "again", "expires_in": 3600});
         match request.trim_end_matches(" HTTP/1.1") {
             "GET /resource" | "GET /.well-known/oauth-protected-resource/mcp" => {

@@ -18,7 +18,8 @@ fn tiny_model() -> [(&'static str, Vec<u8>); 3] {
     let tokenizer =
         json!({"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"}, "model": vocabulary});
     let words = vec![0.0, 0.0, 0.0, 0.0, 1.0, -1.0, 0.0, 0.0, 0.0, 0.0, 1.0, -1.0];
-    let (mut header, mut data) = (json!({}), Vec::new());
+    let mut header = json!({});
+    let mut data = Vec::new();
     for (name, shape, values) in [
         ("word_embeddings.weight", vec![3, 4], words),
         ("position_embeddings.weight", vec![128, 4], vec![0.0; 512]),
@@ -53,8 +54,10 @@ fn serve(sandbox: &Sandbox) -> Server {
 
 /// A hub that breaks off the weights half way the first time. It notes where each request for them starts.
 fn hub(is_honest: bool) -> (String, Arc<Mutex<Vec<usize>>>) {
-    let (listener, starts) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<usize>>>::default());
-    let (origin, noted) = (format!("http://{}", listener.local_addr().unwrap()), Arc::clone(&starts));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let starts = Arc::<Mutex<Vec<usize>>>::default();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    let noted = Arc::clone(&starts);
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let head: Vec<String> =
@@ -69,7 +72,8 @@ fn hub(is_honest: bool) -> (String, Arc<Mutex<Vec<usize>>>) {
                 .iter()
                 .find_map(|line| line.strip_prefix("range: bytes=")?.trim_end_matches('-').parse().ok())
                 .unwrap_or(0);
-            let (is_weights, is_get) = (name == "model.safetensors", head[0].starts_with("GET"));
+            let is_weights = name == "model.safetensors";
+            let is_get = head[0].starts_with("GET");
             let hash: String = Sha256::digest(if is_honest || !is_weights { &bytes[..] } else { b"other" })
                 .iter()
                 .map(|byte| format!("{byte:02x}"))
@@ -83,7 +87,9 @@ fn hub(is_honest: bool) -> (String, Arc<Mutex<Vec<usize>>>) {
             .unwrap();
             let mut noted = noted.lock().unwrap();
             let end = if is_weights && noted.is_empty() { 1000 } else { bytes.len() };
-            noted.extend((is_weights && is_get).then_some(start));
+            if is_weights && is_get {
+                noted.push(start);
+            }
             stream.write_all(if is_get { &bytes[start..end] } else { &[] }).unwrap();
         }
     });
@@ -96,7 +102,8 @@ fn install(sandbox: &Sandbox, hub: &str, name: &str) -> Output {
 
 #[test]
 fn a_download_resumes_and_a_running_server_takes_it_up_until_it_is_removed() {
-    let (sandbox, (hub, starts)) = (shop(), hub(true));
+    let sandbox = shop();
+    let (hub, starts) = hub(true);
     let mut server = serve(&sandbox);
     let sail = json!({"query": "sail"});
     assert!(install(&sandbox, &hub, "us/tiny").stderr.contains("Run the same command to resume"));
@@ -120,7 +127,8 @@ fn a_download_resumes_and_a_running_server_takes_it_up_until_it_is_removed() {
 
 #[test]
 fn a_download_that_is_wrong_is_not_installed() {
-    let (sandbox, (hub, _)) = (shop(), hub(false));
+    let sandbox = shop();
+    let (hub, _) = hub(false);
     install(&sandbox, &hub, "us/tiny");
     for (name, says) in [("us/tiny", "thrown away"), ("us/none", "404"), ("../x", "not a model's name")] {
         let output = install(&sandbox, &hub, name);
@@ -157,7 +165,9 @@ fn a_model_that_does_not_work_gives_one_note_and_word_ranking() {
         ),
         ("tokenizer.json", b"{}", "tokenizer.json cannot be read"),
     ] {
-        tiny_model().iter().for_each(|(name, bytes)| sandbox.write(&format!("mine/{name}"), bytes));
+        for (name, bytes) in &tiny_model() {
+            sandbox.write(&format!("mine/{name}"), bytes);
+        }
         sandbox.write(&format!("mine/{file}"), content);
         expect(says);
     }
@@ -166,7 +176,8 @@ fn a_model_that_does_not_work_gives_one_note_and_word_ranking() {
 #[test]
 #[ignore = "needs the models that .ci/model installs"]
 fn real_models_find_what_words_alone_miss() {
-    let (sandbox, models) = (Sandbox::new(), std::env::var("TEST_MODELS").unwrap());
+    let sandbox = Sandbox::new();
+    let models = std::env::var("TEST_MODELS").unwrap();
     let tools = [
         ("kill_process", "Terminate a running program by its PID"),
         ("get_forecast", "Rain and temperature for a city"),

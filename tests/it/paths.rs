@@ -21,7 +21,9 @@ fn every_listed_name_opens_unchanged() {
     if cfg!(unix) {
         names.extend(["two\nlines.txt", "two%0Alines.txt", "at 12:30.txt", "a.txt:1-2", "back\\slash"]);
     }
-    names.iter().enumerate().for_each(|(n, name)| sandbox.write(&format!("docs/{name}"), format!("shared word{n}\n")));
+    for (n, name) in names.iter().enumerate() {
+        sandbox.write(&format!("docs/{name}"), format!("shared word{n}\n"));
+    }
     let mut server = sandbox.serve();
     let paths = |reply: String| quotes(&reply).into_iter().map(|(path, ..)| path).collect::<Vec<_>>();
     let listings = [
@@ -74,7 +76,9 @@ fn a_path_may_be_relative_absolute_or_ranged() {
 #[test]
 fn clashing_roots_get_the_same_names_in_any_order() {
     let sandbox = Sandbox::new();
-    ["a/logs/x", "b/logs/x", "notes/x"].iter().for_each(|path| sandbox.write(path, path));
+    for path in &["a/logs/x", "b/logs/x", "notes/x"] {
+        sandbox.write(path, path);
+    }
     let listed = |first, second| sandbox.serve_with(&["--root", first, "--root", second, "--root", "notes"]).grep("x");
     let found = listed("a/logs", "b/logs");
     assert_eq!(found, listed("b/logs", "a/logs"));
@@ -90,7 +94,9 @@ fn a_walk_honours_ignore_rules_but_keeps_logs() {
     sandbox.write("docs/sub/.ignore", "!kept.tmp\n");
     let shown = ["docs/a.txt", "docs/app.log.1", "docs/build/out.log", "docs/sub/kept.tmp"];
     let hidden = ["docs/a.tmp", "docs/build/out.txt", "docs/.git/x", "docs/node_modules/x", "docs/target/x"];
-    shown.iter().chain(&hidden).for_each(|path| sandbox.write(path, "needle\n"));
+    for path in shown.iter().chain(&hidden) {
+        sandbox.write(path, "needle\n");
+    }
     let mut server = sandbox.serve();
     assert_eq!(server.grep("needle"), shown.map(|path| format!("{path}:1: needle")));
     for path in hidden {

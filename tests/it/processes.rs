@@ -22,7 +22,9 @@ fn every_process_finds_what_any_saved_and_another_takes_over_indexing() {
     eventually(|| sandbox.has_commit());
     servers.extend([sandbox.serve(), sandbox.serve()]);
     let words = ["aardvark", "barracuda", "chinchilla", "dromedary"];
-    servers.iter_mut().zip(words).for_each(|(server, word)| drop(server.call("save", json!({"content": word}))));
+    for (server, word) in servers.iter_mut().zip(words) {
+        let _ = server.call("save", json!({"content": word}));
+    }
     assert_eq!(sandbox.run(&["save", words[3], "--root", "docs"]).code, 0);
     servers.remove(0);
     for word in words {
@@ -90,14 +92,17 @@ fn writers_killed_at_random_lose_nothing_that_was_acknowledged() {
             let start = |arguments: &[&str]| {
                 sandbox.command(arguments).args(["--root", "docs"]).stdout(Stdio::piped()).spawn().unwrap()
             };
-            let (mut indexer, mut saver) = (start(&["index"]), start(&["save", &content("killed", n)]));
+            let mut indexer = start(&["index"]);
+            let mut saver = start(&["save", &content("killed", n)]);
             std::thread::sleep(Duration::from_micros(random % 30_000));
             saver.kill().unwrap();
             std::thread::sleep(Duration::from_millis(random % (300 + 20 * n)));
             indexer.kill().unwrap();
             indexer.wait().unwrap();
             let said = String::from_utf8(saver.wait_with_output().unwrap().stdout).unwrap();
-            acknowledged.extend((!said.is_empty()).then(|| (heading(&said), content("killed", n))));
+            if !said.is_empty() {
+                acknowledged.push((heading(&said), content("killed", n)));
+            }
         }
         is_done.store(true, Ordering::Relaxed);
         others.into_iter().flat_map(|thread| thread.join().unwrap()).chain(acknowledged).collect()

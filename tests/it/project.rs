@@ -99,13 +99,17 @@ fn a_folder_names_its_guides_from_the_root_down() {
 
 #[test]
 fn a_new_conversation_sees_what_there_is_and_picks_up_the_work() {
-    let (sandbox, skills, tools) = (handbook(), fixture("demo/skills"), fixture("demo/tools"));
+    let sandbox = handbook();
+    let skills = fixture("demo/skills");
+    let tools = fixture("demo/tools");
     let mut first = sandbox.serve();
     first.call(
         "save",
         json!({"path": "notes/progress.md", "content": "# Move the refunds\nNext step: write to finance"}),
     );
-    (0..5).for_each(|n| drop(first.call("save", json!({"content": format!("result {n}")}))));
+    for n in 0..5 {
+        let _ = first.call("save", json!({"content": format!("result {n}")}));
+    }
     sandbox.run(&["run", "--root", "docs", "--", BINARY, "no-such-command"]);
     let mut second = sandbox.serve_with(&["--root", "docs", "--skills", &skills, "--tools", &tools]);
     let map = second.call("browse", json!({}));
@@ -146,7 +150,9 @@ fn a_new_conversation_sees_what_there_is_and_picks_up_the_work() {
 #[test]
 fn a_path_is_completed_from_any_part_of_it() {
     let sandbox = Sandbox::new();
-    ["docs/Q3 会议.txt", "docs/other.txt"].iter().for_each(|path| sandbox.write(path, "one\n"));
+    for path in &["docs/Q3 会议.txt", "docs/other.txt"] {
+        sandbox.write(path, "one\n");
+    }
     let request =
         json!({"ref": {"type": "ref/prompt", "name": "act_on_meeting"}, "argument": {"name": "path", "value": "q3"}});
     let answer = sandbox.serve().request("completion/complete", request);
@@ -184,7 +190,8 @@ fn three_processes_hand_in_results_and_the_parent_combines_them() {
         for (part, bugs) in [("api", 1), ("db", 2), ("web", 4)] {
             let sandbox = &sandbox;
             scope.spawn(move || {
-                let (mut child, path) = (sandbox.serve(), format!("notes/audit/{part}.json"));
+                let mut child = sandbox.serve();
+                let path = format!("notes/audit/{part}.json");
                 if part == "db" {
                     let refusal = child.try_call("save", json!({"path": path, "content": {"bugs": "two"}}));
                     let faults =

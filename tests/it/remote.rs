@@ -35,7 +35,8 @@ fn sign_in(sandbox: &Sandbox) {
 #[test]
 fn headers_reach_a_server_of_either_era() {
     for is_modern in [false, true] {
-        let (sandbox, remote) = (Sandbox::new(), Remote::start(is_modern));
+        let sandbox = Sandbox::new();
+        let remote = Remote::start(is_modern);
         configure(
             &sandbox,
             json!({"web": {"type": "http", "url": format!("{}/mcp", remote.origin), "headers": {"Authorization": "Bearer ${KEY:-first}"}}}),
@@ -49,7 +50,8 @@ fn headers_reach_a_server_of_either_era() {
 
 #[test]
 fn signing_in_works_for_a_running_server_and_tokens_are_refreshed() {
-    let (sandbox, remote) = (Sandbox::new(), Remote::start(false));
+    let sandbox = Sandbox::new();
+    let remote = Remote::start(false);
     configure(&sandbox, json!({"web": {"url": format!("{}/mcp", remote.origin)}}));
     let mut server = sandbox.serve_with(&["--root", ".", "--servers", "servers.json"]);
     server.fails("call_tool", json!({"name": "web/count"}), "needs_auth", "lazyctx login web");
@@ -70,15 +72,17 @@ fn signing_in_works_for_a_running_server_and_tokens_are_refreshed() {
 #[test]
 fn a_refresh_that_always_fails_ends_in_one_request_to_sign_in() {
     for (status, tries) in [(400, 1), (503, 3)] {
-        let (sandbox, remote) = (Sandbox::new(), Remote::start(false));
+        let sandbox = Sandbox::new();
+        let remote = Remote::start(false);
         configure(&sandbox, json!({"web": {"url": format!("{}/mcp", remote.origin)}, "notes": mock::entry("modern")}));
         sign_in(&sandbox);
         *remote.accepted.lock().unwrap() = "Bearer second".into();
         remote.refresh_status.store(status, Ordering::Relaxed);
         let mut server = serve(&sandbox);
         eventually(|| server.try_call("call_tool", json!({"name": "web/count"})).starts_with("error(needs_auth)"));
-        (0..10)
-            .for_each(|_| server.fails("call_tool", json!({"name": "web/count"}), "needs_auth", "lazyctx login web"));
+        for _ in 0..10 {
+            server.fails("call_tool", json!({"name": "web/count"}), "needs_auth", "lazyctx login web");
+        }
         assert_eq!(remote.refreshes.load(Ordering::Relaxed), tries);
         assert_eq!(server.call("call_tool", json!({"name": "notes/count"})), "1");
         sign_in(&sandbox);

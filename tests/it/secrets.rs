@@ -79,9 +79,13 @@ fn a_private_key_is_masked_from_any_line() {
 fn credential_files_open_only_if_allowed() {
     let sandbox = Sandbox::new();
     let paths = ["docs/.env", "docs/.env.local", "docs/id_rsa", "docs/tls.key", "docs/.netrc"];
-    paths.iter().for_each(|path| sandbox.write(path, "needle\n"));
+    for path in &paths {
+        sandbox.write(path, "needle\n");
+    }
     let mut server = sandbox.serve();
-    paths.iter().for_each(|path| server.fails("fetch", json!({"path": path}), "denied", "allow_credentials"));
+    for path in &paths {
+        server.fails("fetch", json!({"path": path}), "denied", "allow_credentials");
+    }
     assert!(server.grep("needle").is_empty());
     #[cfg(unix)]
     {
@@ -90,4 +94,19 @@ fn credential_files_open_only_if_allowed() {
     }
     sandbox.write("own/config.toml", "allow_credentials = ['.env.local']");
     assert_eq!(sandbox.serve().grep("needle"), ["docs/.env.local:1: needle"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_users_own_patterns_hide_what_a_failing_server_said() {
+    let sandbox = Sandbox::new();
+    sandbox.write("own/config.toml", "mask_patterns = ['badge-[0-9]+']");
+    let fails = json!({"command": "sh", "args": ["-c", "echo error: badge-$((40 + 2)) has expired >&2; exit 1"]});
+    crate::gateway::configure(&sandbox, json!({"door": fails}));
+    for command in [&["tool-manual"][..], &["call", "door/open"], &["status"]] {
+        let output = sandbox.run(&[command, &["--servers", "servers.json"]].concat());
+        let said = output.stdout + &output.stderr;
+        assert!(said.contains("[masked] has expired") && !said.contains("badge-42"), "{said}");
+    }
+    assert!(!files_under(&sandbox.path("own")).iter().any(|file| holds(file, "badge-42")));
 }

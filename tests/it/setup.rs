@@ -85,8 +85,11 @@ fn every_client_is_set_up_once_and_left_byte_for_byte() {
             let sandbox = Sandbox::new();
             let root = if cfg!(windows) { "会议 it's $x" } else { "会议 it's \"$x\"" };
             sandbox.write(&format!("{root}/a.txt"), "zebra\n");
-            before.inspect(|text| sandbox.write(&file, text));
-            let (original, asked) = (home(&sandbox), [&[client, "--root", root, "--chats"], parts].concat());
+            if let Some(text) = &before {
+                sandbox.write(&file, text);
+            }
+            let original = home(&sandbox);
+            let asked = [&[client, "--root", root, "--chats"], parts].concat();
 
             let shown = setup(&sandbox, &[&asked[..], &["--dry-run"]].concat());
             assert!(shown.lines().any(|line| line.starts_with('+') && line.contains("--chats")), "{shown}");
@@ -94,7 +97,8 @@ fn every_client_is_set_up_once_and_left_byte_for_byte() {
 
             let said = setup(&sandbox, &asked);
             assert!(said.contains("It works") && said.contains("backup: ") == before.is_some(), "{said}");
-            let (entry, written) = (settings(&sandbox, &file)[key]["lazyctx"].clone(), home(&sandbox));
+            let entry = settings(&sandbox, &file)[key]["lazyctx"].clone();
+            let written = home(&sandbox);
             assert_eq!(strings(&entry["args"]).contains(&"--all-projects"), client == "claude-desktop");
             assert_eq!(launch(&sandbox, &entry).grep("zebra").len(), 1);
             if before.is_some_and(|text| !text.is_empty()) {
@@ -177,7 +181,8 @@ fn a_file_that_cannot_be_used_leaves_every_file_untouched() {
     for (client, file, content, cause) in cases {
         let sandbox = Sandbox::new();
         sandbox.write(file, content);
-        let (before, output) = (home(&sandbox), sandbox.run(&["setup", client, "--hooks", "--root", "docs"]));
+        let before = home(&sandbox);
+        let output = sandbox.run(&["setup", client, "--hooks", "--root", "docs"]);
         assert!(
             output.code == 2 && output.stderr.contains(cause) && !output.stderr.contains("hunter2"),
             "{}",
@@ -220,8 +225,10 @@ fn the_open_project_comes_before_the_roots() {
 #[test]
 fn adopted_servers_work_behind_the_gateway_and_come_back() {
     for (client, file, key, _) in clients().into_iter().filter(|(client, ..)| ["cursor", "codex"].contains(client)) {
-        let (sandbox, mut notes) = (Sandbox::new(), mock::entry("legacy"));
-        (notes["env"]["KEY"], notes["cwd"]) = ("open sesame".into(), json!(sandbox.path("")));
+        let sandbox = Sandbox::new();
+        let mut notes = mock::entry("legacy");
+        notes["env"]["KEY"] = "open sesame".into();
+        notes["cwd"] = json!(sandbox.path(""));
         let mut limited = notes.clone();
         limited["disabled_tools"] = json!(["reply"]);
         let table = |name: &str, entry: &Value| {
@@ -260,8 +267,10 @@ fn adopted_servers_work_behind_the_gateway_and_come_back() {
         setup(&sandbox, &[client, "--adopt"]);
         let status = sandbox.run(&["status"]).stdout;
         assert!(status.contains("notes · synced"), "{status}");
-        let (listed, mut changed) = (format!("own/store/clients/{client}/servers.json"), servers.clone());
-        (changed["notes"]["env"]["KEY"], changed["added"]) = ("new".into(), json!({"command": "added"}));
+        let listed = format!("own/store/clients/{client}/servers.json");
+        let mut changed = servers.clone();
+        changed["notes"]["env"]["KEY"] = "new".into();
+        changed["added"] = json!({"command": "added"});
         sandbox
             .write(&listed, json!({"mcpServers": {"notes": changed["notes"], "added": changed["added"]}}).to_string());
         setup(&sandbox, &[client, "--remove"]);
@@ -272,7 +281,8 @@ fn adopted_servers_work_behind_the_gateway_and_come_back() {
 #[test]
 fn comments_outlast_adoption_and_later_edits() {
     let mock = mock::entry("legacy");
-    let (command, args) = (&mock["command"], &mock["args"]);
+    let command = &mock["command"];
+    let args = &mock["args"];
     let toml = format!(
         "# c1\n\n[mcp_servers.m]\ncommand = {command} # c2\nargs = {args}\n[mcp_servers.m.env]\n# c3\nMOCK = 'legacy'\n\n# c4\n[a]\nb = 1\n# c5\n"
     );
@@ -340,4 +350,25 @@ fn removal_needs_the_store_that_has_the_receipt_unless_that_is_gone() {
     fs::remove_dir_all(sandbox.path("own")).unwrap();
     setup(&sandbox, &["cursor", "--remove"]);
     assert!(home(&sandbox).into_values().flatten().all(|text| !text.contains("lazyctx")));
+}
+
+#[test]
+fn opencode_gets_its_own_shape_of_entry_in_whichever_file_it_has() {
+    for name in ["opencode.json", "opencode.jsonc"] {
+        let sandbox = Sandbox::new();
+        let file = format!(".config/opencode/{name}");
+        sandbox.write("docs/a.txt", "zebra\n");
+        sandbox.write(&file, "{\n  // mine\n  \"theme\": \"dark\"\n}\n");
+        let original = home(&sandbox);
+        assert!(setup(&sandbox, &["opencode", "--root", "docs"]).contains("It works"));
+        let entry = settings(&sandbox, &file)["mcp"]["lazyctx"].clone();
+        let words = strings(&entry["command"]);
+        assert_eq!((&entry["type"], entry.get("args")), (&json!("local"), None));
+        let usual = json!({"command": words[0], "args": words[1..], "env": entry["environment"]});
+        assert_eq!(launch(&sandbox, &usual).grep("zebra").len(), 1);
+        assert!(setup(&sandbox, &["opencode"]).contains("needs no change"));
+        assert_eq!(sandbox.run(&["setup", "opencode", "--adopt"]).code, 2);
+        setup(&sandbox, &["opencode", "--remove"]);
+        assert_eq!(home(&sandbox), original);
+    }
 }

@@ -72,8 +72,12 @@ fn a_models_skill_is_marked_shadows_nothing_and_is_never_always_visible() {
 #[test]
 fn linked_skills_are_found_once_and_a_long_list_is_whole() {
     let sandbox = Sandbox::new();
-    (0..297).for_each(|n| skill(&sandbox, &format!("all/s{n}"), &format!("{} topic{n}", "Filler words. ".repeat(60))));
-    ["kept/by-folder", "kept/by-file", "all/z/s1"].iter().for_each(|folder| skill(&sandbox, folder, "Linked"));
+    for n in 0..297 {
+        skill(&sandbox, &format!("all/s{n}"), &format!("{} topic{n}", "Filler words. ".repeat(60)));
+    }
+    for folder in &["kept/by-folder", "kept/by-file", "all/z/s1"] {
+        skill(&sandbox, folder, "Linked");
+    }
     sandbox.write("kept/by-file/scripts/go.py", "print(1)");
     std::fs::create_dir(sandbox.path("all/by-file")).unwrap();
     for (target, link) in [
@@ -94,10 +98,12 @@ fn linked_skills_are_found_once_and_a_long_list_is_whole() {
     );
     assert!(always_visible(&mut server).ends_with("299 skills are available."));
 
-    let (mut served, mut cursor) = (0, json!({}));
+    let mut served = 0;
+    let mut cursor = json!({});
     while cursor != json!({"cursor": null}) {
         let page = server.request("skills/list", cursor)["result"].clone();
-        (served, cursor) = (served + page["skills"].as_array().unwrap().len(), json!({"cursor": page["nextCursor"]}));
+        served += page["skills"].as_array().unwrap().len();
+        cursor = json!({"cursor": page["nextCursor"]});
     }
     assert_eq!(served, 299);
 }

@@ -50,7 +50,9 @@ fn a_note_is_appended_to_and_keeps_what_it_replaces() {
 #[test]
 fn listings_cover_this_project_and_what_has_none() {
     let sandbox = Sandbox::new();
-    ["repo/.git/HEAD", "repo/a/x", "repo/b/x"].iter().for_each(|path| sandbox.write(path, ""));
+    for path in &["repo/.git/HEAD", "repo/a/x", "repo/b/x"] {
+        sandbox.write(path, "");
+    }
     let mut saved = Vec::new();
     for (options, word) in [(&["--root", "repo/a"][..], "ours"), (&["--root", "docs"], "theirs"), (&[], "nobody's")] {
         let mut server = sandbox.serve_with(options);
@@ -67,11 +69,8 @@ fn listings_cover_this_project_and_what_has_none() {
 
 #[test]
 fn a_store_of_format_1_opens_whole() {
-    let (sandbox, source) = (Sandbox::new(), std::path::PathBuf::from(fixture("store-v1")));
-    for file in files_under(&source) {
-        sandbox
-            .write(&format!("own/store/{}", file.strip_prefix(&source).unwrap().display()), fs::read(&file).unwrap());
-    }
+    let sandbox = Sandbox::new();
+    sandbox.copy(fixture("store-v1").as_ref(), "own/store");
     let mut server = sandbox.serve_with(&["--all-projects"]);
     let mut paths = entries(&server.call("glob", json!({"pattern": "**"})));
     paths.sort();
@@ -111,4 +110,16 @@ fn a_newer_store_is_refused_untouched() {
     let output = sandbox.run(&["serve"]);
     assert!(output.code == 2 && output.stderr.contains("has format \"2\""));
     assert_eq!(files_under(&sandbox.path("own/store")), [sandbox.path("own/store/FORMAT")]);
+}
+
+#[test]
+fn a_shared_note_is_one_note_by_either_of_its_paths() {
+    let sandbox = Sandbox::new();
+    sandbox.serve_with(&[]).call("save", json!({"path": "tips.md", "content": "tip one"}));
+    let mut server = sandbox.serve();
+    server.call("save", json!({"path": "tips.md", "content": "tip two", "append": true}));
+    assert_eq!(texts(&server.call("fetch", json!({"path": "notes/tips.md"}))), ["tip one", "tip two"]);
+    server.call("save", json!({"path": "notes/@shared/tips.md", "content": "tip three"}));
+    assert_eq!(sandbox.run(&["forget", "notes/tips.md"]).code, 0);
+    assert!(!files_under(&sandbox.path("own/store")).iter().any(|file| holds(file, "tip one")));
 }

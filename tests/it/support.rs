@@ -73,6 +73,13 @@ impl Sandbox {
         fs::write(self.path(path), content).unwrap();
     }
 
+    /// Copies all that is in a folder.
+    pub fn copy(&self, folder: &Path, to: &str) {
+        for file in files_under(folder) {
+            self.write(&format!("{to}/{}", file.strip_prefix(folder).unwrap().display()), fs::read(&file).unwrap());
+        }
+    }
+
     pub fn append(&self, path: &str, content: &str) {
         let mut file = fs::File::options().append(true).open(self.path(path)).unwrap();
         file.write_all(content.as_bytes()).unwrap();
@@ -242,7 +249,8 @@ impl Drop for Server {
 
 /// Each `N: ` line, with the path of the heading above it.
 pub fn quotes(reply: &str) -> Vec<(String, u64, String)> {
-    let (mut path, mut quotes) = ("", Vec::new());
+    let mut path = "";
+    let mut quotes = Vec::new();
     for row in reply.split('\n') {
         if let Some(heading) = row.strip_prefix("## ") {
             path = heading.split(" · ").next().unwrap();

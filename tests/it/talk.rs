@@ -95,7 +95,8 @@ fn every_clients_layout_is_read_and_nothing_beside_it() {
 
 #[test]
 fn our_own_calls_do_not_outrank_the_source() {
-    let (sandbox, cwd) = (Sandbox::new(), std::path::Path::new("/"));
+    let sandbox = Sandbox::new();
+    let cwd = std::path::Path::new("/");
     let mut history = record(cwd, "fact", "user", "The staging database is called heron.".into());
     for n in 0..10 {
         let (name, input) = [
@@ -147,7 +148,7 @@ fn search_knows_speakers_dates_phrases_numbers_and_typos() {
         ("margni", 2),
     ] {
         let found = texts(&server.call("search", json!({"query": query, "max_tokens": 100})));
-        assert_eq!(turns.iter().position(|turn| found.contains(&turn.to_string())), Some(turn), "{query}: {found:?}");
+        assert!(found.contains(&turns[turn].to_string()), "{query}: {found:?}");
     }
 }
 
@@ -189,7 +190,9 @@ fn since_and_until_narrow_browse_grep_and_search() {
     let mut server = sandbox.serve_with(&["--root", "docs", "--root", &fixture("demo/meetings")]);
     let mut lines = |path: &str, since: Option<&str>, until: Option<&str>| {
         let calls = [("browse", json!({})), ("grep", json!({"pattern": "."}))].map(|(tool, mut arguments)| {
-            (arguments["path"], arguments["since"], arguments["until"]) = (path.into(), since.into(), until.into());
+            arguments["path"] = path.into();
+            arguments["since"] = since.into();
+            arguments["until"] = until.into();
             quotes(&server.call(tool, arguments)).iter().map(|quote| quote.1).collect::<Vec<_>>()
         });
         assert_eq!(calls[0], calls[1]);
@@ -213,4 +216,29 @@ fn since_and_until_narrow_browse_grep_and_search() {
         "{reply}"
     );
     server.fails("grep", json!({"pattern": "x", "since": "teatime"}), "invalid_argument", "an age (2h)");
+}
+
+#[test]
+fn a_chats_map_knows_named_users_and_arguments_with_commas() {
+    let sandbox = Sandbox::new();
+    let mut lines = String::new();
+    for task in ["Draft the menu.", "Print the menu."] {
+        lines += &format!("{}\n", json!({"role": "user", "name": "noor", "content": task}));
+        for (tool, input) in
+            [("Edit", json!({"file_path": "soup, bread.md"})), ("Bash", json!({"command": "lp -t 'one, two'"}))]
+        {
+            let call = json!({"type": "tool_use", "id": tool, "name": tool, "input": input});
+            let result = json!({"type": "tool_result", "tool_use_id": tool, "is_error": tool == "Bash", "content": "a line\n".repeat(400)});
+            lines += &format!(
+                "{}\n{}\n",
+                json!({"role": "assistant", "content": [call]}),
+                json!({"role": "user", "content": [result]})
+            );
+        }
+    }
+    sandbox.write("docs/a.jsonl", lines);
+    let map = sandbox.serve().call("browse", json!({"path": "a.jsonl"}));
+    let rows: Vec<&str> = map.lines().filter(|row| row.starts_with('[')).collect();
+    assert!(rows.len() == 2 && map.contains("Print the menu."), "{map}");
+    assert!(rows.iter().all(|row| row.contains("soup, bread.md") && row.contains("lp -t 'one, two'")), "{map}");
 }

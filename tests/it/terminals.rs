@@ -181,7 +181,8 @@ fn a_command_runs_and_prints_in_full_when_it_cannot_be_recorded() {
 
 #[test]
 fn a_secret_in_a_command_stays_out_of_metadata_and_replies() {
-    let (sandbox, secret) = (Sandbox::new(), format!("ghp_{}", "a1B2".repeat(9)));
+    let sandbox = Sandbox::new();
+    let secret = format!("ghp_{}", "a1B2".repeat(9));
     assert!(sandbox.run(&["run", "--root", "docs", "--", "echo", &secret]).stdout.contains(&secret));
     assert!(!sandbox.serve().call("browse", json!({"path": "terminals/last"})).contains(&secret));
     let metadata = files_under(&sandbox.path("own/store/metadata"));
@@ -220,8 +221,11 @@ impl Typist {
         {
             command.env(name, value);
         }
-        let (child, screen) = (pair.slave.spawn_command(command).unwrap(), Arc::<Mutex<Vec<u8>>>::default());
-        let (mut reader, shown, mut buffer) = (pair.master.try_clone_reader().unwrap(), Arc::clone(&screen), [0; 4096]);
+        let child = pair.slave.spawn_command(command).unwrap();
+        let screen = Arc::<Mutex<Vec<u8>>>::default();
+        let mut reader = pair.master.try_clone_reader().unwrap();
+        let shown = Arc::clone(&screen);
+        let mut buffer = [0; 4096];
         std::thread::spawn(move || {
             while let Ok(count @ 1..) = reader.read(&mut buffer) {
                 shown.lock().unwrap().extend(&buffer[..count]);
@@ -310,4 +314,13 @@ fn a_shell_ends_with_its_piped_input() {
     let output =
         Output::of(sandbox.command(&["shell", "bash"]).stdin(std::fs::File::open(sandbox.path("keys")).unwrap()));
     assert!(output.code == 0 && output.stdout.contains("a2"));
+}
+
+#[test]
+fn a_command_that_passed_keeps_its_last_line_though_its_lines_have_times() {
+    let sandbox = Sandbox::new();
+    sandbox.write("output", log_lines(0..3000) + "2026-03-09T14:00:01Z INFO wrote the report to out.pdf\n");
+    assert_eq!(sandbox.run(&["run", "--", "cat", "output"]).code, 0);
+    let digest = sandbox.run(&["browse", "terminals/last"]).stdout;
+    assert!(quotes(&digest).iter().any(|(_, number, text)| *number == 3001 && text.contains("out.pdf")), "{digest}");
 }

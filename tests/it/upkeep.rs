@@ -49,15 +49,19 @@ fn the_quota_holds_and_a_live_sessions_handles_go_last() {
     let sandbox = Sandbox::new();
     sandbox.write("own/config.toml", "quota_mb = 10");
     let content = |n: u32| json!({"content": format!("{n} {}\n", "word ".repeat(200)).repeat(2000)});
-    let (mut idle, mut ended) = (sandbox.serve(), sandbox.serve());
+    let mut idle = sandbox.serve();
+    let mut ended = sandbox.serve();
     let held = heading(&idle.call("save", content(0)));
     let others: Vec<String> = (1..4).map(|n| heading(&ended.call("save", content(n)))).collect();
     ended.call("save", json!({"content": "keep", "path": "notes/plan.md"}));
     drop(ended);
     age(&sandbox, &held, 30);
-    others.iter().zip([9, 20, 8]).for_each(|(path, days)| age(&sandbox, path, days));
+    for (path, days) in others.iter().zip([9, 20, 8]) {
+        age(&sandbox, path, days);
+    }
 
-    let (mut busy, all) = (sandbox.serve(), [&others[1], &others[0], &others[2], &held]);
+    let mut busy = sandbox.serve();
+    let all = [&others[1], &others[0], &others[2], &held];
     for (step, n) in (4..8).enumerate() {
         busy.call("save", content(n));
         assert!(all.iter().enumerate().all(|(place, path)| is_stored(&sandbox, path) == (place > step)), "step {step}");
@@ -91,7 +95,9 @@ fn a_handle_works_later_and_once_evicted_says_what_to_run_again() {
     assert!(run(&sandbox, &["fetch", &path, "--start", "-1"]).contains(&log_id(1999)));
     assert!(run(&sandbox, &["gc", "--all"]).starts_with("evicted 0 files"));
 
-    [&path, &terminal, &archive].iter().for_each(|path| age(&sandbox, path, 9));
+    for path in &[&path, &terminal, &archive] {
+        age(&sandbox, path, 9);
+    }
     assert!(run(&sandbox, &["gc"]).starts_with("evicted 0 files"));
     assert_eq!(entries(&run(&sandbox, &["gc", "--all", "--dry-run"])).len(), 2);
     assert_eq!(entries(&run(&sandbox, &["gc", "--all"])).len(), 2);
@@ -114,7 +120,8 @@ fn a_handle_works_later_and_once_evicted_says_what_to_run_again() {
 
 #[test]
 fn a_forgotten_chat_leaves_no_trace_and_does_not_come_back() {
-    let (sandbox, chat) = (Sandbox::new(), ".claude/projects/p/one.jsonl");
+    let sandbox = Sandbox::new();
+    let chat = ".claude/projects/p/one.jsonl";
     for (file, text) in
         [(chat, WORD), (".claude/projects/p/one/subagents/a.jsonl", WORD), (".claude/projects/p/two.jsonl", "giraffe")]
     {
@@ -207,7 +214,8 @@ fn status_names_what_is_read_what_is_not_and_what_to_do() {
     let options = ["--chats", "--servers", "servers.json"];
     for behind in [2, 0] {
         let status = report(&sandbox, &[&["status"], &options[..]].concat());
-        let (docs, chats) = (&status["mounts"][0], &status["mounts"][1]);
+        let docs = &status["mounts"][0];
+        let chats = &status["mounts"][1];
         assert_eq!((&docs["read"], &docs["not_indexed"]), (&json!({"log": 1, "markdown": 1}), &json!(behind)));
         assert_eq!(
             docs["skipped"],
@@ -240,7 +248,9 @@ fn stats_count_follow_ups_and_definitions_against_the_saving() {
     assert!((0.8..1.25).contains(&ratio), "{ratio}");
 
     sandbox.write("docs/a.log", log_lines(0..100));
-    (0..3).for_each(|_| drop(server.grep(&log_id(5))));
+    for _ in 0..3 {
+        let _ = server.grep(&log_id(5));
+    }
     run(&sandbox, &["grep", "GET", "--no-stats"]);
     let grep = report(&sandbox, &["stats"])["tools"]["grep"].clone();
     assert_eq!((&grep["calls"], &grep["documents"]), (&json!(3), &json!(log_lines(0..100).len() / 4)));

@@ -63,10 +63,12 @@ fn a_call_needs_no_list_first_and_a_crash_is_answered() {
 #[test]
 #[ignore = "needs the npm packages that .ci/servers installs"]
 fn the_reference_servers_work_behind_the_gateway_and_wrapped() {
-    let (sandbox, bin) = (Sandbox::new(), std::env::var("REFERENCE_SERVERS").unwrap());
+    let sandbox = Sandbox::new();
+    let bin = std::env::var("REFERENCE_SERVERS").unwrap();
     let big = log_lines(0..65_000) + "最后一行\r\n";
     sandbox.write("files/big.log", &big);
-    let (everything, files) = (format!("{bin}/mcp-server-everything"), format!("{bin}/mcp-server-filesystem"));
+    let everything = format!("{bin}/mcp-server-everything");
+    let files = format!("{bin}/mcp-server-filesystem");
     configure(
         &sandbox,
         json!({"all": {"command": everything, "args": ["stdio"]}, "files": {"command": files, "args": [sandbox.path("files")]}}),

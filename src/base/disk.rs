@@ -1,0 +1,200 @@
+//! File operations whose details differ by platform or matter for safety.
+
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+pub const DAY: Duration = Duration::from_secs(24 * 3600);
+const SECOND: i64 = 1_000_000_000;
+/// Longer than the step in which file times move, where they have fractions of a second.
+pub const TICK: Duration = Duration::from_millis(25);
+
+/// What a `stat` says about a file's identity and content. Times are in nanoseconds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileState {
+    pub identity: (u64, u64),
+    pub size: u64,
+    pub modified: i64,
+    pub changed: i64,
+}
+
+impl FileState {
+    #[cfg(unix)]
+    pub fn of(metadata: &Metadata) -> Self {
+        use std::os::unix::fs::MetadataExt;
+        let nanoseconds = |whole: i64, part: i64| whole.saturating_mul(SECOND).saturating_add(part);
+        Self {
+            identity: (metadata.dev(), metadata.ino()),
+            size: metadata.len(),
+            modified: nanoseconds(metadata.mtime(), metadata.mtime_nsec()),
+            changed: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    #[cfg(not(unix))]
+    pub fn of(metadata: &Metadata) -> Self {
+        let modified = metadata.modified().map_or(0, nanoseconds);
+        Self {
+            identity: (0, metadata.created().map_or(0, nanoseconds).cast_unsigned()),
+            size: metadata.len(),
+            modified,
+            changed: modified,
+        }
+    }
+
+    /// Whether any write after `time` is sure to change this state. A write in the same tick of the
+    /// file system's clock would not, and where times have no fractions a tick is up to two seconds.
+    pub fn was_settled(&self, time: i64) -> bool {
+        let tick = if self.changed % SECOND == 0 { Duration::from_secs(2) } else { TICK };
+        u128::from(time.abs_diff(self.changed)) >= tick.as_nanos()
+    }
+}
+
+/// The present, in the unit of [`FileState`].
+pub fn now() -> i64 {
+    nanoseconds(SystemTime::now())
+}
+
+fn nanoseconds(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |age| i64::try_from(age.as_nanos()).unwrap_or(i64::MAX))
+}
+
+/// Opens a regular file without following a final link, and without waiting on a pipe.
+pub fn open_regular(path: &Path) -> io::Result<(File, FileState)> {
+    let mut options = OpenOptions::new();
+    options.read(true);
+    #[cfg(unix)]
+    {
+        use rustix::fs::OFlags;
+        let flags = (OFlags::NONBLOCK | OFlags::NOFOLLOW).bits().cast_signed();
+        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, flags);
+    }
+    let file = options.open(path)?;
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    Ok((file, FileState::of(&metadata)))
+}
+
+/// Fills `buffer` from `offset` on. It returns less only at the end of the file.
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        let part = &mut buffer[filled..];
+        let at = offset + filled as u64;
+        #[cfg(unix)]
+        let read = std::os::unix::fs::FileExt::read_at(file, part, at);
+        #[cfg(windows)]
+        let read = std::os::windows::fs::FileExt::seek_read(file, part, at);
+        match read {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
+}
+
+/// Creates a folder and its parents, for the owner alone.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Replaces `path` in one step, and syncs it: after a crash it is whole or as it was before.
+/// The bytes pass through `scratch`, a folder on the same disk that nobody lists.
+pub fn write_durably(path: &Path, bytes: &[u8], scratch: &Path) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    create_private_folder(scratch)?;
+    let mut file = tempfile::NamedTempFile::new_in(scratch)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    let new_folders = folder.ancestors().take_while(|path| !path.exists()).count();
+    create_private_folder(folder)?;
+    file.persist(path)?;
+    if cfg!(unix) {
+        for folder in folder.ancestors().take(new_folders + 1) {
+            File::open(folder)?.sync_all()?;
+        }
+    }
+    Ok(())
+}
+
+/// Waits, using no CPU, for an exclusive lock. It ends when the file is dropped or its holder dies.
+pub fn lock(path: &Path) -> io::Result<File> {
+    let file = open_to_append(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// The same lock, if nobody has it.
+pub fn try_lock(path: &Path) -> Option<File> {
+    open_to_append(path).ok().filter(|file| file.try_lock().is_ok())
+}
+
+/// Whether a living process has this lock.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|lock| lock.try_lock_shared().is_err())
+}
+
+/// Creates the file and its folders if need be, for the owner alone.
+pub fn open_to_append(path: &Path) -> io::Result<File> {
+    create_private_folder(path.parent().unwrap_or(path))?;
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true).read(true).open(path)
+}
+
+/// What is in a folder; nothing if it cannot be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The last part of a path.
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The bytes in a file, or in all the files under a folder.
+pub fn size_of(path: &Path) -> u64 {
+    let found = walkdir::WalkDir::new(path).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
+    found.filter(|metadata| metadata.is_file()).map(|metadata| metadata.len()).sum()
+}
+
+/// The time since it was last written.
+pub fn age_of(path: &Path) -> Option<Duration> {
+    Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
+}
+
+/// Removes a file or a whole folder, if it is there.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Lower-case hexadecimal of the SHA-256 of `bytes`, cut to `digits`. Stable across releases.
+pub fn digest(bytes: &[u8], digits: usize) -> String {
+    use sha2::{Digest, Sha256};
+    let mut hex = hex(&Sha256::digest(bytes));
+    hex.truncate(digits);
+    hex
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// [`digest`] of a path.
+pub fn path_digest(path: &Path, digits: usize) -> String {
+    digest(path.as_os_str().as_encoded_bytes(), digits)
+}

@@ -1,0 +1,21 @@
+//! What every layer may use. It knows nothing of documents.
+
+pub mod budget;
+pub mod config;
+pub mod cursor;
+pub mod deadline;
+pub mod disk;
+pub mod error;
+pub mod http;
+pub mod json;
+pub mod mask;
+pub mod process;
+pub mod rendering;
+pub mod reply;
+pub mod row;
+pub mod shell;
+pub mod signals;
+pub mod table;
+pub mod tasks;
+pub mod text;
+pub mod tokens;

@@ -1,0 +1,58 @@
+//! What a subcommand is given: its options, from which it opens as much as it needs.
+
+use std::path::Path;
+
+use super::options::Options;
+use crate::base::config::{Config, Homes};
+use crate::base::error::Result;
+use crate::base::process::Children;
+use crate::base::signals::Signals;
+use crate::material::storage::Storage;
+use crate::operations::workspace::{Mode, Workspace};
+
+pub struct Context {
+    pub options: Options,
+    pub signals: Signals,
+    /// All the programs that this command starts.
+    pub children: Children,
+}
+
+impl Context {
+    pub fn new(options: Options, signals: Signals) -> Self {
+        Self { options, signals, children: Children::new(signals) }
+    }
+
+    pub fn storage(&self) -> Result<Storage> {
+        let homes = Homes::find()?;
+        Storage::open(&self.config(&homes)?, &homes)
+    }
+
+    pub fn workspace(&self, mode: Mode) -> Result<Workspace> {
+        let homes = Homes::find()?;
+        Workspace::open(self.config(&homes)?, homes, mode, self.children.clone())
+    }
+
+    /// For a command that calls no other server, which a broken servers file must not stop.
+    pub fn workspace_without_servers(&self, mode: Mode) -> Result<Workspace> {
+        let homes = Homes::find()?;
+        let config = Config { servers: Vec::new(), ..self.config(&homes)? };
+        Workspace::open(config, homes, mode, self.children.clone())
+    }
+
+    /// The options' paths come before the config file's, so the first `--root` decides the project.
+    fn config(&self, homes: &Homes) -> Result<Config> {
+        let options = self.options.clone();
+        let mut config = Config::load(options.config.as_deref(), homes)?;
+        config.roots.splice(..0, options.root);
+        config.skills.splice(..0, options.skills);
+        config.tools.splice(..0, options.tools);
+        config.servers.splice(..0, options.servers);
+        config.chats |= options.chats;
+        config.all_projects |= options.all_projects;
+        config.keep_stats &= !options.no_stats;
+        if let Some(folder) = &options.with_project {
+            config.put_root_first(Path::new(folder));
+        }
+        Ok(config.with_working_folder())
+    }
+}

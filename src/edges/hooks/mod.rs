@@ -1,0 +1,77 @@
+//! `lazyctx hook`: what lazyctx does for a client's events. Each client's own file says which it asks for.
+
+mod history;
+mod results;
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use self::history::Session;
+use self::results::Finished;
+use crate::base::error::Result;
+use crate::base::json;
+use crate::features::clients::{ClientSpec, HookHost};
+use crate::operations::workspace::Workspace;
+
+/// The folder that the client is working in.
+pub fn folder(event: &Value) -> Option<&Path> {
+    event["workspace_roots"][0].as_str().or(event["cwd"].as_str()).map(Path::new).filter(|folder| folder.is_dir())
+}
+
+/// `None` leaves everything as it is.
+pub fn answer(client: &ClientSpec, event: &Value, workspace: &Workspace) -> Result<Option<Value>> {
+    let Some(hooks) = &client.hooks else { return Ok(None) };
+    let session = Session {
+        id: json::string(event, hooks.id_fields).unwrap_or_default(),
+        transcript: event["transcript_path"].as_str().map(Path::new),
+        storage: &workspace.storage,
+        mounts: &workspace.mounts,
+    };
+    if session.is_forgotten() {
+        return Ok(None);
+    }
+    (hooks.answer)(event, &Host { event, session, workspace })
+}
+
+struct Host<'a> {
+    event: &'a Value,
+    session: Session<'a>,
+    workspace: &'a Workspace,
+}
+
+impl Host<'_> {
+    fn finished(&self, output: Value) -> Finished<'_> {
+        let input = &self.event["tool_input"];
+        Finished {
+            tool: self.event["tool_name"].as_str().unwrap_or_default(),
+            command: crate::base::shell::command_in(input).unwrap_or_default(),
+            input,
+            output,
+            chat: self.session.chat(),
+            workspace: self.workspace,
+        }
+    }
+}
+
+impl HookHost for Host<'_> {
+    fn shrink(&self, output: Value) -> Result<Option<Value>> {
+        self.finished(output).in_same_shape()
+    }
+
+    fn shrink_to_text(&self, output: Value) -> Result<Option<String>> {
+        self.finished(output).into_text()
+    }
+
+    fn archive(&self) -> Result<Option<String>> {
+        self.session.archive()
+    }
+
+    fn briefing(&self, is_resumed: bool) -> Option<String> {
+        self.session.briefing(is_resumed)
+    }
+
+    fn take_owed_briefing(&self) -> Option<String> {
+        self.session.take_owed_briefing()
+    }
+}

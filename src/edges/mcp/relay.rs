@@ -1,0 +1,170 @@
+//! Carries a forwarded call's progress and questions to our own client, in whichever version of the protocol it speaks.
+
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+use rmcp::RoleServer;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, ClientResult, ElicitRequest, InputRequest, InputRequiredResult,
+    ProgressNotificationParam, ServerRequest,
+};
+use rmcp::service::RequestContext;
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use super::CancelOnDrop;
+use crate::base::deadline::Deadline;
+use crate::base::error::{Error, Result};
+use crate::features::upstream::Caller;
+use crate::operations::forward::Route;
+use crate::operations::workspace::Workspace;
+
+/// How long a user may take over a question.
+const TIMEOUT: Duration = Duration::from_secs(600);
+const QUESTION: &str = "question";
+
+type Answer = std::sync::mpsc::Sender<Value>;
+
+enum CallEvent {
+    Progress { done: f64, total: Option<f64>, message: Option<String> },
+    Question(Value, Answer),
+    Done(Result<Value>),
+}
+
+struct Channel {
+    events: mpsc::UnboundedSender<CallEvent>,
+    elicitation: Option<Value>,
+}
+
+impl Caller for Channel {
+    fn elicitation(&self) -> Option<&Value> {
+        self.elicitation.as_ref()
+    }
+
+    fn progress(&self, done: f64, total: Option<f64>, message: Option<String>) {
+        let _ = self.events.send(CallEvent::Progress { done, total, message });
+    }
+
+    fn ask(&self, question: Value) -> Option<Value> {
+        let (answer, answered) = std::sync::mpsc::channel();
+        self.elicitation.as_ref().and_then(|_| self.events.send(CallEvent::Question(question, answer)).ok())?;
+        answered.recv_timeout(TIMEOUT).ok()
+    }
+}
+
+struct Running {
+    events: mpsc::UnboundedReceiver<CallEvent>,
+    _cancel: CancelOnDrop,
+}
+
+/// A call that has asked a question.
+struct Waiting {
+    running: Running,
+    answer: Answer,
+    since: Instant,
+}
+
+/// The newer protocol ends a request to ask a question. The call itself waits here, so that it is not made again.
+#[derive(Default)]
+pub struct Relay {
+    waiting: Mutex<HashMap<String, Waiting>>,
+}
+
+impl Relay {
+    pub async fn call(
+        &self,
+        workspace: &Arc<Workspace>,
+        route: &Route,
+        request: CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse> {
+        let mut running = match &request.request_state {
+            Some(state) => {
+                let Waiting { running, answer, .. } = self.waiting().remove(state).ok_or_else(|| {
+                    Error::unavailable("the call that asked this question has ended", "Make it again.")
+                })?;
+                if let Some(given) = request.input_responses.and_then(|mut answers| answers.remove(QUESTION)) {
+                    let _ = answer.send(given);
+                }
+                running
+            }
+            None => start(workspace, route, request, context)?,
+        };
+        let is_legacy = context.protocol_version().is_none_or(|version| version.has_initialize());
+        let mut done_so_far = f64::NEG_INFINITY;
+        loop {
+            match running.events.recv().await.ok_or_else(super::bug)? {
+                CallEvent::Progress { done, total, message } => {
+                    if done > done_so_far
+                        && let Some(token) = context.meta.get_progress_token()
+                    {
+                        let mut progress = ProgressNotificationParam::new(token, done);
+                        progress.total = total;
+                        progress.message = message;
+                        done_so_far = done;
+                        let _ = context.peer.notify_progress(progress).await;
+                    }
+                }
+                CallEvent::Question(question, answer) => {
+                    let Ok(question) = serde_json::from_value(question).map(ElicitRequest::new) else { continue };
+                    if !is_legacy {
+                        let state = format!("{:016x}", std::hash::RandomState::new().hash_one(0));
+                        self.waiting().insert(state.clone(), Waiting { running, answer, since: Instant::now() });
+                        let inputs = [(QUESTION.to_owned(), InputRequest::Elicitation(question))].into();
+                        return Ok(InputRequiredResult::new(Some(inputs), Some(state)).into());
+                    }
+                    let asked = tokio::time::timeout(
+                        TIMEOUT,
+                        context.peer.send_request(ServerRequest::ElicitRequest(question)),
+                    )
+                    .await;
+                    if let Ok(Ok(ClientResult::ElicitResult(result))) = asked {
+                        let _ = answer.send(serde_json::to_value(result).unwrap_or_default());
+                    }
+                }
+                CallEvent::Done(result) => {
+                    let unreadable = |error| {
+                        Error::unavailable(
+                            format!("the server's result is not valid MCP: {error}"),
+                            "Retrying will not help.",
+                        )
+                    };
+                    return serde_json::from_value(result?).map(CallToolResponse::Complete).map_err(unreadable);
+                }
+            }
+        }
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, HashMap<String, Waiting>> {
+        let mut waiting = self.waiting.lock();
+        waiting.retain(|_, call| call.since.elapsed() < TIMEOUT);
+        waiting
+    }
+}
+
+/// On a thread of its own, since a slow server must not take the place of a call that reads files.
+fn start(
+    workspace: &Arc<Workspace>,
+    route: &Route,
+    request: CallToolRequestParams,
+    context: &RequestContext<RoleServer>,
+) -> Result<Running> {
+    let (sender, events) = mpsc::unbounded_channel();
+    let elicitation =
+        context.client_capabilities().and_then(|capabilities| serde_json::to_value(capabilities.elicitation?).ok());
+    let workspace = Arc::clone(workspace);
+    let route = route.clone();
+    let deadline = Deadline::default();
+    let running = Running { events, _cancel: CancelOnDrop(deadline.clone()) };
+    let work = move || {
+        let channel = Channel { events: sender, elicitation };
+        let result = route.call(&workspace, request.arguments.unwrap_or_default(), &channel, &deadline);
+        let _ = channel.events.send(CallEvent::Done(result));
+    };
+    crate::base::tasks::spawn("forward", work)
+        .map_err(|error| Error::limit(format!("the call cannot start: {error}"), "Retry when others have ended."))?;
+    Ok(running)
+}

@@ -1,0 +1,151 @@
+//! Chooses which of a client's servers can move behind the gateway, and still work as they did.
+
+use std::io::Write;
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::NAME;
+use crate::base::config::Config;
+use crate::base::error::{Error, Result};
+use crate::features::clients::{Adoption, ClientSpec};
+use crate::features::upstream::{Due, Gateway, State};
+use crate::operations::workspace::Workspace;
+
+/// The keys that the gateway acts on.
+const HONOURED: [&str; 10] =
+    ["type", "command", "args", "env", "envFile", "cwd", "url", "httpUrl", "headers", "http_headers"];
+/// Labels, and approvals, which the user is told about. Any other key may restrict a server, so it stays where that holds.
+const HARMLESS: [&str; 10] = [
+    "enabled",
+    "disabled",
+    "description",
+    "name",
+    "version",
+    "gallery",
+    "startup_timeout_sec",
+    "alwaysAllow",
+    "autoApprove",
+    "trust",
+];
+
+/// Lists of servers or tools, elsewhere in a client's settings.
+const RESTRICTIONS: [&str; 5] = ["deny", "ask", "disabledMcpServers", "excluded", "exclude"];
+
+#[derive(Default)]
+pub struct Choice {
+    /// As the servers file has them.
+    pub moved: Map<String, Value>,
+    /// Each with the reason.
+    pub left: Vec<(String, String)>,
+}
+
+impl Choice {
+    /// Goes by the client's `settings` alone.
+    pub fn make(client: &ClientSpec, rules: &Adoption, servers: &Value, settings: &Value) -> Self {
+        let mut adoption = Self::default();
+        for (name, entry) in servers.as_object().into_iter().flatten().filter(|(name, _)| *name != NAME) {
+            match convert(client, rules, entry) {
+                Ok(_) if is_restricted(name, settings) => {
+                    adoption.left.push((name.clone(), "a rule in its settings restricts it".into()));
+                }
+                Ok(entry) => drop(adoption.moved.insert(name.clone(), entry)),
+                Err(reason) => adoption.left.push((name.clone(), reason)),
+            }
+        }
+        adoption
+    }
+
+    /// Starts each server, and leaves with the client those that do not answer.
+    pub fn verify(&mut self, workspace: &Workspace) -> Result<()> {
+        let written = tempfile::NamedTempFile::new()
+            .and_then(|mut file| write!(file, "{}", json!({"mcpServers": self.moved})).map(|()| file));
+        let file = written.map_err(|error| {
+            Error::unavailable(format!("no temporary file can be written: {error}"), "Free some space.")
+        })?;
+        let gateway = gateway(file.path(), workspace)?;
+        gateway.sync(Due::All, &|_| ());
+        self.moved.retain(|name, _| {
+            let failure = match gateway.find(name).map(|upstream| upstream.state()) {
+                Ok(State::Failed(error)) => error.what(),
+                Ok(_) => return true,
+                Err(_) => "it is a lazyctx, or its name cannot be part of a path".into(),
+            };
+            self.left.push((name.clone(), failure));
+            false
+        });
+        Ok(())
+    }
+}
+
+/// The tools of the servers in a file, as they were last listed.
+pub fn tools_in(file: &Path, workspace: &Workspace) -> Result<Vec<Value>> {
+    Ok(gateway(file, workspace)?.upstreams.iter().flat_map(|upstream| upstream.known_tools()).collect())
+}
+
+fn gateway(file: &Path, workspace: &Workspace) -> Result<Gateway> {
+    let config = Config { servers: vec![file.to_owned()], ..workspace.config.clone() };
+    Gateway::new(&config, &workspace.homes, &crate::base::config::real_path(Path::new(".")), workspace.children.part())
+}
+
+/// Whether a list anywhere in the settings switches a server or one of its tools off, or has the user asked about it.
+fn is_restricted(name: &str, settings: &Value) -> bool {
+    let names_it = |rule: &Value| {
+        let rule = rule.as_str().unwrap_or_default();
+        let mut rest = ["mcp__", "mcp_", ""].iter().filter_map(|start| rule.strip_prefix(start)?.strip_prefix(name));
+        rule == "mcp__*" || rest.any(|rest| rest.is_empty() || rest.starts_with('_'))
+    };
+    match settings {
+        Value::Array(all) => all.iter().any(|inner| is_restricted(name, inner)),
+        Value::Object(fields) => {
+            let is_left_out =
+                settings["mcp"]["allowed"].as_array().is_some_and(|allowed| !allowed.iter().any(names_it));
+            let is_listed = |key: &&str| settings[key].as_array().is_some_and(|rules| rules.iter().any(names_it));
+            is_left_out || RESTRICTIONS.iter().any(is_listed) || fields.values().any(|inner| is_restricted(name, inner))
+        }
+        _ => false,
+    }
+}
+
+/// The client's entry for one in the servers file, if that is no longer what was made of the client's `own`.
+pub fn give_back(client: &ClientSpec, listed: &Value, own: &Value) -> Option<Value> {
+    let rules = client.adoption.as_ref()?;
+    if convert(client, rules, own).as_ref() == Ok(listed) {
+        return None;
+    }
+    let mut fields = listed.as_object()?.clone();
+    rename(&mut fields, "headers", rules.headers_key);
+    for (key, value) in own.as_object().into_iter().flatten().filter(|(key, _)| HARMLESS.contains(&key.as_str())) {
+        fields.entry(key).or_insert(value.clone());
+    }
+    Some(fields.into())
+}
+
+fn convert(client: &ClientSpec, rules: &Adoption, entry: &Value) -> Result<Value, String> {
+    let mut fields = entry.as_object().cloned().ok_or("it is not an object")?;
+    let text = entry.to_string();
+    let has_other_variables = rules.own_syntax.iter().any(|syntax| text.contains(syntax));
+    let is_relative = |key: &str| {
+        entry[key].as_str().is_some_and(|path| !path.starts_with(['$', '~']) && Path::new(path).is_relative())
+    };
+    if entry["disabled"] == true || entry["enabled"] == false {
+        return Err("it is switched off".into());
+    } else if let Some(key) =
+        fields.keys().find(|key| !HONOURED.contains(&key.as_str()) && !HARMLESS.contains(&key.as_str()))
+    {
+        return Err(format!("the gateway would not honour its {key}"));
+    } else if has_other_variables || is_relative("cwd") || is_relative("envFile") {
+        return Err(format!("it has a variable or a relative path that only {client} can read as meant"));
+    }
+    fields.retain(|key, _| HONOURED.contains(&key.as_str()));
+    rename(&mut fields, "http_headers", "headers");
+    Ok(fields.into())
+}
+
+fn rename(fields: &mut Map<String, Value>, from: &str, to: &str) {
+    if from != to
+        && let Some(value) = fields.remove(from)
+    {
+        fields.insert(to.into(), value);
+    }
+}

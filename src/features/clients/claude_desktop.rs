@@ -1,0 +1,21 @@
+//! Claude Desktop.
+
+use std::path::PathBuf;
+
+use super::folders::{Folders, System};
+use super::spec::{Adoption, ClientSpec, Places, ProjectFrom};
+
+pub static CLIENT: ClientSpec = ClientSpec {
+    project: ProjectFrom::Nowhere,
+    adoption: Some(Adoption::WITHOUT_VARIABLES),
+    ..ClientSpec::plain("claude-desktop", "Claude Desktop", places)
+};
+
+fn places(folders: &Folders) -> Places {
+    // An MSIX install reads its own copy of the roaming folder.
+    let package = PathBuf::from_iter(["Packages", "Claude_pzs8sxrjxfjjc", "LocalCache", "Roaming", "Claude"]);
+    let packaged = folders.moved("LOCALAPPDATA", &["AppData", "Local"]).join(package);
+    let is_packaged = folders.system == System::Windows && packaged.exists();
+    let folder = if is_packaged { packaged } else { folders.applications().join("Claude") };
+    Places::new(folder, "claude_desktop_config.json")
+}

@@ -1,0 +1,18 @@
+//! VS Code, with Copilot.
+
+use super::folders::Folders;
+use super::spec::{Adoption, ClientSpec, EntryFormat, Places, SkillFolders};
+
+pub static CLIENT: ClientSpec = ClientSpec {
+    aliases: &["vs-code"],
+    servers_key: "servers",
+    entry: EntryFormat::TYPED,
+    adoption: Some(Adoption::WITH_EDITOR_VARIABLES),
+    skills: Some(SkillFolders { in_project: ".github", in_home: ".copilot" }),
+    ..ClientSpec::plain("vscode", "VS Code", places)
+};
+
+fn places(folders: &Folders) -> Places {
+    let folder = folders.editor("Code");
+    Places { editor: Some(folder.join("settings.json")), ..Places::new(folder, "mcp.json") }
+}

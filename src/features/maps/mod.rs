@@ -1,0 +1,85 @@
+//! Maps: what a document holds, in rows that cover all of it.
+
+mod commands;
+mod even;
+mod failure;
+mod outline;
+mod phrases;
+mod requests;
+mod segments;
+mod service;
+mod shape;
+mod table;
+mod talk;
+mod topics;
+mod values;
+mod vocabulary;
+mod weights;
+
+use std::io;
+
+use crate::base::budget::Budget;
+use crate::base::deadline::Deadline;
+use crate::base::row::Row;
+use crate::material::document::log::{Layout, runner};
+use crate::material::document::{Command, Document, Kind};
+use crate::material::tree::Lines;
+
+/// With no budget given, a map goes into no more detail than this holds: about ten topics.
+const ENOUGH_TOKENS: usize = 570;
+
+/// How the command that printed a document ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    /// It is still running, or the document is no recording.
+    Unknown,
+    Passed,
+    Failed,
+}
+
+/// What a map may draw on beside the document.
+pub struct Setting<'a> {
+    pub deadline: &'a Deadline,
+    /// The caller gave a budget, and so wants as much detail as it holds.
+    pub has_budget: bool,
+    /// The lines that a window of time leaves, where they are not all of those mapped.
+    pub in_window: Option<&'a [Lines]>,
+    pub outcome: Outcome,
+    /// A recorded command's output when it last succeeded.
+    pub last_success: Option<&'a Document>,
+}
+
+/// The best map of `lines` that fits in `room`.
+pub fn map(document: &Document, lines: Lines, room: Budget, setting: &Setting) -> io::Result<Vec<Row>> {
+    let enough = if setting.has_budget { room } else { room.at_most(ENOUGH_TOKENS) };
+    if setting.outcome != Outcome::Failed
+        && let Some(rows) = outline::map(document, lines, room, enough)?
+    {
+        return Ok(rows);
+    }
+    match document.kind {
+        Kind::Transcript => topics::map(document, lines, enough),
+        Kind::Chat => requests::map(document, lines, room),
+        Kind::Json => shape::map(document, lines, room, setting.deadline),
+        Kind::Csv => table::map(document, lines, room, setting.deadline),
+        Kind::Log | Kind::Terminal => digest(document, lines, room, setting),
+        Kind::Markdown | Kind::Html | Kind::Manual | Kind::Text => even::map(document, lines, enough),
+    }
+}
+
+/// A shell is a list of commands, a service tells of events as they happen, and anything else has an outcome.
+fn digest(document: &Document, lines: Lines, room: Budget, setting: &Setting) -> io::Result<Vec<Row>> {
+    let is_here = |command: &&Command| Lines::new(command.first_line, command.last_line).overlap(lines).is_some();
+    let commands: Vec<&Command> = document.commands.iter().filter(is_here).collect();
+    if commands.len() > 1 {
+        return commands::map(document, &commands, lines, room, setting);
+    }
+    let layout = Layout::of(document)?;
+    let is_long_lived = layout.has_times || (layout.has_headers && lines.count() > 1000);
+    // Where it is known how a command ended, that is what matters, whatever its lines look like.
+    let has_ended = setting.outcome != Outcome::Unknown || commands.iter().any(|command| command.has_failed());
+    if is_long_lived && !has_ended && !runner::is_build(&document.sample(16 << 10)?) {
+        return service::digest(document, &layout, setting.in_window.unwrap_or(&[lines]), room, setting.deadline);
+    }
+    failure::digest(document, lines, room, setting)
+}

@@ -1,0 +1,171 @@
+//! WebVTT and SRT. Cues that make up one sentence are joined into one turn.
+
+use std::io::{self, BufRead};
+
+use super::{Fidelity, Format, Render, Sample};
+use crate::base::rendering::Rendering;
+use crate::base::text;
+use crate::material::document::Kind;
+use crate::material::document::body::read_line;
+use crate::material::document::turn::Turn;
+use crate::material::document::view::Output;
+
+pub static FORMAT: Format = Format {
+    name: "subtitles",
+    kind: Kind::Transcript,
+    since: Rendering::V1,
+    fidelity: Fidelity::Lossy,
+    recognises,
+    render: Render::Whole(render),
+};
+
+/// Cues are joined up to about this many bytes, and across a pause of up to this many seconds.
+const LONGEST_TURN: usize = 400;
+const LONGEST_PAUSE: u64 = 30;
+
+fn recognises(sample: &Sample) -> bool {
+    let mut lines = sample.text.lines().filter(|line| !line.trim().is_empty());
+    sample.text.trim_start().starts_with("WEBVTT") || lines.by_ref().take(2).any(|line| timing(line).is_some())
+}
+
+/// The start of a cue, in whole seconds.
+fn timing(line: &str) -> Option<u64> {
+    let (start, end) = line.split_once("-->")?;
+    seconds(end.split_whitespace().next()?).and(seconds(start.trim()))
+}
+
+/// Reads `01:02:03.456`, `02:03,4` and the like.
+pub fn seconds(clock: &str) -> Option<u64> {
+    let mut parts = clock.split(['.', ',']).next().filter(|whole| whole.contains(':'))?.split(':');
+    parts.try_fold(0u64, |total, part| total.checked_mul(60)?.checked_add(part.parse().ok()?))
+}
+
+/// Some text, and when it is shown.
+struct Cue {
+    source_line: u64,
+    second: u64,
+    lines: Vec<String>,
+}
+
+fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
+    let mut speech = Speech::default();
+    let mut bytes = Vec::new();
+    let mut open: Option<Cue> = None;
+    for source_line in 1.. {
+        bytes.clear();
+        let is_end = read_line(input, &mut bytes)? == 0;
+        let line = crate::material::document::clean::decode(&bytes, encoding_rs::UTF_8);
+        let start = timing(&line);
+        if line.trim().is_empty() || start.is_some() {
+            if let Some(mut cue) = open.take() {
+                // With no blank line between cues, the last line is the next cue's number.
+                cue.lines.pop_if(|last| start.is_some() && last.parse::<u64>().is_ok());
+                cue.speak(&mut speech, output);
+            }
+            open = start.map(|second| Cue { source_line, second, lines: Vec::new() });
+            output.check()?;
+        } else if let Some(cue) = &mut open {
+            cue.lines.push(line.trim().to_owned());
+        }
+        if is_end {
+            break;
+        }
+    }
+    speech.flush(output);
+    Ok(())
+}
+
+impl Cue {
+    /// One cue may hold several voices.
+    fn speak(&self, speech: &mut Speech, output: &mut Output) {
+        let by_voice = self.lines.join(" ").replace("<v ", "\n<v ");
+        for spoken in by_voice.lines().filter(|spoken| !spoken.trim().is_empty()) {
+            let (voice, said) = without_markup(spoken);
+            match Turn::parse(&said) {
+                Some(turn) if voice.is_none() && turn.time.is_none() => {
+                    speech.add(self.source_line, self.second, Some(turn.speaker), turn.text, output);
+                }
+                _ => speech.add(self.source_line, self.second, voice.as_deref(), &said, output),
+            }
+        }
+    }
+}
+
+/// A cue's voice, and its text without tags and entities.
+fn without_markup(cue: &str) -> (Option<String>, String) {
+    let mut pieces = cue.split('<');
+    let mut voice = None;
+    let mut said = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.split_once('>').filter(|(tag, _)| is_markup(tag)) {
+            Some((tag, after)) => {
+                let name = tag.split_once(' ').filter(|(kind, _)| *kind == "v" || kind.starts_with("v."));
+                voice = voice.or(name.map(|(_, name)| name));
+                said.push_str(after);
+            }
+            None => said.extend(["<", piece]),
+        }
+    }
+    let entities = [
+        ("&nbsp;", " "),
+        ("&lt;", "<"),
+        ("&gt;", ">"),
+        ("&quot;", "\""),
+        ("&#39;", "'"),
+        ("&lrm;", ""),
+        ("&rlm;", ""),
+        ("&amp;", "&"),
+    ];
+    let decode = |text: &str| {
+        text::squeeze(&entities.iter().fold(text.to_owned(), |text, (entity, plain)| text.replace(entity, plain)))
+    };
+    (voice.map(decode), decode(&said))
+}
+
+/// The `String` of `Vec<String>` is speech.
+fn is_markup(tag: &str) -> bool {
+    let name = tag.trim_start_matches('/').split([' ', '.']).next().unwrap_or_default().to_ascii_lowercase();
+    ["v", "c", "i", "b", "u", "font", "ruby", "rt", "lang"].contains(&name.as_str()) || seconds(tag).is_some()
+}
+
+/// Joins timed pieces of speech into turns.
+#[derive(Default)]
+pub struct Speech {
+    source_line: u64,
+    start: u64,
+    last_start: u64,
+    speaker: Option<String>,
+    text: String,
+}
+
+impl Speech {
+    pub fn add(&mut self, source_line: u64, start: u64, speaker: Option<&str>, text: &str, output: &mut Output) {
+        let is_unfinished =
+            !self.text.ends_with(['.', '?', '!', '。', '？', '！', ')', ']']) && self.text.len() < LONGEST_TURN;
+        let continues =
+            is_unfinished && self.speaker.as_deref() == speaker && start.abs_diff(self.last_start) <= LONGEST_PAUSE;
+        if self.text.is_empty() || !continues {
+            self.flush(output);
+            *self = Self { source_line, start, speaker: speaker.map(str::to_owned), ..Self::default() };
+        } else if !self.text.ends_with(|c: char| c >= '\u{2e80}') {
+            self.text.push(' ');
+        }
+        self.text.push_str(text.trim());
+        self.last_start = start;
+    }
+
+    pub fn flush(&mut self, output: &mut Output) {
+        if !self.text.is_empty() {
+            let start = self.start;
+            let speaker = self.speaker.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+            output.at_source(self.source_line);
+            output.line(&format!(
+                "[{:02}:{:02}:{:02}] {speaker}{}",
+                start / 3600,
+                start / 60 % 60,
+                start % 60,
+                std::mem::take(&mut self.text)
+            ));
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! SWE-agent's trajectories. `history` has the whole run; `trajectory` repeats it, and is left out.
+
+use std::io::{self, BufRead};
+
+use super::chat::{AS_IT_IS, Chat};
+use super::{Fidelity, Format, Render, Sample};
+use crate::base::rendering::Rendering;
+use crate::material::document::Kind;
+use crate::material::document::view::Output;
+
+pub static FORMAT: Format = Format {
+    name: "swe-agent",
+    kind: Kind::Chat,
+    since: Rendering::V1,
+    fidelity: Fidelity::Lossy,
+    recognises,
+    render: Render::Whole(render),
+};
+
+fn recognises(sample: &Sample) -> bool {
+    let step = &sample.json["trajectory"][0];
+    sample.json["history"][0]["role"].is_string() || (step["action"].is_string() && step.get("observation").is_some())
+}
+
+fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
+    let mut has_acted = false;
+    super::elements(input, &["history"], output, |_, message, output| {
+        let Some(role) = message["role"].as_str() else { return false };
+        let mut chat = Chat::new(message, output);
+        // Without function calls, an action is text, and its output comes back in the user's name.
+        match message["action"].as_str() {
+            _ if message["is_demo"] == true => return true,
+            Some(action) if message["tool_calls"].is_null() => {
+                chat.say(role, message["thought"].as_str().unwrap_or_default());
+                chat.call(None, Some("shell"), &action.into());
+            }
+            _ if role == "user" && has_acted => {
+                chat.result(None, None, &super::chat::plain(&message["content"]), false)
+            }
+            _ => chat.message(role, message, AS_IT_IS),
+        }
+        has_acted = message["action"].is_string();
+        true
+    })
+}

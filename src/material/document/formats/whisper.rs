@@ -1,0 +1,50 @@
+//! The JSON of Whisper and its kin: timed segments, with much else that is left out.
+
+use std::io::{self, BufRead};
+
+use serde_json::Value;
+
+use super::subtitles::{self, Speech};
+use super::{Fidelity, Format, Render, Sample};
+use crate::base::rendering::Rendering;
+use crate::material::document::Kind;
+use crate::material::document::view::Output;
+
+pub static FORMAT: Format = Format {
+    name: "whisper",
+    kind: Kind::Transcript,
+    since: Rendering::V1,
+    fidelity: Fidelity::Lossy,
+    recognises,
+    render: Render::Whole(render),
+};
+
+fn recognises(sample: &Sample) -> bool {
+    // Annotated text has `start`, `end` and `text` too, but counts whole characters.
+    let is_timed =
+        |segment: &Value| ["start", "end"].iter().any(|key| segment[key].is_f64() || segment[key].is_string());
+    let in_array = Some(&sample.json[0]).filter(|segment| is_timed(segment));
+    [&sample.json["segments"][0], &sample.json["transcription"][0]]
+        .into_iter()
+        .chain(in_array)
+        .any(|segment| read(segment).is_some())
+}
+
+fn read(segment: &Value) -> Option<(u64, &str)> {
+    let start = segment.get("start").unwrap_or(&segment["timestamps"]["from"]);
+    Some((
+        start.as_f64().map(|seconds| seconds as u64).or_else(|| subtitles::seconds(start.as_str()?))?,
+        segment["text"].as_str()?,
+    ))
+}
+
+fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
+    let mut speech = Speech::default();
+    let rendered = super::elements(input, &["segments", "transcription"], output, |_, segment, output| {
+        read(segment)
+            .map(|(start, text)| speech.add(output.source_line(), start, segment["speaker"].as_str(), text, output))
+            .is_some()
+    });
+    speech.flush(output);
+    rendered
+}

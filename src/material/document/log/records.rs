@@ -1,0 +1,170 @@
+//! Joins a log's lines into records: a line with a header, and the stack trace under it.
+
+use std::io;
+use std::ops::ControlFlow;
+
+use super::header::is_in_trace;
+use super::{Layout, Level, LogLine};
+use crate::base::deadline::Deadline;
+use crate::base::text;
+use crate::material::document::Document;
+use crate::material::document::time::Moment;
+use crate::material::tree::Lines;
+
+/// Only this much of a message is looked at.
+const LONGEST_MESSAGE: usize = 1000;
+/// Lines that start a record of their own, though they have no header.
+const CRASHES: [&str; 8] = [
+    "panic: ",
+    "fatal error: ",
+    "Exception in thread ",
+    "Unhandled exception",
+    "Segmentation fault",
+    "terminate called ",
+    "Fatal Python error",
+    "Uncaught ",
+];
+const TRACEBACK: &str = "Traceback (most recent call last)";
+
+#[derive(Debug, Clone)]
+pub struct Record {
+    pub lines: Lines,
+    /// Its own, or that of the record before it.
+    pub time: Option<Moment>,
+    pub level: Option<Level>,
+    pub service: String,
+    /// As it stands in its line, with `…` between two fields.
+    pub message: String,
+    pub message_line: u64,
+    /// Python's frames have begun, and the line after them names the exception.
+    is_in_frames: bool,
+    /// The line of its stack trace that names the root cause.
+    pub cause: Option<(u64, String)>,
+}
+
+impl Record {
+    fn start(&mut self, number: u64, entry: &LogLine) {
+        self.lines = Lines::new(number, number);
+        self.time = entry.time.or(self.time);
+        self.level = entry.level;
+        self.cause = None;
+        self.message_line = number;
+        self.is_in_frames = entry.message.starts_with(TRACEBACK);
+        text::head(entry.service, 100).clone_into(&mut self.service);
+        self.message.clear();
+        let mut parts = [entry.message.trim_ascii(), entry.detail];
+        // In the order of the line, so that the whole is a true quote.
+        parts.sort_by_key(|part| (part.is_empty(), part.as_ptr()));
+        for part in parts.into_iter().filter(|part| !part.is_empty()) {
+            let gap = if self.message.is_empty() || self.message.ends_with('…') { "" } else { " … " };
+            self.message.extend([gap, &text::shorten(part, LONGEST_MESSAGE)]);
+        }
+    }
+
+    fn extend(&mut self, number: u64, line: &str) {
+        self.lines.last = number;
+        let follows_frames = self.is_in_frames && !is_in_trace(line);
+        let text = line.trim();
+        self.is_in_frames = line.starts_with(TRACEBACK) || (self.is_in_frames && !follows_frames);
+        if self.message.is_empty() {
+            // .NET and Rails put the message under its header.
+            self.message_line = number;
+            self.message = text::shorten(text, LONGEST_MESSAGE).into_owned();
+        } else if line.starts_with("Caused by")
+            || (self.cause.is_none() && (follows_frames || (!self.is_in_frames && names_exception(text))))
+        {
+            // Java names the root cause last, and Python first.
+            self.cause = Some((number, text::shorten(text, LONGEST_MESSAGE).into_owned()));
+        }
+    }
+
+    /// Whether a line starts a record of its own and does not continue this one. It may be given a level for that.
+    fn is_ended_by(&self, entry: &mut LogLine, line: &str, layout: &Layout) -> bool {
+        let body = entry.message;
+        let is_trouble = self.level.is_some_and(|level| level <= Level::Warning);
+        if CRASHES.iter().any(|start| body.starts_with(start))
+            || (body.starts_with("thread '") && body.contains("panicked"))
+        {
+            entry.level.get_or_insert(Level::Fatal);
+        } else if body.starts_with(TRACEBACK) && !is_trouble {
+            // A traceback under an error explains it. Anywhere else, nothing caught the exception.
+            entry.level.get_or_insert(Level::Error);
+        }
+        let is_trace = is_in_trace(body) || body.starts_with(TRACEBACK) || self.is_in_frames;
+        match entry {
+            LogLine { level: Some(_), .. } => true,
+            // A runtime stamps every line, those of a trace too.
+            LogLine { time: Some(_), .. } => {
+                let is_indented =
+                    || line.strip_suffix(body).is_some_and(|header| header.ends_with('\t') || header.ends_with("   "));
+                !(is_trouble && (is_trace || is_indented() || body.starts_with("\\t") || names_exception(body)))
+            }
+            // Another container's line, in the middle of this one's trace.
+            LogLine { service, .. } if !service.is_empty() && *service != self.service => true,
+            _ if is_trace => false,
+            _ if !layout.has_headers => true,
+            _ => {
+                let is_stray = !is_trouble && !self.message.is_empty();
+                entry.level = is_stray.then(|| Level::of_wording(body)).filter(|level| *level <= Level::Error);
+                entry.level.is_some()
+            }
+        }
+    }
+}
+
+fn names_exception(line: &str) -> bool {
+    let name = line.trim_start_matches("Caused by: ").split([':', ' ']).next().unwrap_or_default();
+    line.starts_with("Caused by: ")
+        || ["Error", "Exception", "Interrupt", "Timeout", "Exist"].iter().any(|end| name.ends_with(end))
+}
+
+/// Gives `visit` each record in some ranges of lines. If time runs out, it returns the first line not read.
+pub fn each_record(
+    document: &Document,
+    layout: &Layout,
+    ranges: &[Lines],
+    deadline: &Deadline,
+    mut visit: impl FnMut(&Record),
+) -> io::Result<Option<u64>> {
+    let mut record = Record {
+        lines: Lines::ALL,
+        time: None,
+        level: None,
+        service: String::new(),
+        message: String::new(),
+        message_line: 0,
+        is_in_frames: false,
+        cause: None,
+    };
+    let mut stopped_at = None;
+    for lines in ranges {
+        let mut is_open = false;
+        document.each_line(*lines, |number, line| {
+            if number.is_multiple_of(1 << 14) && deadline.has_passed() {
+                stopped_at = Some(number);
+                return ControlFlow::Break(());
+            }
+            let mut entry = layout.read(line);
+            // `panic:` reads as a level, but the message says little without it.
+            if line.starts_with(CRASHES[0]) {
+                entry.message = line;
+            }
+            if !record.is_ended_by(&mut entry, line, layout) && is_open {
+                record.extend(number, entry.message);
+                return ControlFlow::Continue(());
+            }
+            if std::mem::replace(&mut is_open, true) {
+                visit(&record);
+            }
+            record.start(number, &entry);
+            ControlFlow::Continue(())
+        })?;
+        if is_open {
+            visit(&record);
+        }
+        if stopped_at.is_some() {
+            break;
+        }
+    }
+    Ok(stopped_at)
+}

@@ -1,0 +1,143 @@
+//! A message's shape: its words, without the values that change from one time to the next.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::base::text;
+
+/// Stands for a value.
+pub const VARIABLE: &str = "<*>";
+
+/// Which bytes can be part of a value. Other text than ASCII is not, since Chinese has no spaces around its numbers.
+static IN_TOKEN: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric()
+            || matches!(byte, b'_' | b'-' | b'.' | b'/' | b'\\' | b'@' | b'$' | b'%' | b'+' | b'~' | b'?' | b'&');
+        byte += 1;
+    }
+    table
+};
+
+/// Appends the shape of `message`, with one space between words. Values in a row count as one.
+pub fn write_shape(message: &str, shape: &mut String) {
+    let bytes = message.as_bytes();
+    let mut at = 0;
+    // Where the shape ended after its last value, if only punctuation has come since.
+    let mut after_value: Option<usize> = None;
+    while at < bytes.len() {
+        let is_token = IN_TOKEN[bytes[at] as usize];
+        let length = bytes[at..].iter().take_while(|byte| IN_TOKEN[**byte as usize] == is_token).count();
+        let piece = text::slice(message, at, at + length);
+        at += length;
+        if !is_token {
+            // A value may be given again in brackets, or not, and a time as `<1 s`.
+            let again =
+                shape.strip_suffix(" (<*>").filter(|before| before.ends_with(VARIABLE) && piece.starts_with(')'));
+            let piece = again.map(str::len).map_or(piece, |length| {
+                shape.truncate(length);
+                after_value = Some(length);
+                text::rest(piece, 1)
+            });
+            let mut piece = piece;
+            if shape.ends_with(VARIABLE) {
+                piece = piece.strip_prefix(" ()").unwrap_or(piece);
+            }
+            if piece.ends_with(" <") && bytes.get(at).is_some_and(u8::is_ascii_digit) {
+                piece = text::head(piece, piece.len() - 1);
+            }
+            for c in piece.chars().map(|c| if c == '\t' { ' ' } else { c }) {
+                if c != ' ' || !(shape.is_empty() || shape.ends_with(' ')) {
+                    shape.push(c);
+                }
+            }
+            if !piece.bytes().all(|byte| b" ,:#|;".contains(&byte)) {
+                after_value = None;
+            }
+            continue;
+        }
+        let token = piece.trim_end_matches('.');
+        let is_named = bytes.get(at) == Some(&b'=') && token.starts_with(char::is_alphabetic) && !token.contains('/');
+        if !is_named && (is_value(token) || is_assigned(shape) || (after_value.is_some() && is_unit(token))) {
+            match after_value {
+                Some(end) => shape.truncate(end),
+                None => shape.push_str(VARIABLE),
+            }
+            after_value = Some(shape.len());
+        } else {
+            shape.push_str(piece);
+            after_value = None;
+        }
+    }
+    shape.truncate(shape.trim_end().len());
+}
+
+/// Equal for lines that differ only in their values.
+pub fn shape_hash(line: &str) -> u64 {
+    let mut shape = String::with_capacity(128);
+    write_shape(text::head(line, 400), &mut shape);
+    xxh3_64(shape.as_bytes())
+}
+
+fn is_value(token: &str) -> bool {
+    let mut dots = 0;
+    let mut slashes = 0;
+    let mut is_hex = true;
+    for byte in token.bytes() {
+        match byte {
+            b'0'..=b'9' => return true,
+            b'.' => dots += 1,
+            b'/' | b'\\' => slashes += 1,
+            b'@' if token.len() > 3 => return true,
+            _ => {}
+        }
+        is_hex &= byte.is_ascii_hexdigit();
+    }
+    let is_path = slashes >= 2 || (slashes == 1 && (dots > 0 || (token.starts_with('/') && token.len() > 1)));
+    // A host or a package, and not a class or a method.
+    let is_host = dots >= 2 && !token.contains(char::is_uppercase) && !token.contains("..");
+    is_path || is_host || (is_hex && token.len() >= 8) || is_constant(token)
+}
+
+fn is_constant(token: &str) -> bool {
+    matches!(token, "true" | "false" | "True" | "False" | "null")
+        || matches!(token, "Mon" | "Tue" | "Wed" | "Thu" | "Fri" | "Sat" | "Sun")
+        || matches!(
+            token,
+            "Jan" | "Feb" | "Mar" | "Apr" | "May" | "Jun" | "Jul" | "Aug" | "Sep" | "Oct" | "Nov" | "Dec"
+        )
+}
+
+fn is_unit(token: &str) -> bool {
+    matches!(
+        token,
+        "bytes" | "B" | "KB" | "kB" | "MB" | "GB" | "TB" | "KiB" | "MiB" | "GiB" | "ms" | "us" | "ns" | "s" | "sec"
+    )
+}
+
+/// What follows `key=` is a value, unless the key says that it is the news.
+fn is_assigned(before: &str) -> bool {
+    before.strip_suffix('=').is_some_and(|key| {
+        !["error", "err", "msg", "message", "event", "reason"].iter().any(|news| key.ends_with(news))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_go_and_words_stay() {
+        for (message, expected) in [
+            ("GET  /api/orders/7 from 10.0.0.7:443 took 3.5 ms.", "GET <*> from <*> took <*>"),
+            ("sent 1190 bytes (1.16 KB) in <1 sec", "sent <*> in <*>"),
+            ("user=ada ok=true error=timeout", "user=<*> ok=<*> error=timeout"),
+            ("java.io.IOException at db.example.org", "java.io.IOException at <*>"),
+            ("订单12345支付失败", "订单<*>支付失败"),
+        ] {
+            let mut shape = String::new();
+            write_shape(message, &mut shape);
+            assert_eq!(shape, expected);
+        }
+    }
+}

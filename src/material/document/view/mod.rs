@@ -1,0 +1,98 @@
+//! Views: a document's text, written out because the file cannot be read in place.
+//!
+//! A view is cleaned and masked before it reaches the disk. Small ones stay in memory. Rendering
+//! is deterministic and only ever appends, so processes that extend one view at the same time
+//! write the same bytes to the same places, and need no lock.
+
+mod cache;
+mod event_list;
+mod memory;
+mod output;
+mod sink;
+mod source_map;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::cache::ViewCache;
+pub use self::event_list::EventList;
+pub use self::memory::RecentCall;
+pub use self::output::Output;
+pub use self::source_map::SourceMap;
+use super::body::{Body, Bytes};
+use super::{Command, Document, Kind, Part};
+use crate::base::disk::FileState;
+
+pub struct View {
+    metadata: ViewMetadata,
+    text: Bytes,
+    map: Bytes,
+    events: Bytes,
+}
+
+/// What is kept about a view beside its text.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+struct ViewMetadata {
+    /// Names the files of the text, the map and the events.
+    generation: u64,
+    decoding_key: u64,
+    source: FileState,
+    /// The view is complete, and any later change to the source shows in its state.
+    is_final: bool,
+    can_grow: bool,
+    /// The bytes and lines of the source that are rendered, and a fingerprint of those bytes.
+    consumed: u64,
+    consumed_lines: u64,
+    source_fingerprint: u64,
+    text_length: u64,
+    content_fingerprint: u64,
+    map_length: u64,
+    events_length: u64,
+    line_count: u64,
+    parts: Vec<Part>,
+    commands: Vec<Command>,
+    skipped_records: u64,
+    has_torn_end: bool,
+    notes: Vec<String>,
+}
+
+impl View {
+    pub fn is_current(&self, source: FileState) -> bool {
+        self.metadata.is_final && self.metadata.source == source
+    }
+
+    /// Tells whether the cache's files are still as they were written.
+    fn content_fingerprint(&self) -> std::io::Result<u64> {
+        let events = fingerprint(&self.events, self.metadata.events_length)?;
+        Ok(fingerprint(&self.text, self.metadata.text_length)? ^ events.rotate_left(2))
+    }
+
+    pub fn into_document(self, kind: Kind, state: FileState) -> Document {
+        let ViewMetadata { mut notes, parts, commands, skipped_records, has_torn_end, .. } = self.metadata;
+        let skipped = skipped_records + u64::from(has_torn_end);
+        if skipped > 0 {
+            let records = crate::base::text::plural(skipped, "unknown or unfinished record");
+            notes.push(format!("left out {records}; raw: true shows the file itself"));
+        }
+        let body = Body { bytes: self.text, range: 0..self.metadata.text_length, cleaning: None };
+        let document = Document {
+            parts,
+            commands,
+            notes,
+            source_map: SourceMap::new(self.map, self.metadata.map_length),
+            events: EventList::new(self.events, self.metadata.events_length),
+            grows: self.metadata.can_grow,
+            ..Document::new(kind, body, state)
+        };
+        document.landmarks.lock().line_count = Some(self.metadata.line_count);
+        document
+    }
+}
+
+/// A hash of the first `length` bytes: of all of them if they are few, else of both ends.
+fn fingerprint(bytes: &Bytes, length: u64) -> std::io::Result<u64> {
+    const END: u64 = 32 << 10;
+    if length <= 1 << 20 {
+        return bytes.hash(0..length);
+    }
+    Ok(bytes.hash(0..END)? ^ bytes.hash(length - END..length)?.rotate_left(1))
+}

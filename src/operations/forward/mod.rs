@@ -1,0 +1,208 @@
+//! `call_read_tool` and `call_tool`: a call of another server's tool.
+
+mod attach;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::base::deadline::Deadline;
+use crate::base::error::{Error, Result};
+use crate::base::row::Row;
+use crate::base::text;
+use crate::features::upstream::{Caller, Gateway, Upstream};
+use crate::material::document::formats::manuals;
+use crate::operations::offload::{self, Origin};
+use crate::operations::tools::schema::{self, Shape};
+use crate::operations::tools::{Arguments, Call, Definition, Tool, arguments};
+use crate::operations::workspace::Workspace;
+
+const READS: &str = "call_read_tool";
+const WRITES: &str = "call_tool";
+/// Cursor allows a tool's name 60 characters, with the server's.
+const LONGEST_NAME: usize = 50;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Forward {
+    /// SERVER/TOOL
+    pub name: String,
+    #[serde(default)]
+    pub arguments: Arguments,
+}
+
+/// One of the tools through which calls are forwarded.
+#[derive(Debug, Clone)]
+pub enum Route {
+    Reads,
+    Writes,
+    /// The config lists this tool, given by its full name, as one of our own.
+    Exposed(String),
+}
+
+impl Route {
+    /// None where no servers are configured.
+    pub fn all(gateway: &Gateway) -> Vec<(Self, Definition)> {
+        let own = |name: &str, description: &str| Definition {
+            name: name.to_owned(),
+            description: description.to_owned(),
+            schema: arguments::schema::<Forward>(),
+            is_read_only: name == READS,
+            is_ours: false,
+        };
+        let reads = own(
+            READS,
+            "Call a read-only tool of another server. tool_manual gives its arguments. A long result comes back as a path and a map.",
+        );
+        let writes = own(
+            WRITES,
+            r#"Call any tool of another server. An argument's value may be {"$file": PATH} with an optional "jq": that document is sent in its place."#,
+        );
+        let mut routes =
+            if gateway.upstreams.is_empty() { Vec::new() } else { vec![(Self::Reads, reads), (Self::Writes, writes)] };
+        if !gateway.policy.exposes_any() {
+            return routes;
+        }
+        for upstream in &gateway.upstreams {
+            for tool in upstream.known_tools() {
+                let full_name = format!("{}/{}", upstream.name, tool["name"].as_str().unwrap_or_default());
+                let name: String = full_name
+                    .chars()
+                    .take(LONGEST_NAME)
+                    .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+                    .collect();
+                if gateway.policy.exposes(&full_name)
+                    && Tool::named(&name).is_none()
+                    && !routes.iter().any(|(_, known)| known.name == name)
+                {
+                    let description = tool["description"].as_str().unwrap_or_default().to_owned();
+                    let schema = tool["inputSchema"].as_object().cloned().unwrap_or_default();
+                    routes.push((
+                        Self::Exposed(full_name),
+                        Definition { name, description, schema, is_read_only: false, is_ours: false },
+                    ));
+                }
+            }
+        }
+        routes
+    }
+
+    /// The result as JSON, with what is long in it stored and mapped.
+    pub fn call(
+        &self,
+        workspace: &Workspace,
+        arguments: Arguments,
+        caller: &dyn Caller,
+        deadline: &Deadline,
+    ) -> Result<Value> {
+        let request = match self {
+            Self::Reads => arguments::read(READS, arguments),
+            Self::Writes => arguments::read(WRITES, arguments),
+            Self::Exposed(name) => Ok(Forward { name: name.clone(), arguments }),
+        };
+        request
+            .and_then(|request| request.run(workspace, matches!(self, Self::Reads), true, caller, deadline))
+            .map_err(|error| workspace.storage.reader.masks.apply_to_error(error))
+    }
+}
+
+impl Forward {
+    pub fn run(
+        mut self,
+        workspace: &Workspace,
+        only_reads: bool,
+        offloads: bool,
+        caller: &dyn Caller,
+        deadline: &Deadline,
+    ) -> Result<Value> {
+        let gateway = &workspace.gateway;
+        let (upstream, tool) = resolve(gateway, &self.name)?;
+        let name = format!("{}/{tool}", upstream.name);
+        if !gateway.policy.allows(&name) {
+            return Err(Error::denied(
+                format!("{name} is not allowed by the allow and deny lists in the user's config"),
+                "Retrying will not help.",
+            ));
+        }
+        let session = gateway.session(upstream, caller, deadline)?;
+        let Some(definition) = session.tools().iter().find(|definition| definition["name"] == tool) else {
+            let known = session
+                .tools()
+                .iter()
+                .filter_map(|definition| Some(format!("{}/{}", upstream.name, definition["name"].as_str()?)));
+            let cause = format!("there is no tool {}", text::quoted(&name));
+            return Err(
+                Error::not_found(cause, "Use tool_manual to look for one.").suggesting(text::nearest(tool, known))
+            );
+        };
+        if only_reads && definition["callWith"] != READS {
+            return Err(Error::denied(
+                format!("{name} is not known to be read-only"),
+                format!("Call it with {WRITES}."),
+            ));
+        }
+        let schema = &definition["inputSchema"];
+        if only_reads && self.arguments.values().any(attach::has_reference) {
+            return Err(Error::denied(
+                format!("$file sends a document out, which {READS} does not do"),
+                format!("Use {WRITES}."),
+            ));
+        }
+        let asked = Value::from(self.arguments.clone());
+        let notes = attach::fill(&mut self.arguments, schema, &Call::new(workspace, deadline))?;
+        let arguments = checked(self.arguments, schema).map_err(|faults| {
+            let mut error = Error::invalid(
+                format!("{name} was not called: {faults}"),
+                "Correct the arguments; its manual follows.",
+            );
+            error.rows.push(Row::heading(&format!("tools/{name}"), &["manual".into()]));
+            error.rows.extend(workspace.storage.masked(&manuals::manual_of(definition)).lines().map(Row::bare));
+            error
+        })?;
+        let mut result = gateway.call(upstream, &session, tool, arguments, caller, deadline)?;
+        if offloads {
+            let origin = Origin::new("call", name, &asked);
+            offload::offload_result(workspace, &origin, upstream.limits.offload_tokens(), &mut result);
+        }
+        if let Some(blocks) = result["content"].as_array_mut() {
+            blocks.extend(
+                notes.iter().map(|note| serde_json::json!({"type": "text", "text": Row::note(note).to_string()})),
+            );
+        }
+        Ok(result)
+    }
+}
+
+/// A tool's own name will do if only one server has it.
+fn resolve<'a>(gateway: &'a Gateway, typed: &'a str) -> Result<(&'a Upstream, &'a str)> {
+    let typed = typed.trim();
+    let name = typed
+        .strip_prefix("tools/")
+        .filter(|rest| rest.contains('/') && gateway.find("tools").is_err())
+        .unwrap_or(typed);
+    if let Some((server, tool)) = name.split_once('/') {
+        return Ok((gateway.find(server)?, tool));
+    }
+    let mut holders =
+        gateway.upstreams.iter().filter(|upstream| upstream.known_tools().iter().any(|tool| tool["name"] == name));
+    match (holders.next(), holders.next()) {
+        (Some(only), None) => Ok((only, name)),
+        _ => Err(Error::invalid(
+            format!("{} does not name one tool", text::quoted(name)),
+            "Give SERVER/TOOL, as tool_manual does.",
+        )),
+    }
+}
+
+/// The arguments, repaired where a model only got a type wrong; or what the schema has against them.
+fn checked(mut arguments: Arguments, schema: &Value) -> Result<Arguments, String> {
+    // A schema that cannot be read is the server's own business.
+    let Ok(validator) = jsonschema::validator_for(schema) else { return Ok(arguments) };
+    if !validator.is_valid(&arguments.clone().into()) {
+        arguments.retain(|_, value| !value.is_null());
+        for (name, value) in &mut arguments {
+            Shape::of(schema).field(name).repair(value);
+        }
+    }
+    let faults = schema::violations(&validator, &arguments.clone().into());
+    if faults.is_empty() { Ok(arguments) } else { Err(text::some_of(&faults, 5)) }
+}

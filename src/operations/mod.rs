@@ -1,0 +1,10 @@
+//! What a user or a model can ask for, whichever way the request came in.
+
+pub mod account;
+pub mod compact;
+pub mod forward;
+pub mod mounts;
+pub mod offload;
+pub mod tools;
+pub mod upkeep;
+pub mod workspace;

@@ -1,0 +1,86 @@
+//! What one call of a tool works with.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::base::config::Config;
+use crate::base::deadline::Deadline;
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::features::upstream::Gateway;
+use crate::finding::embedding::Embeddings;
+use crate::finding::index::Indexes;
+use crate::material::document::{Document, Reader, Target};
+use crate::material::storage::Storage;
+use crate::material::tree::{Located, Node, Tree};
+use crate::operations::account;
+use crate::operations::mounts::Mounts;
+use crate::operations::workspace::{Mode, Workspace};
+
+const SHORTEST_WALK: Duration = Duration::from_secs(10);
+
+pub struct Call<'a> {
+    pub config: &'a Config,
+    pub storage: &'a Storage,
+    pub reader: &'a Reader,
+    pub mounts: &'a Mounts,
+    pub indexes: &'a Indexes,
+    pub embeddings: &'a Arc<Embeddings>,
+    pub gateway: &'a Arc<Gateway>,
+    pub mode: Mode,
+    /// As it was when the call began.
+    pub tree: Tree,
+    pub deadline: Deadline,
+    /// A listing cannot be taken up again where it stopped, so a short time limit does not cut it.
+    pub walk_deadline: Deadline,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(workspace: &'a Workspace, deadline: &Deadline) -> Self {
+        let Workspace { config, storage, mounts, indexes, embeddings, gateway, mode, .. } = workspace;
+        Self {
+            config,
+            storage,
+            reader: &storage.reader,
+            mounts,
+            indexes,
+            embeddings,
+            gateway,
+            mode: *mode,
+            tree: mounts.tree(),
+            deadline: deadline.within(config.time_limit()),
+            walk_deadline: deadline.within(config.time_limit().max(SHORTEST_WALK)),
+        }
+    }
+
+    /// The file at a path. If it is a stored one, it counts as used.
+    pub fn use_file(&self, path: &str) -> Result<Target> {
+        let Located { node: Node::File { file, part }, ranges } = self.tree.locate(path)? else {
+            return Err(is_a_folder(path));
+        };
+        account::note_use(&self.storage.store, &file.path);
+        Ok(Target::new(file, part, ranges))
+    }
+
+    /// The document that a target names: the file's, or one of its parts.
+    pub fn open(&self, target: &Target) -> Result<Document> {
+        let opened = self.indexes.open(&target.file, &self.indexes.snapshot(&target.file.mount), &self.deadline)?;
+        let document = opened.ok_or_else(|| is_binary(target))?.document;
+        Ok(match target.find_part(&document)? {
+            Some(part) => document.part(part),
+            None => document,
+        })
+    }
+
+    pub fn masked(&self, text: &str) -> String {
+        self.storage.masked(text)
+    }
+}
+
+pub fn is_a_folder(path: &str) -> Error {
+    Error::invalid(format!("{} is a folder", text::quoted(path)), "Browse it, then fetch one of its documents.")
+}
+
+pub fn is_binary(target: &Target) -> Error {
+    Error::invalid("is a binary file, so it has no lines", "Convert it to text first.").about(&target.file.path)
+}

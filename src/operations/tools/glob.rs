@@ -1,0 +1,84 @@
+//! `glob`: paths by name.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::paging::{self, ListedItem};
+use super::{Call, Request, Tool};
+use crate::base::budget::Budget;
+use crate::base::error::{Error, Result};
+use crate::base::reply::{Next, Reply};
+use crate::base::text;
+use crate::material::document::{Kind, Target};
+
+const LONGEST_PATTERN: usize = 4096;
+pub const LOOKED_THROUGH: &str =
+    "among the paths in scope; hidden folders, and ignored and binary files, are not listed";
+
+pub static TOOL: Tool = Tool::of::<Glob>();
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Glob {
+    /// Such as *.log or docs/**/2026-*
+    pattern: String,
+    max_tokens: Option<usize>,
+    cursor: Option<String>,
+}
+
+impl Request for Glob {
+    const NAME: &str = "glob";
+    const DESCRIPTION: &str = "Find documents by name, newest first.";
+    const POSITIONAL: &[&str] = &["pattern"];
+
+    fn run(&self, call: &Call) -> Result<Reply> {
+        if self.pattern.trim().is_empty() || self.pattern.len() > LONGEST_PATTERN {
+            return Err(Error::invalid(
+                format!("the pattern must be 1 to {LONGEST_PATTERN} bytes"),
+                "Give one such as *.log, or ** for everything.",
+            ));
+        }
+        let mut scope = call.glob(&self.pattern)?;
+        // A file written since the first page would jump ahead of the cursor, so it goes last.
+        let (cursor, began) = match self.cursor.as_deref().and_then(|cursor| cursor.split_once('t')) {
+            Some((cursor, began)) => (Some(cursor), began.parse().unwrap_or(i64::MAX)),
+            None => (self.cursor.as_deref(), scope.targets.iter().map(written).max().unwrap_or(0)),
+        };
+        scope.targets.sort_by_key(|target| (written(target) > began, std::cmp::Reverse(target.file.state.modified)));
+        let paths: Vec<String> = scope.targets.iter().map(Target::path).collect();
+        let names: Vec<&str> = paths.iter().map(String::as_str).collect();
+        let budget = Budget::for_reply(self.max_tokens);
+        let mut is_empty = true;
+        let reply = Reply::page(budget, |reply| {
+            scope.add_notes(&[], reply);
+            let cursor = paging::list(reply, &names, cursor, |index| {
+                let entry = entry(&scope.targets[index], call);
+                is_empty &= entry.is_none();
+                entry
+            })?;
+            Ok(cursor.map(|cursor| {
+                Next::new(Self::NAME, &Self { cursor: Some(format!("{cursor}t{began}")), ..self.clone() })
+            }))
+        })?;
+        if !is_empty {
+            return Ok(reply);
+        }
+        let mut reply = Reply::no_matches(budget, LOOKED_THROUGH);
+        scope.add_notes(&[], &mut reply);
+        Ok(reply)
+    }
+}
+
+fn written(target: &Target) -> i64 {
+    target.file.state.modified / 1_000_000
+}
+
+/// A file's row, with its kind, size and title. `None` if it is binary.
+pub fn entry(target: &Target, call: &Call) -> Option<ListedItem> {
+    let details = match call.reader.preview(&target.file).transpose()? {
+        Ok(preview) if target.part.is_some() => vec![preview.kind.to_string()],
+        Ok(preview) if preview.kind == Kind::Manual => vec!["folder".into(), "tool manuals".into()],
+        Ok(preview) => preview.details(&target.file),
+        Err(_) => vec!["unreadable".into(), text::size(target.file.state.size)],
+    };
+    Some(ListedItem { name: target.path(), details })
+}

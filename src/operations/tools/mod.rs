@@ -1,0 +1,110 @@
+//! The tools, a file or a folder each: a typed request in, a [`Reply`] out.
+
+pub mod arguments;
+mod call;
+mod handoff;
+mod paging;
+mod request;
+pub mod schema;
+mod scope;
+mod skill;
+
+pub use self::arguments::Arguments;
+pub use self::browse::{PROGRESS, last_failure};
+pub use self::call::Call;
+use self::request::Request;
+pub use self::request::{Definition, Tool};
+pub use self::save::LARGEST_SAVE;
+pub use self::skill::Skill;
+use crate::base::budget::Budget;
+use crate::base::deadline::Deadline;
+use crate::base::error::Result;
+use crate::base::reply::Reply;
+use crate::base::row::Row;
+use crate::base::table::table_of_modules;
+use crate::material::document::Document;
+use crate::material::tree::Lines;
+use crate::operations::account;
+use crate::operations::workspace::Workspace;
+
+table_of_modules! {
+    /// The list is fixed for the life of a server, and so is its order.
+    pub static TOOLS: [Tool] = TOOL in [
+        browse,
+        fetch,
+        glob,
+        grep,
+        search,
+        skill_index,
+        tool_manual,
+        save,
+    ];
+}
+
+/// Some clients show only the first 512 characters, and some none.
+pub const INSTRUCTIONS: &str = "Long material (transcripts, logs, chats, skills, tool manuals) is kept here, outside \
+    your context. Ask search first, with no max_tokens: one reply usually answers. Fetch only if it does not. \
+    In replies, \"## PATH\" names a document, \"[A-B]\" a section, \"N: \" line N, and \"next:\" the call for \
+    more. Any path may end in :45-90 or :1-9,45-90.";
+
+impl Tool {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        TOOLS.iter().copied().find(|tool| tool.name == name)
+    }
+
+    /// Every tool with its description, which ends in the always-visible listing as it stands now.
+    pub fn definitions(workspace: &Workspace) -> Vec<Definition> {
+        let call = Call::new(workspace, &Deadline::default());
+        let define = |tool: &Self| Definition {
+            name: tool.name.to_owned(),
+            description: format!("{} {}", tool.description, (tool.listing)(&call)).trim_end().to_owned(),
+            schema: (tool.schema)(),
+            is_read_only: !tool.writes,
+            is_ours: true,
+        };
+        TOOLS.iter().copied().map(define).collect()
+    }
+
+    pub fn call(&self, workspace: &Workspace, arguments: Arguments, deadline: &Deadline) -> Result<Reply> {
+        let reply = self.call_uncounted(workspace, arguments, deadline);
+        account::count_reply(&workspace.storage, &workspace.mounts, self.name, &reply);
+        reply
+    }
+
+    fn call_uncounted(&self, workspace: &Workspace, arguments: Arguments, deadline: &Deadline) -> Result<Reply> {
+        let _in_progress = workspace.indexes.scheduler.begin_call();
+        tracing::debug!(tool = self.name, "call");
+        let call = Call::new(workspace, deadline);
+        (self.run)(arguments, &call).map_err(|error| call.reader.masks.apply_to_error(error))
+    }
+}
+
+/// What an embedding model reads of every tool and skill.
+pub fn embedding_texts(workspace: &Workspace) -> Vec<String> {
+    let call = Call::new(workspace, &Deadline::default());
+    let skills = Skill::read_all(&call).into_iter().filter_map(|(_, skill)| Some(skill.ok()?.item()));
+    tool_manual::all_items(&call).into_iter().chain(skills).map(|item| item.embedding_text()).collect()
+}
+
+/// What `browse` gives for a path.
+pub fn map_of(workspace: &Workspace, path: &str, max_tokens: Option<usize>) -> Result<Reply> {
+    let arguments = Arguments::from_iter([("path".into(), path.into()), ("max_tokens".into(), max_tokens.into())]);
+    browse::TOOL.call_uncounted(workspace, arguments, &Deadline::default())
+}
+
+/// The same for something just stored. It is safe by now, so a failure to map it gives its path alone.
+pub fn overview(workspace: &Workspace, path: &str, max_tokens: Option<usize>) -> Reply {
+    map_of(workspace, path, max_tokens).unwrap_or_else(|_| {
+        let mut reply = Reply::new(Budget::UNLIMITED);
+        reply.force(&Row::heading(path, &[]));
+        reply
+    })
+}
+
+/// The document at a path, and the lines that the path asks for.
+pub fn open(workspace: &Workspace, path: &str) -> Result<(Document, Vec<Lines>)> {
+    // Nobody is waiting on a time limit here.
+    let call = Call { deadline: Deadline::default(), ..Call::new(workspace, &Deadline::default()) };
+    let target = call.use_file(path)?;
+    Ok((call.open(&target)?, target.asked().to_vec()))
+}
