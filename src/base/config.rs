@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::error::{Error, Result};
 
 /// Raise this whenever the same files would give other blocks, terms, views or masks.
-pub const CACHE_VERSION: u32 = 2;
+pub const CACHE_VERSION: u32 = 3;
 
 /// What the user asked for. The field names are the keys of `config.toml`.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
-use crate::material::document::log::{self, Layout, Miner, Pattern};
+use crate::material::document::log::{self, Layout, Miner, Pattern, Record};
 use crate::material::tree::Lines;
 use crate::operations::workspace::Workspace;
 
@@ -31,11 +31,12 @@ impl Patterns {
         let mine = || {
             let mut miner = Miner::<()>::default();
             let mut written = Ok(());
-            // Each record's group and length go to disk, since patterns are known only at the end.
-            let mut trail = self.json.then(tempfile::tempfile).transpose()?.map(BufWriter::new);
+            let file = self.json.then(tempfile::tempfile).transpose()?;
+            let mut trail =
+                file.map(|file| Trail { file: BufWriter::new(file), next_line: lines.first, first_line: lines.first });
             log::each_record(&document, &Layout::of(&document)?, &[lines], &Deadline::default(), |record| {
-                let entry = [miner.add(record) as u32, record.lines.count() as u32].map(u32::to_le_bytes);
-                if let Some(Err(error)) = trail.as_mut().map(|trail| trail.write_all(entry.as_flattened())) {
+                let group = miner.add(record);
+                if let Some(Err(error)) = trail.as_mut().map(|trail| trail.add(record, group)) {
                     written = Err(error);
                 }
             })?;
@@ -44,7 +45,7 @@ impl Patterns {
             let mut output = BufWriter::new(io::stdout().lock());
             match trail {
                 Some(trail) => {
-                    write_json(&patterns, miner.groups.len(), &trail.into_inner()?, lines.first, &mut output)?
+                    write_json(&patterns, miner.groups.len(), &trail.file.into_inner()?, lines.first, &mut output)?
                 }
                 None => patterns
                     .iter()
@@ -55,6 +56,29 @@ impl Patterns {
         mine().or_else(|error| {
             if error.kind() == io::ErrorKind::BrokenPipe { Ok(true) } else { Err(Error::reading(&self.file, &error)) }
         })
+    }
+}
+
+/// Each line's group, as four bytes. It goes to disk, since patterns are known only at the end.
+struct Trail {
+    file: BufWriter<File>,
+    first_line: u64,
+    /// The line whose place the file is at.
+    next_line: u64,
+}
+
+impl Trail {
+    fn add(&mut self, record: &Record, group: usize) -> io::Result<()> {
+        for lines in record.pieces() {
+            if lines.first != self.next_line {
+                self.file.seek(io::SeekFrom::Start(4 * (lines.first - self.first_line)))?;
+            }
+            for _ in 0..lines.count() {
+                self.file.write_all(&(group as u32).to_le_bytes())?;
+            }
+            self.next_line = lines.last + 1;
+        }
+        Ok(())
     }
 }
 
@@ -107,7 +131,7 @@ fn write_json(
         }
     }
     let mut first = 0;
-    let records = patterns.iter().map(|pattern| pattern.count).sum::<u64>();
+    let line_count = trail.metadata()?.len() / 4;
     while first < patterns.len() {
         let totals = patterns[first + 1..].iter().scan(0, |total, pattern| {
             *total += pattern.count;
@@ -115,20 +139,17 @@ fn write_json(
         });
         let mut held: Vec<_> = totals.map(|pattern| Ranges::start(pattern, Vec::new())).collect::<io::Result<_>>()?;
         let mut direct = Ranges::start(&patterns[first], &mut *output)?;
-        let mut line = first_line;
         trail.rewind()?;
         let mut input = BufReader::new(trail);
-        let mut entry = [[0; 4]; 2];
-        for _ in 0..records {
-            input.read_exact(entry.as_flattened_mut())?;
-            let [group, length] = entry.map(u32::from_le_bytes);
-            let lines = Lines::new(line, line + u64::from(length) - 1);
-            match pattern_of[group as usize].checked_sub(first) {
+        let mut group = [0; 4];
+        for line in first_line..first_line + line_count {
+            input.read_exact(&mut group)?;
+            let lines = Lines::new(line, line);
+            match pattern_of[u32::from_le_bytes(group) as usize].checked_sub(first) {
                 Some(0) => direct.add(lines)?,
                 Some(later) if later <= held.len() => held[later - 1].add(lines)?,
                 _ => {}
             }
-            line = lines.last + 1;
         }
         direct.finish()?;
         first += 1 + held.len();

@@ -18,6 +18,7 @@ mod weights;
 
 use std::io;
 
+pub use self::service::{LogFile, incident};
 use crate::base::budget::Budget;
 use crate::base::deadline::Deadline;
 use crate::base::row::Row;
@@ -75,11 +76,16 @@ fn digest(document: &Document, lines: Lines, room: Budget, setting: &Setting) ->
         return commands::map(document, &commands, lines, room, setting);
     }
     let layout = Layout::of(document)?;
-    let is_long_lived = layout.has_times || (layout.has_headers && lines.count() > 1000);
     // Where it is known how a command ended, that is what matters, whatever its lines look like.
     let has_ended = setting.outcome != Outcome::Unknown || commands.iter().any(|command| command.has_failed());
-    if is_long_lived && !has_ended && !runner::is_build(&document.sample(16 << 10)?) {
-        return service::digest(document, &layout, setting.in_window.unwrap_or(&[lines]), room, setting.deadline);
+    if !has_ended && is_from_a_service(document, &layout, lines.count())? {
+        return service::digest(document, &layout, lines, room, setting);
     }
     failure::digest(document, lines, room, setting)
+}
+
+/// Whether a log tells of events as they happen, and not of a job with an outcome.
+pub fn is_from_a_service(document: &Document, layout: &Layout, line_count: u64) -> io::Result<bool> {
+    let is_long_lived = layout.has_times || layout.has_requests || (layout.has_headers && line_count > 1000);
+    Ok(is_long_lived && !runner::is_build(&document.sample(16 << 10)?))
 }

@@ -6,14 +6,17 @@
 mod body;
 mod classify;
 mod clean;
+mod colour;
 mod events;
 pub mod formats;
 mod frontmatter;
 mod kind;
+mod line_times;
 pub mod log;
 mod open;
 pub mod outline;
 mod preview;
+mod shared_clock;
 mod sniff;
 pub mod speech;
 mod target;
@@ -31,12 +34,15 @@ use serde::{Deserialize, Serialize};
 
 pub use self::body::{Body, CHUNK, Chunk, LONGEST_LINE, count_lines};
 pub use self::clean::{may_join_text, may_touch_mask};
+pub use self::colour::RedLines;
 pub use self::events::{Action, ChatEvent, Role};
 pub use self::formats::Fidelity;
 pub use self::frontmatter::Frontmatter;
 pub use self::kind::Kind;
+pub use self::line_times::LineTimes;
 pub use self::open::{Reader, head_of};
 pub use self::preview::ARCHIVED;
+pub use self::shared_clock::{MICROSECONDS, SharedClock};
 pub use self::target::Target;
 pub use self::window::Window;
 use crate::base::disk::FileState;
@@ -111,6 +117,8 @@ pub struct Document {
     pub commands: Vec<Command>,
     /// What a reader should know, such as records that were skipped.
     pub notes: Vec<String>,
+    /// A view's, noted as it was written.
+    red_lines: RedLines,
     source_map: Option<view::SourceMap>,
     events: Option<view::EventList>,
     /// Where some lines start: from the index, and from reading.
@@ -139,6 +147,7 @@ impl Document {
             commands: Vec::new(),
             notes: Vec::new(),
             is_archived: false,
+            red_lines: RedLines::default(),
             source_map: None,
             events: None,
             landmarks: Mutex::default(),
@@ -161,10 +170,33 @@ impl Document {
         self.events.as_ref().map_or(Ok(Vec::new()), view::EventList::read)
     }
 
+    /// When the file was last written, on the user's clock.
+    pub fn modified(&self) -> time::Moment {
+        time::Moment::at(self.written(), &jiff::tz::TimeZone::system())
+    }
+
+    fn written(&self) -> jiff::Timestamp {
+        jiff::Timestamp::from_nanosecond(self.state.modified.into()).unwrap_or_default()
+    }
+
     /// The year in which the file was last written, which serves for dates that have none.
     pub fn year(&self) -> i16 {
-        let written = jiff::Timestamp::from_nanosecond(self.state.modified.into()).unwrap_or_default();
-        jiff::tz::Offset::UTC.to_datetime(written).year()
+        jiff::tz::Offset::UTC.to_datetime(self.written()).year()
+    }
+
+    /// The lines that were printed in red, of `lines` at least.
+    pub fn red_lines(&self, lines: Lines) -> io::Result<RedLines> {
+        let mut red = self.red_lines.clone();
+        if self.body.cleaning.is_some() {
+            let (Position { mut line, offset }, end) = self.extent(lines)?;
+            let mut pen = colour::Pen::default();
+            let mut chunks = self.body.chunks(offset..end, CHUNK);
+            while let Some(chunk) = chunks.next_chunk()? {
+                red.scan(chunk.bytes, line, &mut pen);
+                line += chunk.line_count();
+            }
+        }
+        Ok(red)
     }
 
     /// Whole lines, about `size` bytes each from the start, the middle and the end.

@@ -1,4 +1,4 @@
-//! The times on a document's lines. They are compared as written, whatever zone they name.
+//! The times on a document's lines.
 
 use std::sync::LazyLock;
 
@@ -21,13 +21,17 @@ pub const MONTHS: [&str; 12] = [
 ];
 
 /// A date, a time of day or of a recording, or both.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Moment {
     pub date: Option<Date>,
     /// From midnight, or from the start of a recording.
     pub second: i64,
     /// How many seconds it covers: 1, 60 or a day's.
     pub length: i64,
+    /// Within its second.
+    pub nanosecond: u32,
+    /// The zone that it names, in seconds east of UTC.
+    pub offset: Option<i32>,
 }
 
 static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -60,15 +64,34 @@ impl Moment {
         self.date.map_or(0, |date| date.duration_since(EPOCH).as_secs()) + self.second
     }
 
+    /// An instant, as a clock in `zone` showed it.
+    pub fn at(instant: jiff::Timestamp, zone: &jiff::tz::TimeZone) -> Self {
+        let offset = zone.to_offset(instant).seconds();
+        Self { offset: Some(offset), ..Self::from_seconds(instant.as_second() + i64::from(offset)) }
+    }
+
+    /// What a clock in the zone `offset` showed at that instant. A time that names no zone stays as it is written.
+    pub fn seconds_in(self, offset: Option<i32>) -> i64 {
+        self.seconds() + offset.zip(self.offset).map_or(0, |(wanted, own)| i64::from(wanted - own))
+    }
+
     pub fn from_seconds(seconds: i64) -> Self {
         let date = if seconds < DAY { None } else { EPOCH.checked_add(jiff::SignedDuration::from_secs(seconds)).ok() };
-        Self { date, second: seconds.rem_euclid(DAY), length: 1 }
+        Self { date, second: seconds.rem_euclid(DAY), length: 1, ..Self::default() }
     }
 
     /// The first time in `text`, and where it is. `year` serves for dates that have none.
     pub fn find(text: &str, year: i16) -> Option<(Self, std::ops::Range<usize>)> {
         let found = MOMENT.captures(text)?;
-        Some((Self::read(&found, year)?, found.get(0)?.range()))
+        let at = found.get(0)?.range();
+        let moment = Self::read(&found, year)?;
+        if moment.date.is_none() || moment.length == DAY {
+            // In `10:00-10:30`, the second time is no zone.
+            return Some((moment, at));
+        }
+        let after = &text.as_bytes()[at.end..];
+        let (nanosecond, digits) = fraction(after);
+        Some((Self { nanosecond, offset: zone(&after[digits..]).map(|(offset, _)| offset), ..moment }, at))
     }
 
     fn read(found: &Captures, year: i16) -> Option<Self> {
@@ -82,14 +105,58 @@ impl Moment {
             None => None,
         };
         let Some(hour) = number(&[9, 13]).map(i64::from) else {
-            return Some(Self { date, second: 0, length: 86_400 });
+            return Some(Self { date, length: DAY, ..Self::default() });
         };
         let hour = get(&[12, 16]).map_or(hour, |half| hour % 12 + if half.eq_ignore_ascii_case("p") { 12 } else { 0 });
         let minute = number(&[10, 14]).filter(|minute| *minute < 60)?;
         let second = number(&[11, 15]);
         let length = if second.is_some() { 1 } else { 60 };
-        Some(Self { date, second: hour * 3600 + i64::from(minute) * 60 + i64::from(second.unwrap_or(0)), length })
+        let second = hour * 3600 + i64::from(minute) * 60 + i64::from(second.unwrap_or(0));
+        Some(Self { date, second, length, ..Self::default() })
     }
+}
+
+/// The fraction of a second at the start of `bytes`, in nanoseconds, and its length. Both are 0 if there is none.
+pub fn fraction(bytes: &[u8]) -> (u32, usize) {
+    let [mark @ (b'.' | b',' | b':'), rest @ ..] = bytes else { return (0, 0) };
+    let digits = &rest[..rest.iter().take_while(|byte| byte.is_ascii_digit()).count()];
+    let places = digits.len().min(9);
+    let value = digits[..places].iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0'));
+    // After a colon comes a count of milliseconds, perhaps with no leading zeros.
+    let places = if *mark == b':' { places.max(3) } else { places };
+    (value * 10u32.pow(9 - places as u32), if digits.is_empty() { 0 } else { digits.len() + 1 })
+}
+
+/// The zone at the start of `bytes`, in seconds east of UTC, and its length. Names such as CST have several meanings.
+pub fn zone(bytes: &[u8]) -> Option<(i32, usize)> {
+    let two = |tens: u8, ones: u8| i32::from(tens - b'0') * 10 + i32::from(ones - b'0');
+    let space = usize::from(bytes.first() == Some(&b' '));
+    match bytes[space..] {
+        [b'Z', ..] if space == 0 => Some((0, 1)),
+        [b'U', b'T', b'C', ..] | [b'G', b'M', b'T', ..] => {
+            let (offset, length) = zone(&bytes[space + 3..]).unwrap_or((0, 0));
+            Some((offset, space + 3 + length))
+        }
+        [sign @ (b'+' | b'-'), tens @ (b'0' | b'1'), ones @ b'0'..=b'9', ref rest @ ..] => {
+            let (minutes, length) = match *rest {
+                [b':', tens @ b'0'..=b'5', ones @ b'0'..=b'9', ..] => (two(tens, ones), 6),
+                [tens @ b'0'..=b'5', ones @ b'0'..=b'9', ..] => (two(tens, ones), 5),
+                // PostgreSQL writes ` +08`, but ` -12` is more often a number.
+                _ if space == 0 || sign == b'+' => (0, 3),
+                _ => return None,
+            };
+            let seconds = two(tens, ones) * 3600 + minutes * 60;
+            Some((if sign == b'-' { -seconds } else { seconds }, space + length))
+        }
+        _ => None,
+    }
+}
+
+/// `UTC`, or such as `+08:00`.
+pub fn zone_name(offset: i32) -> String {
+    let minutes = offset.abs() / 60;
+    let sign = if offset < 0 { '-' } else { '+' };
+    if offset == 0 { "UTC".to_owned() } else { format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60) }
 }
 
 /// The date in a meeting's file name, or in a line of its opening that is not somebody's turn.

@@ -3,12 +3,10 @@
 use std::io;
 use std::ops::ControlFlow;
 
-use jiff::civil::{Date, DateTime};
+use jiff::civil::Date;
 
-use super::log::Layout;
-use super::time::Moment;
-use super::turn::Turn;
-use super::{Document, Kind};
+use super::time::{self, Moment};
+use super::{Document, Kind, LineTimes};
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
 use crate::base::text;
@@ -23,7 +21,7 @@ pub struct Window {
 #[derive(Debug, Clone, Copy)]
 enum Bound {
     Written(Moment),
-    /// From an age. It is put into the zone that each document's times are in.
+    /// From an age. It is put into the zone that each document's times are in, or else into the user's.
     Instant(jiff::Timestamp),
 }
 
@@ -33,6 +31,8 @@ pub struct Selection {
     pub lines: Vec<Lines>,
     /// The window that was used, in words.
     pub used: String,
+    /// The same, with the day that a bare time came to mean.
+    pub settled: Window,
 }
 
 impl Window {
@@ -48,49 +48,50 @@ impl Window {
     /// `None` if the document has no times. A line with none has that of the line before it.
     pub fn select(&self, document: &Document, deadline: &Deadline) -> io::Result<Option<Selection>> {
         let first_bound = [self.since, self.until].into_iter().flatten().find_map(|bound| match bound {
-            Bound::Written(Moment { date: None, second, length }) => Some(second..second + length),
+            Bound::Written(bound @ Moment { date: None, .. }) => Some(bound),
             _ => None,
         });
         // A bare time means the last day that has it, or failing that, the last day.
         let mut days = std::collections::BTreeMap::<Option<Date>, (i64, i64)>::new();
         let mut end = 0;
-        let mut is_utc = false;
-        each_time(document, deadline, |_, moment, line| {
+        let mut offset = None;
+        each_time(document, deadline, |_, moment| {
+            offset = moment.offset.or((document.kind == Kind::Chat).then_some(0));
+            let moment = match first_bound {
+                Some(Moment { offset: zone @ Some(_), .. }) if moment.date.is_some() => {
+                    Moment::from_seconds(moment.seconds_in(zone))
+                }
+                _ => moment,
+            };
             let (low, high) = days.entry(moment.date).or_insert((moment.second, moment.second));
             *low = (*low).min(moment.second);
             *high = (*high).max(moment.second);
             end = end.max(moment.second);
-            is_utc = document.kind == Kind::Chat
-                || ["Z ", "Z\"", "+00:00", "+0000", " UTC"].iter().any(|zone| text::head(line, 120).contains(zone))
-                || line.contains(&moment.seconds().to_string());
             if first_bound.is_some() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         let spanned: Vec<Option<Date>> = days.keys().copied().collect();
         let has_it = |day: &&Option<Date>| {
             let (low, high) = days[*day];
             first_bound.as_ref().is_some_and(|time| {
-                (low < time.end || **day != spanned[0]) && (high >= time.start || Some(*day) != spanned.last())
+                (low < time.second + time.length || **day != spanned[0])
+                    && (high >= time.second || Some(*day) != spanned.last())
             })
         };
         let Some(&day) = spanned.iter().rev().find(has_it).or(spanned.last()) else { return Ok(None) };
 
-        let zone = if is_utc { jiff::tz::TimeZone::UTC } else { jiff::tz::TimeZone::system() };
+        let zone = match offset.and_then(|offset| jiff::tz::Offset::from_seconds(offset).ok()) {
+            Some(offset) => offset.to_time_zone(),
+            None => jiff::tz::TimeZone::system(),
+        };
         let place = |bound: Bound| match bound {
             // `05:30` is past the end of a short recording as hours and minutes, so it is minutes and seconds.
-            Bound::Written(Moment { date: None, second, length: 60 })
+            Bound::Written(Moment { date: None, second, length: 60, .. })
                 if day == document.date && document.kind == Kind::Transcript && second > end =>
             {
-                Moment { date: day, second: second / 60, length: 1 }
+                Moment { date: day, second: second / 60, length: 1, ..Moment::default() }
             }
             Bound::Written(moment) => Moment { date: moment.date.or(day), ..moment },
-            Bound::Instant(instant) => {
-                let time = zone.to_datetime(instant);
-                Moment {
-                    date: Some(time.date()),
-                    second: time.duration_since(DateTime::from(time.date())).as_secs(),
-                    length: 1,
-                }
-            }
+            Bound::Instant(instant) => Moment::at(instant, &zone),
         };
         // A chat's view has minutes only, and the reply must state the window that was really used.
         let coarsen = |moment: Moment| match document.kind {
@@ -111,12 +112,12 @@ impl Window {
                 from.date.or(to.date)
             };
         }
-        let low = since.map_or(i64::MIN, Moment::seconds);
-        let high = until.map_or(i64::MAX, |until| until.seconds() + until.length);
         let mut lines = Vec::<Lines>::new();
         let mut was_inside = false;
-        each_time(document, deadline, |number, moment, _| {
-            let is_inside = moment.seconds() + moment.length > low && moment.seconds() < high;
+        each_time(document, deadline, |number, moment| {
+            let moment = Moment { offset: moment.offset.or(offset), ..moment };
+            let is_inside = since.is_none_or(|since| moment.seconds_in(since.offset) + moment.length > since.seconds())
+                && until.is_none_or(|until| moment.seconds_in(until.offset) < until.seconds() + until.length);
             match (was_inside, is_inside, lines.last_mut()) {
                 (false, true, _) => lines.push(Lines::new(number, u64::MAX)),
                 (true, false, Some(last)) => last.last = number - 1,
@@ -125,12 +126,35 @@ impl Window {
             was_inside = is_inside;
             ControlFlow::Continue(())
         })?;
-        let used = format!(
+        let mut used = format!(
             "{} to {}",
             since.map_or("the start".into(), |moment| moment.to_string()),
             until.map_or("the end".into(), |moment| moment.to_string())
         );
-        Ok(Some(Selection { lines, used }))
+        match self.typed_zone() {
+            Some(zone) if offset.is_some() => used = format!("{used} {}", time::zone_name(zone)),
+            Some(_) => used.push_str(" as written, since the times there name no zone"),
+            None => {}
+        }
+        let settle = |typed: Option<Bound>, placed: Option<Moment>| match typed {
+            Some(Bound::Written(_)) => placed.map(Bound::Written),
+            _ => typed,
+        };
+        let settled = Self { since: settle(self.since, since), until: settle(self.until, until) };
+        Ok(Some(Selection { lines, used, settled }))
+    }
+
+    fn typed_zone(&self) -> Option<i32> {
+        [self.since, self.until].into_iter().flatten().find_map(|bound| match bound {
+            Bound::Written(moment) => moment.offset,
+            Bound::Instant(_) => None,
+        })
+    }
+
+    /// Whether it means the same instants in every zone.
+    pub fn is_absolute(&self) -> bool {
+        let has_zone = |bound: Bound| !matches!(bound, Bound::Written(Moment { offset: None, .. }));
+        [self.since, self.until].into_iter().flatten().all(has_zone)
     }
 }
 
@@ -139,9 +163,18 @@ impl Bound {
         let now = jiff::ZonedDateTime::now();
         if let Some((moment, at)) = Moment::find(typed, now.year())
             && at.start == 0
-            && text::rest(typed, at.end).chars().all(|c| c.is_ascii_digit() || ".,Z+-: ".contains(c))
         {
-            return Ok(Self::Written(moment));
+            let after = text::rest(typed, at.end).as_bytes();
+            let after = &after[time::fraction(after).1..];
+            match time::zone(after) {
+                Some((offset, length)) if length == after.len() => {
+                    return Ok(Self::Written(Moment { offset: Some(offset), ..moment }));
+                }
+                _ if after.iter().all(|byte| byte.is_ascii_digit() || b".,Z+-: ".contains(byte)) => {
+                    return Ok(Self::Written(moment));
+                }
+                _ => {}
+            }
         }
         let age =
             typed.trim_end_matches(" ago").parse::<jiff::Span>().ok().and_then(|age| now.checked_sub(age.abs()).ok());
@@ -158,32 +191,16 @@ impl Bound {
 fn each_time(
     document: &Document,
     deadline: &Deadline,
-    mut visit: impl FnMut(u64, Moment, &str) -> ControlFlow<()>,
+    mut visit: impl FnMut(u64, Moment) -> ControlFlow<()>,
 ) -> io::Result<()> {
-    let year = document.year();
-    let layout = document.kind.is_output().then(|| Layout::of(document)).transpose()?.filter(|layout| layout.has_times);
-    let mut counts_minutes = None;
+    let mut times = LineTimes::of(document)?;
     let mut is_late = false;
     document.each_line(Lines::ALL, |number, line| {
         is_late = number.is_multiple_of(1 << 16) && deadline.has_passed();
-        let found = match document.kind {
-            _ if is_late => return ControlFlow::Break(()),
-            _ if let Some(layout) = &layout => layout.read(line).time.map(|time| (time, 0..0)),
-            Kind::Transcript | Kind::Chat => Turn::time_of(line).and_then(|time| Moment::find(time, year)),
-            _ if document.kind == Kind::Json || line.starts_with('{') => {
-                Moment::find(text::head(line, 1000), year).filter(|(moment, _)| moment.date.is_some())
-            }
-            Kind::Log | Kind::Terminal | Kind::Csv => Moment::find(text::head(line, 120), year)
-                .filter(|(moment, _)| moment.length != 60 || moment.date.is_some()),
-            _ => Moment::find(text::head(line, 40), year).filter(|(_, at)| at.start <= 4),
-        };
-        let Some((mut moment, _)) = found else { return ControlFlow::Continue(()) };
-        // A recording that starts at `0:05` counts minutes and seconds.
-        if moment.date.is_none() && moment.length == 60 && *counts_minutes.get_or_insert(moment.second < 3600) {
-            moment.second /= 60;
-            moment.length = 1;
+        if is_late {
+            return ControlFlow::Break(());
         }
-        visit(number, Moment { date: moment.date.or(document.date), ..moment }, line)
+        times.read(line).map_or(ControlFlow::Continue(()), |moment| visit(number, moment))
     })?;
     if is_late {
         Err(io::Error::other(

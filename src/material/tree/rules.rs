@@ -1,5 +1,8 @@
 //! Which files are passed over, and which never open.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use std::path::Path;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
@@ -16,6 +19,16 @@ pub fn is_log_name(name: &str) -> bool {
     let name = name.trim_end_matches(".gz").trim_end_matches(".zst").trim_end_matches(".old");
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | '-' | '_' | 'T' | ':'));
     name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("log"))
+}
+
+/// What a log's path has in common with those of its rotations. A number that is no date may name another worker.
+pub fn without_rotation(path: &str) -> String {
+    static MARKS: LazyLock<Regex> = LazyLock::new(|| {
+        let date = r"[-._]?20[0-9]{2}[-._]?[01][0-9][-._]?[0-3][0-9](?:[-._T][0-9]+)*";
+        Regex::new(&format!(r"{date}|(?:\.[0-9]{{1,3}}|\.old|\.gz|\.zst)+$")).expect("the pattern is valid")
+    });
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    format!("{folder}/{}", MARKS.replace_all(name, ""))
 }
 
 /// Knows credential files by their names.

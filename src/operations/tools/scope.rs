@@ -73,6 +73,10 @@ impl Scope {
         }
     }
 
+    pub fn drop_those_outside_window(&mut self) {
+        self.targets.retain(|target| target.window.as_ref().is_none_or(|lines| !lines.is_empty()));
+    }
+
     /// Drops links to files that are here under their own names, so that nothing is found twice.
     fn drop_aliases(&mut self) {
         if self.targets.iter().any(|target| target.file.linked) {
@@ -119,7 +123,23 @@ impl Call<'_> {
 
     /// Narrows a scope to a window of time, and notes what that came to.
     pub fn narrow(&self, scope: &mut Scope, since: Option<&str>, until: Option<&str>) -> Result<()> {
-        let Some(window) = Window::new(since, until)? else { return Ok(()) };
+        if let Some(window) = Window::new(since, until)? {
+            self.narrow_to(scope, window);
+        }
+        Ok(())
+    }
+
+    /// The same, except that a bare time means one day in all of the documents: the last on which any has it.
+    pub fn narrow_together(&self, scope: &mut Scope, window: Window) {
+        let notes = scope.notes.len();
+        if let Some(latest) = self.narrow_to(scope, window) {
+            scope.notes.truncate(notes);
+            self.narrow_to(scope, latest);
+        }
+    }
+
+    /// If the window came to mean different times in different documents, this gives the latest that has any lines.
+    fn narrow_to(&self, scope: &mut Scope, window: Window) -> Option<Window> {
         let select = |target: &Target| {
             let document = self.open(&Target::from(target.file.clone()))?;
             window.select(&document, &self.walk_deadline).map_err(|error| Error::reading(&target.file.path, &error))
@@ -127,10 +147,14 @@ impl Call<'_> {
         let selections: Vec<_> = scope.targets.par_iter().map(select).collect();
         let mut used = Vec::new();
         let mut timeless = Vec::new();
+        let mut latest: Option<(String, Window)> = None;
         for (target, selection) in scope.targets.iter_mut().zip(selections) {
             target.window = Some(Vec::new());
             match selection {
                 Ok(Some(selection)) => {
+                    if !selection.lines.is_empty() && latest.as_ref().is_none_or(|(used, _)| *used < selection.used) {
+                        latest = Some((selection.used.clone(), selection.settled));
+                    }
                     if !used.contains(&selection.used) && used.len() < 3 {
                         used.push(selection.used);
                     }
@@ -146,7 +170,7 @@ impl Call<'_> {
         if !timeless.is_empty() {
             scope.notes.push(format!("left out for having no such times: {}", text::some_of(&timeless, 2)));
         }
-        Ok(())
+        latest.filter(|_| used.len() > 1).map(|(_, window)| window)
     }
 
     /// What a reply with no matches should add: what is switched off, or out of scope.

@@ -18,6 +18,10 @@ const TAIL: usize = 20_000;
 const EARLIER: usize = 20_000;
 /// How many lines are kept on each side of a failure.
 const MARGIN: usize = 60;
+/// From this many lines that are alike, they are a list or a progress report.
+const MANY: u32 = 30;
+/// How Travis starts the line with a command's status.
+pub const STATUS: &str = "The command \"";
 const MOST_SHAPES: usize = 200_000;
 /// A longer line is cut after this many letters and digits.
 const LONGEST_QUOTE: usize = 240;
@@ -29,6 +33,22 @@ pub struct Line {
     pub text: String,
     pub sign: Sign,
     pub shape: u64,
+    pub is_red: bool,
+}
+
+impl Line {
+    pub fn indent(&self) -> usize {
+        self.text.len() - self.text.trim_start().len()
+    }
+
+    /// About what it costs to read, which is how distances are counted.
+    pub fn tokens(&self) -> f32 {
+        4.0 + self.text.trim_start().len() as f32 / 3.5
+    }
+
+    pub fn is_after_blank(&self) -> bool {
+        self.follows + 1 < self.number
+    }
 }
 
 #[derive(Default)]
@@ -46,6 +66,7 @@ impl BuildLines {
         let mut tail = VecDeque::<(Line, bool)>::new();
         let mut follows = lines.first - 1;
         let mut margin_left = 0;
+        let red = document.red_lines(lines)?;
         let mut add = |number: u64, line: &str| {
             let line = runner::plain(line).trim_end();
             if line.is_empty() {
@@ -53,27 +74,18 @@ impl BuildLines {
             }
             let sign = Sign::of(text::head(line, 1000));
             let shape = shape_hash(line);
-            // The source that a compiler quotes under a warning is part of the warning.
-            let is_under_warning =
-                follows + 1 == number && tail.back().is_some_and(|(before, _)| before.sign == Sign::Warning);
-            let is_excerpt =
-                line.starts_with(' ') || line.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" |");
-            let sign = if is_under_warning && is_excerpt && matches!(sign, Sign::Plain | Sign::Hint) {
-                Sign::Warning
-            } else {
-                sign
-            };
+            let is_red = red.contains(number);
             let count = build.count(shape);
-            if count <= 3 && sign.is_failure() {
+            if count <= 3 && (sign.is_failure() || is_red) {
                 for (_, is_wanted) in tail.iter_mut().rev().take(MARGIN) {
                     *is_wanted = true;
                 }
                 margin_left = MARGIN;
             }
-            // Odd lines may take half the room, so that a failure after them still has some.
-            let is_wanted = margin_left > 0 || (count == 1 && build.lines.len() < EARLIER / 2);
+            // Odd lines and repeated failures may take half the room, so that a new failure after them still has some.
+            let is_wanted = margin_left > 0 || ((count == 1 || sign.is_failure()) && build.lines.len() < EARLIER / 2);
             margin_left = margin_left.saturating_sub(1);
-            tail.push_back((Line { number, follows, text: cut(line), sign, shape }, is_wanted));
+            tail.push_back((Line { number, follows, text: cut(line), sign, shape, is_red }, is_wanted));
             follows = number;
             if tail.len() > TAIL
                 && let Some((line, true)) = tail.pop_front()
@@ -101,7 +113,39 @@ impl BuildLines {
         }
         build.unread = unread;
         build.lines.extend(tail.into_iter().map(|(line, _)| line));
+        build.settle_openings();
+        build.join_statuses();
         Ok(build)
+    }
+
+    /// Travis repeats a command in its status, over as many lines as the command has.
+    fn join_statuses(&mut self) {
+        for end in 0..self.lines.len() {
+            let opens = |at: &usize| self.lines[*at].text.starts_with(STATUS);
+            let sign = self.lines[end].sign;
+            if matches!(sign, Sign::StepFailed | Sign::StepPassed)
+                && self.lines[end].text.contains("\" ")
+                && let Some(start) = (end.saturating_sub(MARGIN)..=end).rfind(opens)
+            {
+                for line in &mut self.lines[start..end] {
+                    line.sign = Sign::Filler;
+                }
+            }
+        }
+    }
+
+    /// Go and GoogleTest print a test's messages before they say that it failed, so its opening is its title.
+    fn settle_openings(&mut self) {
+        let name = |line: &Line| {
+            let (_, rest) = line.text.split_once("FAIL: ").or_else(|| line.text.split_once("FAILED  ] "))?;
+            rest.split([' ', ',']).next().map(str::to_owned)
+        };
+        let failed: FxHashSet<String> = self.lines.iter().filter_map(name).collect();
+        for line in self.lines.iter_mut().filter(|line| line.sign == Sign::Opening) {
+            if line.text.rsplit(' ').next().is_some_and(|name| failed.contains(name)) {
+                line.sign = Sign::Title;
+            }
+        }
     }
 
     fn count(&mut self, shape: u64) -> u32 {
@@ -116,6 +160,20 @@ impl BuildLines {
     /// How many lines of the output have this one's shape.
     pub fn alike(&self, line: &Line) -> u32 {
         self.counts.get(&line.shape).copied().unwrap_or(1)
+    }
+
+    /// Whether the line at a place is one of many alike: by their shape, or in a row by their first word.
+    pub fn is_listed(&self, at: usize) -> bool {
+        let first = self.lines[at].text.split_whitespace().next();
+        let is_like = |other: &&Line| other.text.split_whitespace().next() == first;
+        let before = self.lines[..at].iter().rev().take(MANY as usize).take_while(is_like).count();
+        let after = self.lines[at..].iter().take(MANY as usize).take_while(is_like).count();
+        self.alike(&self.lines[at]) >= MANY || before + after >= MANY as usize
+    }
+
+    /// Whether the line at a place comes straight after the one before it, with none dropped between.
+    pub fn is_joined(&self, at: usize) -> bool {
+        at > 0 && self.lines.get(at).is_some_and(|line| line.follows == self.lines[at - 1].number)
     }
 
     pub fn shapes(self) -> FxHashSet<u64> {

@@ -1,126 +1,190 @@
-//! The digest of a build or a test run: the lines that explain why it failed.
+//! The digest of a build or a test run: each distinct cause of its failure, then the tool's totals and its status.
 
 mod build_lines;
+mod causes;
+mod places;
+mod reports;
 mod scores;
 mod signs;
+mod steps;
 
 use std::collections::BTreeMap;
 use std::io;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 use self::build_lines::BuildLines;
-use self::signs::Sign;
-use super::Setting;
+use self::causes::Cause;
+use self::reports::Form;
+use self::scores::{Scorer, Scores};
+use self::steps::Steps;
+use super::{Outcome, Setting};
 use crate::base::budget::Budget;
-use crate::base::row::Row;
+use crate::base::row::{Row, cost_of};
+use crate::base::text;
 use crate::material::document::Document;
 use crate::material::tree::Lines;
 
-/// A line worth less is left out, even where there is room: the second once a cause has been found.
-const FLOORS: [f32; 2] = [0.025, 0.07];
-/// Of many lines with one shape, this many are shown, unless they are worth more than `IN_A_BLOCK`.
-const MOST_ALIKE: usize = 2;
-const IN_A_BLOCK: f32 = 0.3;
+/// A line that scores less is padding, which only a caller who gives a budget gets.
+const WORTH_READING: f32 = 0.15;
+const WORTH_ROOM: f32 = 0.01;
+/// A cause that weighs this much gets a row, or is counted as left out.
+const CLEAR: f32 = 0.5;
+/// With no budget given, what a failure may take, and what a success does.
+const FAILURE_TOKENS: usize = 1000;
+const SUCCESS_TOKENS: usize = 70;
 
 pub fn digest(document: &Document, lines: Lines, room: Budget, setting: &Setting) -> io::Result<Vec<Row>> {
     let build = BuildLines::of(document, lines, setting.deadline)?;
-    let known = setting
-        .last_success
-        .map(|earlier| BuildLines::of(earlier, Lines::new(1, earlier.line_count()?), setting.deadline));
-    let known = known.transpose()?.map(BuildLines::shapes).unwrap_or_default();
+    if setting.outcome == Outcome::Passed && !setting.has_budget {
+        return Ok(success(&build, room));
+    }
+    let known = match setting.last_success {
+        Some(earlier) => BuildLines::of(earlier, Lines::new(1, earlier.line_count()?), setting.deadline)?.shapes(),
+        None => FxHashSet::default(),
+    };
+    let steps = Steps::find(&build.lines);
+    let causes = causes::of(&build.lines, reports::all(&build), &steps.has_failed);
+    let scores = Scorer { build: &build, steps: &steps, known: &known }.score(&causes);
+    let digest = Digest::new(&build, &causes, scores);
+
     let mut notes = Vec::new();
-    if setting.outcome != super::Outcome::Passed && !build.lines.iter().any(|line| line.sign.is_failure()) {
+    if setting.outcome != Outcome::Passed && !build.lines.iter().any(|line| line.sign.is_failure()) {
         notes.push(Row::note(
             "no failure of a known form, which is no proof of success; these are the last and the odd lines",
         ));
-    }
-    if !known.is_empty() {
-        notes.push(Row::note("lines that are new since this command last succeeded are favoured"));
     }
     notes.extend(
         build.unread.map(|unread| Row::note(&format!("the time limit left lines {unread} unread; browse that range"))),
     );
     notes.retain(|note| room.share(3).holds(note.cost));
-    let room = room.minus(crate::base::row::cost_of(&notes));
-    let chosen = choose(&build, &scores::of_lines(&build, &known), room, gap(lines).cost);
+    let (room, floor) =
+        if setting.has_budget { (room, WORTH_ROOM) } else { (room.at_most(FAILURE_TOKENS), WORTH_READING) };
+    let room = room.minus(cost_of(&notes));
+    let mut chosen = digest.choose(room, floor);
+    if let Some(note) = digest.left_out(&chosen).filter(|note| room.share(3).holds(note.cost)) {
+        chosen = digest.choose(room.minus(note.cost).minus(Budget { tokens: 2, bytes: 8 }), floor);
+        notes.extend(digest.left_out(&chosen));
+    }
+    Ok([digest.arrange(chosen), notes].concat())
+}
 
+/// The last lines of a command that succeeded.
+fn success(build: &BuildLines, room: Budget) -> Vec<Row> {
+    let mut left = room.at_most(SUCCESS_TOKENS);
     let mut rows = Vec::new();
-    let mut shown_to = lines.first - 1;
-    for (at, row) in chosen {
-        let line = &build.lines[at];
-        if line.follows > shown_to {
-            // A short line costs no more than saying that it is left out.
-            let marker = gap(Lines::new(shown_to + 1, line.number - 1));
-            let only = build.lines[..at].last().filter(|only| only.number == line.follows && only.follows <= shown_to);
-            rows.push(
-                only.map(|only| Row::line(only.number, &only.text))
-                    .filter(|row| marker.cost.tokens >= row.cost.tokens && marker.cost.bytes + 8 >= row.cost.bytes)
-                    .unwrap_or(marker),
-            );
-        }
-        rows.push(row);
-        shown_to = line.number;
-    }
-    let has_more = build.lines.last().is_none_or(|last| last.number > shown_to);
-    if has_more {
-        rows.push(gap(Lines::new(shown_to + 1, lines.last)));
-    }
-    rows.extend(notes);
-    Ok(rows)
-}
-
-fn gap(lines: Lines) -> Row {
-    Row::span(lines.first, lines.last, "omitted")
-}
-
-/// The rows of the best lines that fit, by their places. Every stretch between them costs a row too.
-fn choose(build: &BuildLines, score: &[f32], room: Budget, gap: Budget) -> BTreeMap<usize, Row> {
-    let lines = &build.lines;
-    let mut order: Vec<usize> = (0..lines.len()).collect();
-    order.sort_by(|a, b| score[*b].total_cmp(&score[*a]).then(b.cmp(a)));
-    // A line's number may be longer than the first line's.
-    let gap = gap.plus(Budget { tokens: 1, bytes: 8 });
-    let mut chosen = BTreeMap::new();
-    let mut left = room.minus(gap);
-    let floor =
-        FLOORS[usize::from(lines.iter().zip(score).any(|(line, score)| line.sign == Sign::Cause && *score > 0.5))];
-    let mut misses = 0;
-    let mut shown = FxHashMap::<u64, usize>::default();
-    let mut said = FxHashMap::<&str, usize>::default();
-    for at in order.into_iter().take_while(|at| score[*at] >= floor) {
-        let line = &lines[at];
-        let alike = shown.entry(line.shape).or_default();
-        if *alike >= MOST_ALIKE && score[at] < IN_A_BLOCK && build.alike(line) >= scores::MANY {
-            continue;
-        }
-        if line.text.len() > 20
-            && said.get(line.text.as_str()).is_some_and(|times| *times > MOST_ALIKE)
-            && build.alike(line) >= scores::MANY
-        {
-            continue;
-        }
-        let joins =
-            |before: usize, after: usize| lines.get(after).is_some_and(|next| next.follows == lines[before].number);
-        let neighbours = usize::from(at > 0 && chosen.contains_key(&(at - 1)) && joins(at - 1, at))
-            + usize::from(chosen.contains_key(&(at + 1)) && joins(at, at + 1));
-        let available = match neighbours {
-            0 => left.minus(gap),
-            1 => left,
-            _ => left.plus(gap),
+    for line in build.lines.iter().rev() {
+        let row = if rows.is_empty() {
+            Row::cut_line(line.number, &line.text, left)
+        } else {
+            Some(Row::line(line.number, &line.text)).filter(|row| left.holds(row.cost))
         };
-        let whole = Some(Row::line(line.number, &line.text)).filter(|row| available.holds(row.cost));
-        let cut = || if chosen.len() < 3 { Row::cut_line(line.number, &line.text, available) } else { None };
-        match whole.or_else(cut) {
-            Some(row) => {
-                left = available.minus(row.cost);
-                *alike += 1;
-                chosen.insert(at, row);
-                *said.entry(line.text.as_str()).or_default() += 1;
-            }
-            None if misses < 20 => misses += 1,
-            None => break,
-        }
+        let Some(row) = row else { break };
+        left = left.minus(row.cost);
+        rows.insert(0, row);
     }
-    chosen
+    // A script may hide a failure's status, and a command may be there to print a log.
+    let failures = build.lines.iter().filter(|line| line.sign.is_failure()).count();
+    if failures > 0 {
+        let note =
+            format!("it succeeded, but has {}; browse with max_tokens to see", text::plural(failures, "error line"));
+        rows.push(Row::note(&note));
+    }
+    rows
+}
+
+struct Digest<'a> {
+    build: &'a BuildLines,
+    causes: &'a [Cause],
+    scores: Scores,
+    /// For each line, the clear cause in whose reports it is.
+    cause_of: Vec<Option<usize>>,
+    /// Some clear cause occurs more than once.
+    has_repeats: bool,
+}
+
+/// Rows by the places of their lines.
+type Chosen = BTreeMap<usize, Row>;
+
+impl<'a> Digest<'a> {
+    fn new(build: &'a BuildLines, causes: &'a [Cause], scores: Scores) -> Self {
+        let mut cause_of = vec![None; build.lines.len()];
+        for (place, cause) in causes.iter().enumerate().filter(|(place, _)| scores.of_causes[*place] >= CLEAR) {
+            for report in &cause.reports {
+                cause_of[report.lines.clone()].fill(Some(place));
+            }
+        }
+        let has_repeats = cause_of.iter().flatten().any(|cause| causes[*cause].count > 1);
+        Self { build, causes, scores, cause_of, has_repeats }
+    }
+
+    /// The best lines that fit, with room for the rows above their causes.
+    fn choose(&self, room: Budget, floor: f32) -> Chosen {
+        let lines = &self.build.lines;
+        let scores = &self.scores.of_lines;
+        let mut order: Vec<usize> = (0..lines.len()).filter(|at| scores[*at] >= floor).collect();
+        order.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
+        let mut chosen = Chosen::new();
+        let mut left = room;
+        let mut labelled = FxHashSet::default();
+        let mut said = FxHashSet::default();
+        let mut misses = 0;
+        for at in order {
+            let line = &lines[at];
+            if !said.insert(line.text.trim()) && line.text.len() > 40 && scores[at] < CLEAR {
+                continue;
+            }
+            let cause = self.cause_of[at].filter(|cause| !labelled.contains(cause));
+            let available = left.minus(cost_of(cause.and_then(|cause| self.label(cause)).as_slice()));
+            let whole = Some(Row::line(line.number, &line.text)).filter(|row| available.holds(row.cost));
+            let cut = || if chosen.len() < 3 { Row::cut_line(line.number, &line.text, available) } else { None };
+            match whole.or_else(cut) {
+                Some(row) => {
+                    left = available.minus(row.cost);
+                    labelled.extend(cause);
+                    chosen.insert(at, row);
+                }
+                None if misses < 20 => misses += 1,
+                None => break,
+            }
+        }
+        chosen
+    }
+
+    fn extent(&self, cause: &Cause) -> Lines {
+        let last = cause.reports.last().map_or(0, |report| report.lines.end - 1);
+        Lines::new(self.build.lines[cause.first().lines.start].number, self.build.lines[last].number)
+    }
+
+    /// The row above a cause, with its count and the range that has the rest. Short errors need none if no count does.
+    fn label(&self, cause: usize) -> Option<Row> {
+        let cause = &self.causes[cause];
+        let what = if matches!(cause.first().form, Form::Test | Form::Mention) { "failure" } else { "error" };
+        let Lines { first, last } = self.extent(cause);
+        let is_needed = self.has_repeats || cause.first().form == Form::Test || cause.first().lines.len() > 4;
+        is_needed.then(|| Row::span(first, last, &format!("{what} ×{}", cause.count)))
+    }
+
+    /// In the order of the log, except that each cause's lines stay together.
+    fn arrange(&self, chosen: Chosen) -> Vec<Row> {
+        let start = |at: usize| self.cause_of[at].map_or(at, |cause| self.causes[cause].first().lines.start);
+        let mut chosen: Vec<(usize, Row)> = chosen.into_iter().collect();
+        chosen.sort_by_key(|(at, _)| start(*at));
+        let mut rows = Vec::new();
+        for together in chosen.chunk_by(|a, b| start(a.0) == start(b.0)) {
+            rows.extend(self.cause_of[together[0].0].and_then(|cause| self.label(cause)));
+            rows.extend(together.iter().map(|(_, row)| row.clone()));
+        }
+        rows
+    }
+
+    fn left_out(&self, chosen: &Chosen) -> Option<Row> {
+        let is_missing = |cause: &&Cause| {
+            let message = cause.first().message.start;
+            self.cause_of[message].is_some() && !chosen.contains_key(&message)
+        };
+        let missing: Vec<Lines> = self.causes.iter().filter(is_missing).map(|cause| self.extent(cause)).collect();
+        let lines = Lines::new(missing.first()?.first, missing.iter().map(|lines| lines.last).max()?);
+        Some(Row::note(&format!("{} in lines {lines}; browse that range", text::plural(missing.len(), "more cause"))))
+    }
 }

@@ -1,173 +1,282 @@
-//! How likely each line is to be part of the explanation of a failure.
+//! How likely each line is to be part of the explanation of a failure, from 0 to 1.
 //!
-//! Two things point at it: a cause, whose block runs on after it, and the end of the step that
-//! failed. Both fade with distance, counted in tokens.
+//! A line of a report gets its cause's weight times that of its part in the report. Where no cause is
+//! clear, the last lines of the step that failed take over. Distances are in tokens.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::build_lines::{BuildLines, Line};
+use super::causes::Cause;
+use super::places;
+use super::reports::{self, Form, Report};
 use super::signs::Sign;
+use super::steps::Steps;
+use crate::material::document::log::shape_hash;
 
-/// From this many lines of one shape, they are a list or a progress report.
-pub const MANY: u32 = 12;
-/// What a line counts for outside the steps that failed.
-const OTHER_STEPS: f32 = 0.12;
-/// The distances from a step's end at which its pull on any line, and on a cause, has halved.
-const END_REACH: f32 = 500.0;
-const CAUSE_REACH: f32 = 1500.0;
-/// The distances over which a cause fades: through lines that are plainly its own, through others, and backwards.
-const INSIDE_BLOCK: f32 = 1500.0;
-const AFTER_BLOCK: f32 = 250.0;
-const BEFORE_BLOCK: f32 = 60.0;
+// The parts of a report. Every cause gets its message, title and place before any gets more.
+const TITLE: f32 = 0.95;
+const PLACE: f32 = 0.9;
+const REST_OF_MESSAGE: f32 = 0.8;
+const BODY: f32 = 0.6;
+/// The line above an error is often the command or the file that it is about.
+const LEAD: f32 = 0.3;
+/// What is new in the first few repeats, such as another test's name, and what is not.
+const OTHER: f32 = 0.35;
+const MOST_OTHERS: usize = 2;
+const REPEAT: f32 = 0.1;
 
-/// `known` has the shapes of the lines that the same command printed when it succeeded.
-pub fn of_lines(build: &BuildLines, known: &FxHashSet<u64>) -> Vec<f32> {
-    let lines = &build.lines;
-    let steps = Steps::find(lines);
-    let substance = |line: &Line| {
-        let own: f32 = match line.sign {
-            Sign::Filler | Sign::StepPassed | Sign::CleanUp => 0.08,
-            Sign::Warning => 0.5,
-            Sign::Plain | Sign::Hint if build.alike(line) >= MANY => 0.4,
-            _ => 1.0,
+// What a cause counts for, beside one that is sure and at the end of the step that failed.
+/// The first failure often brings on the rest, and a failed test is never a false alarm.
+const LEAST_FOR_FIRST: f32 = 0.8;
+const MARKED: f32 = 0.7;
+const SUSPICION: f32 = 0.4;
+/// Where tests or a compiler say why they failed, other errors are mostly noise or consequences.
+const BESIDE_REPORTS: f32 = 0.2;
+/// It was excused, is in a step that passed, or was printed by the last good run too.
+const HARMLESS: f32 = 0.1;
+
+/// The last line of a failed step, where nothing else is known.
+const ENDING: f32 = 0.7;
+/// A line that is unlike its neighbours, or new since the last good run.
+const UNUSUAL: f32 = 0.16;
+const NEW: f32 = 0.3;
+/// What counts less wherever it is: warnings, rows of a list, and frames in other people's code.
+const DULL: f32 = 0.3;
+
+// The distances at which a score has halved.
+const BODY_REACH: f32 = 700.0;
+const CAUSE_REACH: f32 = 600.0;
+const ENDING_REACH: f32 = 200.0;
+
+pub struct Scores {
+    pub of_lines: Vec<f32>,
+    pub of_causes: Vec<f32>,
+}
+
+pub struct Scorer<'a> {
+    pub build: &'a BuildLines,
+    pub steps: &'a Steps,
+    /// The shapes of the lines that the same command printed when it succeeded.
+    pub known: &'a FxHashSet<u64>,
+}
+
+/// A line's shape, without what differs between the cases of one test: its parameters, or the name of its thread.
+fn wording(line: &Line) -> u64 {
+    let text = line.text.split_once(" panicked at").map_or(line.text.as_str(), |(_, rest)| rest);
+    let without_case = text.split_once(if line.sign == Sign::Title { "[" } else { " = " }).map(|(name, _)| name);
+    shape_hash(without_case.filter(|name| !name.is_empty()).unwrap_or(text).trim_matches(['_', ' ']))
+}
+
+fn fading(distance: f32, reach: f32) -> f32 {
+    1.0 / (1.0 + distance / reach)
+}
+
+impl Scorer<'_> {
+    pub fn score(&self, causes: &[Cause]) -> Scores {
+        let lines = &self.build.lines;
+        let mut substance: Vec<f32> = (0..lines.len()).map(|at| self.substance(at)).collect();
+        let warnings = causes.iter().filter(|cause| cause.first().form == Form::Warning);
+        for at in warnings.flat_map(|cause| &cause.reports).flat_map(|report| report.lines.clone()) {
+            substance[at] = substance[at].min(DULL);
+        }
+        let distances = self.distances(&substance);
+        let of_causes = self.weigh(causes, &distances);
+        let is_sure =
+            |(cause, _): &(&Cause, &f32)| matches!(cause.first().form, Form::Test | Form::Diagnostic | Form::Error);
+        let sure: Vec<f32> = causes.iter().zip(&of_causes).filter(is_sure).map(|(_, weight)| *weight).collect();
+        let clearest = sure.iter().copied().fold(0.0, f32::max);
+
+        // A tool that reports its failures in a known form adds only its totals and its time.
+        let is_reported =
+            |(cause, weight): (&Cause, &f32)| cause.first().form == Form::Test && *weight >= LEAST_FOR_FIRST;
+        let has_reports = causes.iter().zip(&of_causes).any(is_reported);
+        let ending = ENDING * if has_reports { BESIDE_REPORTS } else { 1.0 - 0.7 * clearest };
+        let background = |at: usize| {
+            let score = (ending * fading(distances[at], ENDING_REACH)).max(self.oddness(at, clearest)) * substance[at];
+            if self.steps.has_failed[at] { score } else { score * HARMLESS }
         };
-        if known.contains(&line.shape) { own.min(0.15) } else { own }
-    };
-    let substance: Vec<f32> = lines.iter().map(substance).collect();
-    let distances = steps.distances(lines, &substance);
-    let blocks = spread(lines, &causes(build, known, &distances, &steps));
-    let score = |(at, line): (usize, &Line)| {
-        let near_end = 0.7 / (1.0 + distances[at] / END_REACH);
-        let neighbours = lines[at.saturating_sub(3)..lines.len().min(at + 4)].iter();
-        let stands_out = build.alike(line) == 1 && neighbours.filter(|other| build.alike(other) >= MANY).count() >= 3;
-        let is_new = !known.is_empty() && !known.contains(&line.shape);
-        let unusual = if stands_out || is_new { 0.25 } else { 0.0 };
-        // A block's own lines count even where there are many like them, as in a diff.
-        let block = blocks[at] * substance[at].sqrt();
-        match line.sign {
-            _ if steps.marks.contains(&at) => 2.0,
-            _ => block + (near_end + unusual) * substance[at] * steps.relevance[at],
+        let mut of_lines: Vec<f32> = (0..lines.len()).map(background).collect();
+        // Causes share one allowance for detail.
+        let share = 1.0 / sure.iter().filter(|weight| **weight >= LEAST_FOR_FIRST).count().max(1) as f32;
+        for (cause, weight) in causes.iter().zip(&of_causes) {
+            self.score_cause(cause, *weight, share, &mut of_lines);
         }
-    };
-    lines.iter().enumerate().map(score).collect()
-}
-
-fn tokens(line: &Line) -> f32 {
-    4.0 + line.text.trim_start().len() as f32 / 3.5
-}
-
-/// What a CI runner says about which part failed. Without that, it is all one step.
-struct Steps {
-    /// 1 within a step that failed.
-    relevance: Vec<f32>,
-    /// The places where those end.
-    ends: Vec<usize>,
-    /// The lines that name the last one's command and its status.
-    marks: Vec<usize>,
-}
-
-impl Steps {
-    fn find(lines: &[Line]) -> Self {
-        let mut steps = Self { relevance: vec![OTHER_STEPS; lines.len()], ends: Vec::new(), marks: Vec::new() };
-        steps.ends.extend((0..lines.len()).filter(|at| lines[*at].sign == Sign::StepFailed));
-        if steps.ends.is_empty() {
-            let clean_up = lines.iter().position(|line| line.sign == Sign::CleanUp).filter(|at| *at > 0);
-            steps.ends.extend(clean_up.unwrap_or(lines.len()).checked_sub(1));
+        let is_summary = |at: &usize| lines[*at].sign == Sign::Summary && self.steps.has_failed[*at];
+        let summaries = (0..lines.len()).rev().filter(is_summary).take(2);
+        for at in summaries.chain(self.steps.marks.iter().rev().take(4).copied()) {
+            let is_status = matches!(lines[at].sign, Sign::StepFailed | Sign::Command | Sign::Summary);
+            of_lines[at] = of_lines[at].max(if is_status { PLACE + 0.01 } else { DULL });
         }
-        for &end in &steps.ends {
-            let quoted = lines[end]
-                .text
-                .strip_prefix("The command \"")
-                .map(|rest| crate::base::text::head(rest.split('"').next().unwrap_or(rest), 30));
-            let opens = |line: &Line| match line.sign {
-                Sign::StepPassed | Sign::StepFailed => true,
-                Sign::Command => line
-                    .text
-                    .strip_prefix("$ ")
-                    .is_none_or(|command| quoted.is_some_and(|quoted| command.starts_with(quoted))),
-                _ => false,
-            };
-            let start = lines[..end].iter().rposition(opens).unwrap_or(0);
-            steps.relevance[start..=end].fill(1.0);
-            let is_command = |at: &usize| lines[*at].sign == Sign::Command;
-            let command = Some(start).filter(is_command).or_else(|| (start..end).rfind(is_command));
-            steps.marks = match command {
-                Some(command) if quoted.is_none() => vec![command, end],
-                _ => vec![end],
-            };
-        }
-        steps
+        Scores { of_lines, of_causes }
     }
 
-    /// From each line to the end of the next failed step. What says little is no obstacle.
-    fn distances(&self, lines: &[Line], substance: &[f32]) -> Vec<f32> {
+    /// How much a line can say, whatever is around it.
+    fn substance(&self, at: usize) -> f32 {
+        let line = &self.build.lines[at];
+        match line.sign {
+            Sign::Filler | Sign::Passed | Sign::Opening | Sign::Banner | Sign::Aside => HARMLESS,
+            Sign::StepPassed | Sign::CleanUp => HARMLESS,
+            _ if self.known.contains(&line.shape) => HARMLESS,
+            Sign::Frame if places::is_foreign(&line.text) => DULL,
+            Sign::Plain | Sign::Hint | Sign::Excuse if self.build.is_listed(at) => DULL,
+            _ => 1.0,
+        }
+    }
+
+    fn oddness(&self, at: usize, clearest: f32) -> f32 {
+        let lines = &self.build.lines;
+        let neighbours = at.saturating_sub(3)..lines.len().min(at + 4);
+        if !self.known.is_empty() && !self.known.contains(&lines[at].shape) {
+            NEW * (1.0 - 0.7 * clearest)
+        } else if self.build.alike(&lines[at]) == 1 && neighbours.filter(|at| self.build.is_listed(*at)).count() >= 6 {
+            UNUSUAL * (1.0 - clearest)
+        } else {
+            0.0
+        }
+    }
+
+    /// From each line to the next place where something gave up. What says little is no obstacle.
+    fn distances(&self, substance: &[f32]) -> Vec<f32> {
+        let lines = &self.build.lines;
+        let gives_up = |at: &usize| matches!(lines[*at].sign, Sign::Echo | Sign::Summary) && self.steps.has_failed[*at];
+        let first_to_give_up = (0..lines.len()).find(gives_up);
         let mut distances = vec![0.0; lines.len()];
-        let mut distance = 2000.0;
+        let mut distance = 10.0 * CAUSE_REACH;
         for (at, line) in lines.iter().enumerate().rev() {
-            distance = if self.ends.binary_search(&at).is_ok() { 0.0 } else { distance + tokens(line) * substance[at] };
+            if Some(at) == first_to_give_up || self.steps.ends.binary_search(&at).is_ok() {
+                distance = 0.0;
+            }
             distances[at] = distance;
+            distance += line.tokens() * substance[at];
         }
         distances
     }
-}
 
-/// How strongly each line starts an explanation.
-fn causes(build: &BuildLines, known: &FxHashSet<u64>, distances: &[f32], steps: &Steps) -> Vec<f32> {
-    let lines = &build.lines;
-    let last_said: FxHashMap<&str, usize> = lines.iter().enumerate().map(|(at, line)| (line.text.trim(), at)).collect();
-    // A first error often brings on the rest, so within a run of causes each counts for less than the last.
-    let mut run = 0.0;
-    let mut since_cause = 0.0;
-    let strength = |(at, line): (usize, &Line)| {
-        since_cause += tokens(line);
-        let own = match line.sign {
-            _ if known.contains(&line.shape) => return 0.0,
-            Sign::Cause => {
-                run = if std::mem::take(&mut since_cause) > 400.0 { 0.0 } else { run + 1.0 };
-                1.0 / (1.0 + 0.03 * run)
+    fn weigh(&self, causes: &[Cause], distances: &[f32]) -> Vec<f32> {
+        let is_harmless = |cause: &Cause| {
+            let report = cause.first();
+            // A test's name and its error's type are printed by good runs too.
+            let is_known = self.build.lines[report.lines.start..report.message.end]
+                .iter()
+                .all(|line| self.known.contains(&line.shape));
+            report.is_excused || !self.steps.has_failed[report.lines.start] || is_known
+        };
+        let has = |form: Form| causes.iter().any(|cause| cause.first().form == form && !is_harmless(cause));
+        let has_tests = has(Form::Test);
+        let has_reports = has_tests || has(Form::Diagnostic);
+        let has_errors = has_reports || has(Form::Error);
+        let mut is_first = true;
+        let weigh = |cause: &Cause| {
+            let form = cause.first().form;
+            let is_placed = reports::is_placed(&self.build.lines[cause.first().lines.start]);
+            let last = cause.reports.last().map_or(0, |report| report.lines.end - 1);
+            let nearness = 0.3 + 0.7 * fading(distances[last], CAUSE_REACH);
+            match form {
+                // A strict linter fails on its warnings.
+                Form::Warning if !has_errors && !is_harmless(cause) && is_placed => SUSPICION * nearness,
+                Form::Warning => 0.0,
+                _ if is_harmless(cause) => HARMLESS * if form == Form::Suspicion { SUSPICION } else { 1.0 },
+                Form::Test | Form::Diagnostic => {
+                    if std::mem::take(&mut is_first) {
+                        1.0
+                    } else {
+                        nearness.max(LEAST_FOR_FIRST)
+                    }
+                }
+                Form::Mention if has_tests => HARMLESS,
+                Form::Error if has_reports => BESIDE_REPORTS.max(nearness - 0.5),
+                Form::Error | Form::Mention if !has_reports && std::mem::take(&mut is_first) => {
+                    nearness.max(LEAST_FOR_FIRST)
+                }
+                Form::Error | Form::Mention => nearness,
+                Form::Marked => MARKED * nearness * if has_reports { BESIDE_REPORTS } else { 1.0 },
+                Form::Suspicion => SUSPICION * nearness * if has_reports { BESIDE_REPORTS } else { 1.0 },
             }
-            Sign::Hint if build.alike(line) >= MANY => 0.1,
-            Sign::Echo | Sign::Hint => 0.25,
-            _ => return 0.0,
         };
-        let is_said_again = line.text.len() > 40 && last_said[line.text.trim()] != at;
-        let repeats = (build.alike(line) as f32).powf(-0.15) * if is_said_again { 0.6 } else { 1.0 };
-        own * repeats * steps.relevance[at] * (0.45 + 0.55 / (1.0 + distances[at] / CAUSE_REACH))
-    };
-    lines.iter().enumerate().map(strength).collect()
+        causes.iter().map(weigh).collect()
+    }
+
+    fn score_cause(&self, cause: &Cause, weight: f32, share: f32, scores: &mut [f32]) {
+        let lines = &self.build.lines;
+        let first = cause.first();
+        let mut seen = FxHashSet::default();
+        let mut wordings = 0;
+        for (nth, report) in cause.reports.iter().enumerate() {
+            for (at, part) in report.lines.clone().zip(self.parts(report, share)) {
+                let is_new = seen.insert(wording(&lines[at]));
+                wordings += usize::from(is_new && at == report.message.start);
+                let is_early = nth <= MOST_OTHERS || (at == report.message.start && wordings <= 1 + MOST_OTHERS);
+                scores[at] = match nth {
+                    0 => scores[at].max(weight * part),
+                    _ if is_new && is_early && report.form != Form::Diagnostic => scores[at].max(weight * part * OTHER),
+                    // Being near the end doesn't make a repeat worth reading.
+                    _ if weight > SUSPICION => weight * part * REPEAT,
+                    _ => scores[at],
+                };
+            }
+        }
+        let start = first.lines.start;
+        if first.form != Form::Test && self.build.is_joined(start) {
+            let is_plain = matches!(lines[start - 1].sign, Sign::Plain | Sign::Command);
+            scores[start - 1] =
+                scores[start - 1].max(if is_plain { weight * LEAD * self.substance(start - 1) } else { 0.0 });
+        }
+        // A linter may name the file once, above its errors.
+        if first.form == Form::Diagnostic && first.place.is_none() {
+            let above = (start.saturating_sub(200)..start).rfind(|at| lines[*at].indent() == 0);
+            if let Some(file) = above.filter(|_| lines[start].indent() > 0) {
+                scores[file] = scores[file].max(weight * PLACE);
+            }
+        }
+    }
+
+    /// What each line of a report counts for within it.
+    fn parts(&self, report: &Report, share: f32) -> Vec<f32> {
+        let lines = &self.build.lines;
+        let mut parts = vec![0.0; report.lines.len()];
+        let after: Vec<usize> = (report.message.end..report.lines.end).collect();
+        let before: Vec<usize> = (report.lines.start..report.message.start).rev().collect();
+        let has_pointer = lines[report.lines.clone()].iter().any(is_pointed_at);
+        for side in [after, before] {
+            let mut distance = 0.0;
+            // The innermost frame matters, whoever wrote it.
+            let innermost =
+                side.iter().copied().find(|at| report.form == Form::Error && lines[*at].sign == Sign::Frame);
+            for at in side {
+                let substance =
+                    if Some(at) == innermost { 1.0 } else { substance_in(report, at, &lines[at], has_pointer) };
+                let weight = if substance < 1.0 { substance * share.sqrt() } else { 1.0 };
+                parts[at - report.lines.start] = BODY * weight * fading(distance, BODY_REACH * share);
+                distance += lines[at].tokens() * substance.max(DULL);
+            }
+        }
+        let mut set = |at: usize, part: f32| parts[at - report.lines.start] = part;
+        for at in report.message.clone() {
+            set(at, REST_OF_MESSAGE);
+        }
+        for at in report.title().filter(|at| lines[*at].sign != Sign::Filler) {
+            set(at, REST_OF_MESSAGE);
+        }
+        if let Some(place) = report.place {
+            set(place, PLACE);
+        }
+        set(report.lines.start, TITLE);
+        set(report.message.start, 1.0);
+        parts
+    }
 }
 
-/// Carries each cause's strength on through its block, and a little way back.
-fn spread(lines: &[Line], causes: &[f32]) -> Vec<f32> {
-    let indent = |line: &Line| line.text.len() - line.text.trim_start().len();
-    let mut blocks = causes.to_vec();
-    let mut carried = 0.0f32;
-    let mut depth = 0;
-    for (at, line) in lines.iter().enumerate() {
-        let belongs = indent(line) > depth || line.sign == Sign::Frame || line.text.starts_with(['+', '-', '>', '@']);
-        carried *= match line.sign {
-            _ if at > 0 && lines[at - 1].number != line.follows => 0.0,
-            Sign::Filler | Sign::Command | Sign::Warning | Sign::Echo => 0.5,
-            Sign::StepFailed | Sign::StepPassed | Sign::CleanUp => 0.0,
-            _ if belongs => (-tokens(line) / INSIDE_BLOCK).exp(),
-            _ => (-tokens(line) / AFTER_BLOCK).exp() * if line.follows + 1 < line.number { 0.9 } else { 1.0 },
-        };
-        if causes[at] > carried {
-            carried = causes[at];
-            depth = indent(line);
-        }
-        blocks[at] = carried;
+fn is_pointed_at(line: &Line) -> bool {
+    line.text.trim_start().starts_with("> ")
+}
+
+/// Where a test's report points at one line of the source, the lines around that say little.
+fn substance_in(report: &Report, at: usize, line: &Line, has_pointer: bool) -> f32 {
+    let is_source = reports::is_excerpt(line) || (has_pointer && at < report.message.start && line.indent() >= 4);
+    match line.sign {
+        Sign::Filler => HARMLESS,
+        _ if places::is_foreign(&line.text) => DULL,
+        _ if report.form == Form::Test && is_source && !is_pointed_at(line) => DULL / 2.0,
+        _ => 1.0,
     }
-    carried = 0.0;
-    for (at, line) in lines.iter().enumerate().rev() {
-        // Python puts the frames before the error.
-        let reach = if line.sign == Sign::Frame || indent(line) > depth { AFTER_BLOCK } else { BEFORE_BLOCK };
-        carried *= if line.sign == Sign::Filler { 0.25 } else { (-tokens(line) / reach).exp() };
-        if causes[at] > carried {
-            carried = causes[at];
-            depth = indent(line);
-        }
-        blocks[at] = blocks[at].max(carried);
-    }
-    blocks
 }

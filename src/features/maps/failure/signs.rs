@@ -13,17 +13,35 @@ pub enum Sign {
     /// The runner tidies up from here on.
     CleanUp,
     Command,
-    /// It says that something failed, and not why.
+    /// A heading over failures.
+    Banner,
+    /// A heading over what only looks like failures, such as those that were expected.
+    Aside,
+    /// A tool's totals, with failures among them.
+    Summary,
+    /// It says that something failed, and not what or why.
     Echo,
-    /// It says nothing, even where it has the word "error".
-    Filler,
-    /// It opens or carries the explanation of a failure.
-    Cause,
+    /// A test starts, and what it prints follows.
+    Opening,
+    /// A test passed, was skipped, or failed as expected.
+    Passed,
+    /// It names a failed test, whose report follows.
+    Title,
+    /// It names something that failed, in a list.
+    Failed,
+    /// A compiler's or a linter's error.
+    Diagnostic,
+    /// Any other error, or an exception.
+    Error,
+    /// The error before it was retried or passed over.
+    Excuse,
+    Warning,
     /// Part of a stack trace.
     Frame,
-    Warning,
     /// It may be about a failure.
     Hint,
+    /// It says nothing, even where it has the word "error".
+    Filler,
     Plain,
 }
 
@@ -66,18 +84,43 @@ const RULES: &[(Sign, &str, &str)] = &[
     ),
     (Sign::Command, r"^##\[group\]Run |^\$ \S|^##\[section\]Starting: |^\[Pipeline\] (?:sh|bat)$", "$ make test"),
     (
+        Sign::Aside,
+        r"^=+ (?:RERUNS|XFAILURES|PASSES|warnings summary|rerun test summary info|slowest .*durations) =|^Pending:|^\[WARNING\] Flakes:|^There (?:was|were) \d+ (?:skipped|incomplete|risky)",
+        "===== XFAILURES =====",
+    ),
+    (
+        Sign::Banner,
+        r"^(?:\[ERROR\])?\s*(?:Failures|Errors|Failed tests|Failing tests|Tests in error|Failed examples|failures|✖ failing tests):\s*$|^=+ (?:FAILURES|ERRORS|short test summary info) =|^There (?:was|were) \d+ (?:failure|error)|^(?:FAILURES|ERRORS)!|^Summary of all failing|(?:⎯)+ Failed (?:Tests|Suites)|^\[  FAILED  \] \d+ tests?,",
+        "=== FAILURES ===",
+    ),
+    (
+        Sign::Passed,
+        r"\b(?:Failures: 0, Errors: 0|0 failures, 0 errors|Failed: +0\b)|^test result: ok|^\s*0 Error\(s\)|\b(?:tests?|examples?), 0 failures|^(?:#|ℹ) fail 0",
+        "Tests run: 9, Failures: 0, Errors: 0",
+    ),
+    (
+        Sign::Summary,
+        r"^=* ?\d+ (?:failed|errors?)\b.* in \d|^\s*Tests:? +\d+ failed|^test result: FAILED|^(?:\[ERROR\] )?Tests(?: run)?: \d+, .*(?:Failures|Errors): \d+[^<]*$|^FAILED \((?:failures|errors)=|^Failed! +-|^\d+ (?:examples?|runs|tests|doctests|specs?)(?: completed)?, .*\b\d+ (?:failures?|failed)|^\s*\d+ (?:failing|FAILED TESTS?)$|^(?:#|ℹ) fail \d|\d+ tests failed out of|^\s*Executed \d+ tests?, with [1-9]",
+        "== 2 failed, 9 passed in 0.2s ==",
+    ),
+    (
+        Sign::Summary,
+        r"^Found \d+ errors?\b|^✖ \d+ problems?|^(?:\d+ warnings? and )?\d+ errors?(?: generated\.)?$|^\s+\d+ Error\(s\)|^error: could not compile .* due to|inspected, [1-9]\d* offenses?",
+        "Found 8 errors.",
+    ),
+    (
         Sign::Echo,
-        r"^Done\. Your build exited|^Your build has been stopped|^Finished: (?:FAILURE|UNSTABLE)|\bBUILD (?:FAILURE|FAILED)",
+        r"^Done\. Your build exited|^Your build has been stopped|^Finished: (?:FAILURE|UNSTABLE)|\b(?:BUILD|Build) (?:FAILURE|FAILED)|^FAILURE: Build (?:failed|completed)|^Test Suites: \d+ failed|^FAIL$",
         "[INFO] BUILD FAILURE",
     ),
     (
         Sign::Echo,
-        r"^g?make(?:\[\d+\])?: \*\*\* \[|recipe for target .* failed|^ninja: build stopped|^collect2: error",
+        r"^g?make(?:\[\d+\])?: \*\*\* \[|recipe for target .* failed|^ninja: build stopped|^collect2: error|^clang\S*: error: linker command",
         "make[1]: *** [all] Error 2",
     ),
     (
         Sign::Echo,
-        r"^error: (?:could not compile|aborting due to|test failed, to rerun)|^test result: FAILED|^Test Run Failed|^Failed! ",
+        r"^error: (?:[Cc]ould not compile|aborting due to|test failed, to rerun|build failed$)|^Test Run Failed|<<< (?:FAILURE|ERROR)! -+ in |There are test failures",
         "error: could not compile `shop`",
     ),
     (
@@ -97,17 +140,18 @@ const RULES: &[(Sign, &str, &str)] = &[
     ),
     (
         Sign::Filler,
-        r"^> Run with --|^Run with --(?:stack|info|scan)|^[*>] Get more help|^\* Try:|^For more information about (?:this|an) error",
+        r"^> Run with --|^Run with --(?:stack|info|scan)|^[*>] Get more help|^\* Try:|^For more information about (?:this|an) error|^note: run with `RUST_BACKTRACE|^Some errors have detailed|^info Visit http",
         "* Try:",
     ),
+    (Sign::Opening, r"^=== (?:RUN|CONT|NAME) |^\[ RUN +\] ", "=== RUN   TestCart"),
     (
-        Sign::Filler,
-        r"^\s*(?:✓|✔|√|ok\s|PASS\b|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|\[\s+OK\s+\]|\[ RUN\s+\]|\[\+\] |Passed |# Subtest: |\[INFO\][ -]*$|\? +\S+\s+\[no test)",
+        Sign::Passed,
+        r"^\s*(?:✓|✔|√|ok\s|PASS\b|--- (?:PASS|SKIP)|\[\s+OK\s+\]|\[\+\] |Passed |\? +\S+\s+\[no test)|^\s*not ok .*# (?:TODO|SKIP)",
         "  ✓ throws an Error: when empty",
     ),
     (
-        Sign::Filler,
-        r"\.\.\. ?(?:ok|OK|ignored|skipped|yes|no|done)\b|\b(?:PASSED|SKIPPED|UP-TO-DATE|NO-SOURCE|FROM-CACHE)\b|\bPassed +\d|' passed \(",
+        Sign::Passed,
+        r"\.\.\. ?(?:ok|OK|ignored|skipped|expected failure)\b|\b(?:PASSED|SKIPPED|XFAIL|RERUN)\b|\bPassed +\d|' passed \(",
         "test error::shows ... ok",
     ),
     (
@@ -117,68 +161,73 @@ const RULES: &[(Sign, &str, &str)] = &[
     ),
     (
         Sign::Filler,
-        r"^\[ *\d+(?:%|/\d+)\] (?:Building|Built|Linking|Compiling)|^\s*(?:CC|CXX|LD|AR|GEN)\s+\S+$|^[.\s]*$|^\[command\]|Entering directory|Leaving directory",
+        r"^\[ *\d+(?:%|/\d+)\] (?:Building|Built|Linking|Compiling)|^\s*(?:CC|CXX|LD|AR|GEN)\s+\S+$|^\[command\]|Entering directory|Leaving directory|\.\.\. ?(?:yes|no|done)\b|\b(?:UP-TO-DATE|NO-SOURCE|FROM-CACHE)\b",
         "[ 12%] Building C object error.o",
     ),
     (
         Sign::Filler,
-        r"\b(?:Failures: 0, Errors: 0|0 failures, 0 errors|Failed: +0\b)|^test result: ok|^\s*0 Error\(s\)",
-        "Tests run: 9, Failures: 0, Errors: 0",
+        r"^(?:\[INFO\])?(?:[-=_.*~^|#\s]|⎯|─|━)*(?:\[\d+/\d+\]⎯)?$|^\s*\d+ ?\|$|^=== PAUSE|^\s*(?:# Subtest|duration_ms|failureType): ",
+        "-------",
     ),
     (Sign::Filler, r"^\W?\d\S*(?: \S+)? +\W?(?:INFO|DEBUG|TRACE)\b", "2026-03-09 14:05:07 INFO Retrying after error"),
     (
+        Sign::Excuse,
+        r"(?i)\b(?:retrying|will retry|trying again|falling back)\b|\((?:ignored|non-fatal)\)|[,;.] (?:continuing|ignoring|skipping)\b[^:]*$",
+        "Download failed, retrying in 5 s",
+    ),
+    (
         Sign::Warning,
-        r"(?i)^\W*(?:npm )?warn(?:ing)?\b|: warning[: ]|\w+Warning: |^##\[warning\]|\bdeprecat",
+        r"(?i)^\W*(?:npm )?warn(?:ing)?\b|: warning[: ]|\w+Warning: |^##\[warning\]|^\s*\d+:\d+\s+warning |^\W*deprecat|\[deprecation\]",
         "src/a.c:3:1: warning: unused error",
     ),
     (
-        Sign::Cause,
-        r"(?i)^\W*(?:fatal )?error(?:\[\w+\]| \w+\d+)?:|: (?:fatal )?error(?: \w+\d+)?[: ]|^fatal:|^\[(?:error|fatal)\]|^##\[error\]",
+        Sign::Title,
+        r"^_+ [^_ ].* _+$|^---- .* stdout ----|^\s*--- FAIL: |^\s*not ok\b|^\s*● [^C]|^\s*● C(?:[^o]|o[^n]|on[^s])|^(?:FAIL|ERROR): [\w.]+(?: \(.*)?$|^ FAIL  \S+ (?:>|\[)|<<< (?:FAILURE|ERROR)|^\s*Failed \S.* \[[<\d]",
+        "____ test_cart ____",
+    ),
+    (
+        Sign::Title,
+        r"^\s{0,4}\d{1,3}\) \S|^\s*(?:✗|✘|✖|✕|×|❌|\[-\]) |^\S.* > .* FAILED$|^\s*#?\s*Failed test|^(?:Failure|Error):$|\S \[FAIL\]$",
+        "  1) Cart adds an item",
+    ),
+    (
+        Sign::Failed,
+        r"^\s*FAIL(?:ED|URE)?\b[:! \t]+\S|\[\s*FAIL(?:ED)?\s*\]|\bFAILED(?: +\[ *\d+%\])?$|\.\.\. (?:FAIL|ERROR)$|^rspec \S+ # |^ERROR \S+\.py\b|^\[ERROR\]   \w+\.\w+\S*:\d+ ",
+        "FAILED test_cart.py::test_total - assert 1 == 2",
+    ),
+    (
+        Sign::Diagnostic,
+        r"\S+(?::\d+|\(\d+[,\d]*\)):? (?:- )?(?:fatal )?error(?: \w+\d+)?[: ]|^error(?:\[\w+\]):|^\s*\d+:\d+\s+(?:error|✖)|^\S+\.\w+:\d+:\d+: (?:[^n ]|n[^o])|^[A-Z]{1,4}\d{3,4} \S|^\[ERROR\] \S+:\[\d+,\d+\]|^e: \S|undefined reference to|multiple definition of",
         "src/a.c:3:1: error: expected ';'",
     ),
     (
-        Sign::Cause,
-        r"undefined reference to|^Undefined symbols|^CMake Error|^e: \S|^E: |^ERROR\b|^npm (?:ERR!|error) |\*\*\* .*Stop\.|^-- \[E\d+\]",
-        "a.o: undefined reference to `main'",
+        Sign::Error,
+        r"(?i)^\W*(?:fatal )?error(?: \w+\d+)?:|: (?:fatal )?error(?: \w+\d+)?[: ]|^fatal:|^\[(?:error|fatal)\]|^##\[error\]|^::error[ :]",
+        "configure: error: no C compiler",
     ),
     (
-        Sign::Cause,
-        r"^\s*\d+:\d+\s+(?:error|✖)|^\S+\.\w+:\d+:\d+: (?:[A-Z]+\d+ |[CEFW]: |undefined|cannot)|^diff --git |^Diff in |^would reformat",
-        "  3:8  error  'a' is never used",
+        Sign::Error,
+        r"^Undefined symbols|^CMake Error|^E: |^ERROR\b|^npm (?:ERR!|error) |\*\*\* .*Stop\.|^-- \[E\d+\]|^diff --git |^Diff in |^[Ww]ould reformat",
+        "E: Unable to locate package",
     ),
     (
-        Sign::Cause,
-        r"^Traceback \(most|^\s*[\w.:$]*(?:Error|Exception)(?: \[\w+\])?(?::|$)|^Exception in thread|^Caused by:|^\s*\*\* \(\w",
+        Sign::Error,
+        r"^\s*Traceback \(most|^\s*[\w.:$\\]*(?:Error|Exception)(?: \[\w+\])?(?::|$| : )|^Exception in thread|^Caused by:|^\s*\*\* \(\w|^Unhandled exception|^E {3}",
         "ValueError: no such cart",
     ),
     (
-        Sign::Cause,
+        Sign::Error,
         r"\bpanicked at|^panic: |Segmentation fault|core dumped|Sanitizer: |Assertion .*failed|(?:Fatal|Parse) error|Out of memory|segfault at |\bBUG: |^Killed\b|\baborted!",
         "thread 'main' panicked at src/a.rs:3:1:",
     ),
     (
-        Sign::Cause,
-        r"^\s*(?:--- )?FAIL(?:ED|URE)?\b[:! ]+\S|\[\s*FAIL(?:ED)?\s*\]|\bFAILED$|^\s*not ok\b|^\s*(?:✗|✘|✖|✕|×|❌|●|\[-\]) ",
-        "--- FAIL: TestCart (0.00s)",
-    ),
-    (
-        Sign::Cause,
-        r"^_{3,} .* _{3,}$|^E {3}|^---- .* stdout ----|^\s*(?:Failures?|Errors?|Failed tests|Failing tests|Tests in error|Failed examples|failures):|^=+ (?:FAILURES|ERRORS) =",
-        "____ test_cart ____",
-    ),
-    (
-        Sign::Cause,
-        r"^\s{0,4}\d{1,3}\) \S|^\s*\d+ failing|^There (?:was|were) \d+ (?:failure|error)|^\* What went wrong|^\s*#?\s*Failed test|<<< (?:FAILURE|ERROR)|^\s*-+ (?:Failure|Error):|^\W*(?:Failure|Error) (?:\[|in )",
-        "  1) Cart adds an item",
-    ),
-    (
-        Sign::Cause,
-        r": command not found|: Permission denied|Failed asserting|Failure/Error|^Found errors in|^\s*Failed \S+ \[|^\s*Error Message:|Action.:.fail|\bfailed (?:on|at) line",
+        Sign::Error,
+        r": command not found|: Permission denied|Failed asserting|^Found errors in|\bfailed (?:(?:on|at) line|with exit)|^\* What went wrong|^\s*-+ (?:Failure|Error):|^\W*(?:Failure|Error) (?:\[|in )|Action.:.fail",
         "sh: 1: cargo: command not found",
     ),
     (
         Sign::Frame,
-        r#"^\s+(?:at |from |File "|\d+: +(?:0x|\S+::)|#\d+ |\.\.\. \d+ more)|^\s+\S+:\d+(?::in |: )"#,
+        r#"^\s+(?:at |from |File "|\d+: +(?:0x|\S+::)|\.\.\. \d+ more|❯ \S+|# \S+:\d+)|^\s*#\d+ |^\s*\S+:\d+(?::in |$| \+0x)|^\s+\S+(?: \S+)? \(\S+:\d+:\d+\)$|^goroutine \d+ "#,
         "    at Cart.add (cart.js:3:1)",
     ),
     (
@@ -202,7 +251,28 @@ impl Sign {
     }
 
     pub fn is_failure(self) -> bool {
-        matches!(self, Self::Cause | Self::Echo | Self::StepFailed)
+        use Sign::*;
+        matches!(self, Title | Failed | Diagnostic | Error | Summary | Echo | StepFailed)
+    }
+
+    /// Whether it is the runner's own line, which no report goes on past.
+    pub fn ends_reports(self) -> bool {
+        use Sign::*;
+        matches!(
+            self,
+            StepPassed
+                | StepFailed
+                | CleanUp
+                | Command
+                | Banner
+                | Aside
+                | Summary
+                | Echo
+                | Opening
+                | Passed
+                | Title
+                | Failed
+        )
     }
 }
 

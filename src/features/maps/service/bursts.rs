@@ -41,6 +41,15 @@ impl Timeline {
         }
     }
 
+    pub fn append(&mut self, other: Self) {
+        while self.scale < other.scale {
+            self.widen();
+        }
+        for slot in other.slots.into_values() {
+            self.put(slot);
+        }
+    }
+
     fn put(&mut self, burst: Burst) {
         self.slots.entry(burst.from >> self.scale).and_modify(|slot| slot.join(&burst)).or_insert(burst);
     }

@@ -1,81 +1,46 @@
 //! A log's records, summed up by kind: one template at one level.
 
+use std::collections::BTreeMap;
+
+use super::occurrences::{MOST_SAMPLES, Occurrences};
 use crate::base::text;
-use crate::material::document::log::{Group, Level, Miner, Record, VARIABLE};
-use crate::material::tree::Lines;
-
-pub const MOST_SAMPLES: usize = 3;
-const LONGEST_SAMPLE: usize = 240;
-
-#[derive(Clone)]
-pub struct Sample {
-    pub line: u64,
-    pub message: String,
-    pub cause: Option<(u64, String)>,
-}
-
-/// What is kept of the records of one group or kind.
-#[derive(Clone, Default)]
-pub struct Occurrences {
-    pub lines: Option<Lines>,
-    pub times: Option<(i64, i64)>,
-    /// The first few.
-    pub services: Vec<String>,
-    pub samples: Vec<Sample>,
-}
-
-impl Occurrences {
-    pub fn add(&mut self, record: &Record, count: u64) {
-        self.cover(Some(record.lines), record.time.map(|time| (time.seconds(), time.seconds())));
-        self.name(&record.service);
-        // The first, and two from later on.
-        if count.is_power_of_two() && !self.samples.iter().any(|sample| sample.message == record.message) {
-            let cause =
-                record.cause.as_ref().map(|(line, text)| (*line, text::shorten(text, LONGEST_SAMPLE).into_owned()));
-            if self.samples.len() == MOST_SAMPLES {
-                self.samples.remove(1);
-            }
-            let message = text::shorten(&record.message, LONGEST_SAMPLE).into_owned();
-            self.samples.push(Sample { line: record.message_line, message, cause });
-        }
-    }
-
-    pub fn cover(&mut self, lines: Option<Lines>, times: Option<(i64, i64)>) {
-        self.lines =
-            self.lines.into_iter().chain(lines).reduce(|a, b| Lines::new(a.first.min(b.first), a.last.max(b.last)));
-        self.times = self.times.into_iter().chain(times).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-    }
-
-    fn name(&mut self, service: &str) {
-        if self.services.len() < 3 && !service.is_empty() && !self.services.iter().any(|known| known == service) {
-            self.services.push(service.to_owned());
-        }
-    }
-}
+use crate::material::document::log::{Group, Level, Miner, VARIABLE};
 
 pub struct Kind {
     pub template: String,
     pub level: Level,
+    pub status: Option<u16>,
     pub count: u64,
     pub occurrences: Occurrences,
+    /// Its pauses are those of its commonest shape. That has nearly all of its records, so the kind did pause then.
+    pub has_one_shape: bool,
 }
 
 impl Kind {
     /// The gravest first, and within a level the commonest.
     pub fn all(miner: &Miner<Occurrences>) -> Vec<Self> {
         let mut kinds = Vec::new();
-        for pattern in miner.patterns() {
-            let mut groups: Vec<&Group<Occurrences>> =
-                pattern.groups.iter().map(|place| &miner.groups[*place]).collect();
-            groups.sort_by_key(|group| group.level);
-            kinds.extend(groups.chunk_by(|a, b| a.level == b.level).map(|groups| Self::of(&pattern.template, groups)));
+        let patterns = miner.patterns();
+        let mut by_statement = BTreeMap::<&str, Vec<&Group<Occurrences>>>::new();
+        for pattern in &patterns {
+            let groups = pattern.groups.iter().map(|place| &miner.groups[*place]);
+            by_statement.entry(without_fields(&pattern.template)).or_default().extend(groups);
         }
-        kinds.sort_by_key(|kind| (kind.level, std::cmp::Reverse(kind.count)));
+        for (template, mut groups) in by_statement {
+            groups.sort_by_key(|group| (group.level, group.status, group.occurrences.lines.map(|lines| lines.first)));
+            let alike = groups.chunk_by(|a, b| (a.level, a.status) == (b.level, b.status));
+            kinds.extend(alike.map(|groups| Self::of(template, groups)));
+        }
+        kinds.sort_by_key(|kind| {
+            (kind.level, std::cmp::Reverse(kind.count), kind.occurrences.lines.map(|lines| lines.first))
+        });
         kinds
     }
 
     fn of(template: &str, groups: &[&Group<Occurrences>]) -> Self {
-        let mut occurrences = Occurrences::default();
+        let count = groups.iter().map(|group| group.count).sum();
+        let commonest = groups.iter().max_by_key(|group| group.count).unwrap_or(&groups[0]);
+        let mut occurrences = Occurrences { pauses: commonest.occurrences.pauses, ..Occurrences::default() };
         for group in groups {
             occurrences.cover(group.occurrences.lines, group.occurrences.times);
             for service in &group.occurrences.services {
@@ -89,9 +54,20 @@ impl Kind {
         Self {
             template: template.to_owned(),
             level: groups[0].level,
-            count: groups.iter().map(|group| group.count).sum(),
+            status: groups[0].status,
+            count,
             occurrences,
+            has_one_shape: commonest.count * 10 >= count * 9,
         }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.level <= Level::Error
+    }
+
+    /// Every record of it is among its samples.
+    pub fn is_rare(&self) -> bool {
+        self.count <= MOST_SAMPLES as u64
     }
 
     /// A pattern for `grep`: the longest runs of plain words that the samples share with the template.
@@ -109,4 +85,13 @@ impl Kind {
         runs.sort_unstable();
         Some(runs.into_iter().map(|(_, words)| words).collect::<Vec<_>>().join(".*"))
     }
+}
+
+/// A template without the fields that web servers add to an error when they have them, as in `, referer: <*>`.
+fn without_fields(template: &str) -> &str {
+    let opens_field = |at: &usize| {
+        let key = text::rest(template, at + 2).split_once(": ").map(|(key, _)| key);
+        key.is_some_and(|key| ["client", "server", "request", "referer", "referrer"].contains(&key))
+    };
+    text::head(template, template.match_indices(", ").map(|(at, _)| at).find(opens_field).unwrap_or(template.len()))
 }

@@ -1,217 +1,201 @@
-//! The digest of a service's log: its span, its bursts, each kind of error, then warnings and routine.
+//! The digest of a service's log: its span, its bursts, what led up to errors, each kind of error, then warnings and routine.
 
 mod bursts;
+mod incident;
 mod kinds;
+mod leads;
+mod occurrences;
+mod rows;
+mod summary;
 
 use std::io;
 
-use self::bursts::Timeline;
-use self::kinds::{Kind, MOST_SAMPLES, Occurrences};
+pub use self::incident::{LogFile, incident};
+use self::kinds::Kind;
+use self::leads::{Lead, Onsets};
+use self::occurrences::{MOST_SAMPLES, Period};
+use self::rows::{Clock, Describer};
+use self::summary::{Source, Summary};
+use super::{ENOUGH_TOKENS, Setting};
 use crate::base::budget::Budget;
-use crate::base::deadline::Deadline;
 use crate::base::row::{Row, cost_of};
 use crate::base::text;
-use crate::material::document::Document;
-use crate::material::document::log::{self, Layout, Level, Miner};
-use crate::material::document::time::Moment;
+use crate::material::document::log::{Layout, Level};
+use crate::material::document::{Document, MICROSECONDS, SharedClock};
 use crate::material::tree::Lines;
 
 const MOST_BURSTS: usize = 3;
-const MOST_ROUTINE: usize = 10;
+const MOST_LEADS: usize = 4;
+/// With no budget given, how many of the commonest kinds of routine are shown, and how many of the lines that occur once.
+const MOST_ROUTINE: usize = 4;
+const MOST_SINGLES: usize = 8;
+/// With less room than this, none goes to routine while there are errors.
 const TIGHT: usize = 300;
 
 pub fn digest(
     document: &Document,
     layout: &Layout,
-    ranges: &[Lines],
+    lines: Lines,
     room: Budget,
-    deadline: &Deadline,
+    setting: &Setting,
 ) -> io::Result<Vec<Row>> {
-    let mut miner = Miner::<Occurrences>::default();
-    let mut timeline = Timeline::default();
-    let stopped_at = log::each_record(document, layout, ranges, deadline, |record| {
-        let place = miner.add(record);
-        let group = &mut miner.groups[place];
-        group.occurrences.add(record, group.count);
-        if let Some(time) = record.time
-            && group.level <= Level::Error
-        {
-            timeline.add(time.seconds(), record.lines);
-        }
-    })?;
-    let kinds = Kind::all(&miner);
-    let mut whole = Occurrences::default();
-    for kind in &kinds {
-        whole.cover(kind.occurrences.lines, kind.occurrences.times);
-    }
-    let (Some(lines), clock) = (whole.lines, Clock::over(whole.times)) else { return Ok(Vec::new()) };
+    let ranges = setting.in_window.map_or(vec![lines], |window| lines.clip(window));
+    let source = Source { document, layout, ranges: &ranges, before: 0, date: None };
+    let summary = Summary::of(&[source], &SharedClock::default(), setting.deadline)?;
+    let Some(lines) = summary.lines else { return Ok(Vec::new()) };
+    let kinds = &summary.kinds;
+    let clock = Clock::over(summary.times);
 
-    let is_guessed = miner.groups.iter().filter(|group| group.is_level_guessed).map(|group| group.count).sum::<u64>()
-        * 2
-        > kinds.iter().map(|kind| kind.count).sum();
-    let mut rows = vec![overview(lines, whole.times, &kinds, is_guessed)];
-    let bursts = timeline.bursts(whole.times.map_or(0, |(from, to)| to - from));
-    for burst in bursts.iter().take(MOST_BURSTS.min(room.tokens / 200)) {
-        let label = format!("burst of {} · {}", text::plural(burst.count, "error"), clock.span((burst.from, burst.to)));
+    let span = summary.times.map(|times| format!("{} · ", Clock::Dated.period(times))).unwrap_or_default();
+    let mut rows = vec![Row::span(lines.first, lines.last, &format!("{span}{}", summary.counts()))];
+    for burst in summary.bursts.iter().take(MOST_BURSTS.min(room.tokens / 200)) {
+        let times = clock.period(Period { from: burst.from * MICROSECONDS, to: burst.to * MICROSECONDS });
+        let label = format!("burst of {} · {times}", text::plural(burst.count, "error"));
         rows.push(Row::span(burst.lines.first, burst.lines.last, &label));
     }
-    let unread = stopped_at.map(|line| {
+    let unread = summary.stopped_at.map(|line| {
         Row::note(&format!("the time limit stopped this at line {line}; browse PATH:{line}- for the rest"))
     });
-    let fixed = cost_of(&rows)
-        .plus(cost_of(unread.as_slice()))
-        .plus(left_out(&kinds, &[]).map(|row| row.cost).unwrap_or_default());
-    let shown = share_out(&kinds, &clock, room.minus(fixed));
-    for (kind, samples) in kinds.iter().zip(&shown).filter(|(_, samples)| **samples > 0) {
-        rows.extend(describe(kind, *samples, &clock));
-    }
-    if shown.iter().all(|samples| *samples == 0)
+    let fixed = cost_of(&rows).plus(cost_of(unread.as_slice())).plus(cost_of(left_out(kinds.iter()).as_slice()));
+
+    let onsets = Onsets::of(&[&summary]);
+    let mut shares = Shares {
+        kinds,
+        leads: kinds.iter().map(|kind| onsets.lead(kind)).collect(),
+        describer: Describer { clock, file: Lines::ALL },
+        shown: vec![0; kinds.len()],
+        left: room.minus(fixed).minus(singles_label(lines).cost),
+    };
+    shares.share_out(setting.has_budget);
+    rows.extend(shares.rows(lines));
+    if shares.shown.iter().all(|samples| *samples == 0)
         && let Some(gravest) = kinds.first().and_then(|kind| kind.occurrences.samples.first())
     {
         rows.extend(Row::cut_line(gravest.line, &gravest.message, room.minus(cost_of(&rows))));
     }
-    rows.extend(unread.into_iter().chain(left_out(&kinds, &shown)));
+    let hidden = kinds.iter().zip(&shares.shown).filter(|(_, samples)| **samples == 0).map(|(kind, _)| kind);
+    rows.extend(unread.into_iter().chain(left_out(hidden)));
     while rows.len() > 1 && !room.holds(cost_of(&rows)) {
         rows.pop();
     }
     Ok(rows)
 }
 
-fn overview(lines: Lines, times: Option<(i64, i64)>, kinds: &[Kind], is_guessed: bool) -> Row {
-    let counts = Level::ALL
-        .map(|level| (level, kinds.iter().filter(|kind| kind.level == level).map(|kind| kind.count).sum::<u64>()));
-    let counts: Vec<String> =
-        counts.iter().filter(|(_, count)| *count > 0).map(|(level, count)| format!("{count} {level}")).collect();
-    let span = times.map(|times| format!("{} · ", Clock::Dated.span(times))).unwrap_or_default();
-    let guessed = if is_guessed { " (by wording: it has no levels)" } else { "" };
-    Row::span(lines.first, lines.last, &format!("{span}{}{guessed}", counts.join(", ")))
+fn singles_label(lines: Lines) -> Row {
+    Row::span(lines.first, lines.last, "once each")
 }
 
-/// How many samples of each kind there is room for. Routine is shown with none, and counts as one.
-fn share_out(kinds: &[Kind], clock: &Clock, room: Budget) -> Vec<usize> {
-    let of = |levels: &[Level]| (0..kinds.len()).filter(|at| levels.contains(&kinds[*at].level)).collect::<Vec<_>>();
-    // Rare kinds take turns with common ones, so that neither crowds the other out.
-    let both_ends = |places: Vec<usize>| {
-        let turns = (0..places.len()).map(|turn| if turn % 2 == 0 { places.len() - 1 - turn / 2 } else { turn / 2 });
+/// Rare kinds take turns with common ones, and fatal ones with the others, so that none crowds another out.
+fn errors_in_turns(kinds: &[Kind]) -> Vec<usize> {
+    let [fatal, errors] = [Level::Fatal, Level::Error].map(|level| {
+        let places: Vec<usize> = (0..kinds.len()).filter(|at| kinds[*at].level == level).collect();
+        let turns = (0..places.len()).map(|turn| if turn % 2 == 1 { places.len() - 1 - turn / 2 } else { turn / 2 });
         turns.map(|at| places[at]).collect::<Vec<_>>()
-    };
-    let fatal = both_ends(of(&[Level::Fatal]));
-    let errors = both_ends(of(&[Level::Error]));
-    let warnings = of(&[Level::Warning]);
-    let turns = 0..fatal.len().max(errors.len());
-    let grave: Vec<usize> = turns.flat_map(|turn| [fatal.get(turn), errors.get(turn)]).flatten().copied().collect();
-    let mut routine = of(&[Level::Info, Level::Debug]);
-    routine.sort_by_key(|at| std::cmp::Reverse(kinds[*at].count));
-    let brief = &routine[..routine.len().min(MOST_ROUTINE)];
+    });
+    (0..fatal.len().max(errors.len())).flat_map(|turn| [fatal.get(turn), errors.get(turn)]).flatten().copied().collect()
+}
 
-    let mut shown = vec![0; kinds.len()];
-    let mut left = room;
-    let mut grant = |places: &[usize], samples: usize, keep: Budget| {
+/// The room of one log's digest, as it is shared among its kinds.
+struct Shares<'a> {
+    kinds: &'a [Kind],
+    leads: Vec<Option<Lead>>,
+    describer: Describer,
+    /// How many samples of each kind are shown. Routine is shown with none, and counts as one.
+    shown: Vec<usize>,
+    left: Budget,
+}
+
+impl Shares<'_> {
+    fn share_out(&mut self, has_budget: bool) {
+        let room = self.left;
+        let errors = errors_in_turns(self.kinds);
+        let mut leads = self.places(|at| self.leads[at].is_some());
+        leads.sort_by_key(|at| self.leads[*at].map(|lead| lead.distance));
+        for at in leads.split_off(leads.len().min(MOST_LEADS)) {
+            self.leads[at] = None;
+        }
+        let warnings = self.places(|at| self.kinds[at].level == Level::Warning);
+        let mut routine = self.places(|at| self.kinds[at].level > Level::Warning);
+        routine.sort_by_key(|at| std::cmp::Reverse(self.kinds[*at].count));
+        if room.tokens < TIGHT && !errors.is_empty() {
+            routine.clear();
+        }
+        let (routine, singles): (Vec<usize>, Vec<usize>) = routine.iter().partition(|at| self.kinds[**at].count > 1);
+
+        let none = Budget::default();
+        let tenth = if room.tokens < TIGHT { none } else { room.share(10) };
+        // Errors may take all the room. With no budget given, the rest stops where the digest is long enough.
+        let spare =
+            if has_budget { none } else { Budget { tokens: room.tokens.saturating_sub(ENOUGH_TOKENS), bytes: 0 } };
+        self.grant(&errors[..errors.len().min(2)], 1, none);
+        self.grant(&leads, 1, room.share(2));
+        self.grant(&errors, 1, if warnings.is_empty() { tenth } else { tenth.plus(tenth) });
+        self.grant(&warnings[..warnings.len().min(3)], 1, tenth);
+        self.grant(&routine[..routine.len().min(MOST_ROUTINE)], 1, none);
+        self.grant(&errors, 1, none);
+        self.grant(&warnings, 1, spare);
+        self.grant(&singles[..singles.len().min(MOST_SINGLES)], 1, spare);
+        if has_budget {
+            for samples in 2..=MOST_SAMPLES {
+                self.grant(&errors, samples, none);
+            }
+            self.grant(&routine, 1, room.share(4));
+            self.grant(&singles, 1, none);
+        }
+    }
+
+    fn places(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<usize> {
+        (0..self.kinds.len()).filter(|at| is_wanted(*at)).collect()
+    }
+
+    /// Shows one more sample of each of some kinds, as long as that leaves `keep`.
+    fn grant(&mut self, places: &[usize], samples: usize, keep: Budget) {
         let mut misses = 0;
         for &at in places {
-            let cost = |samples: usize| {
-                if samples == 0 { Budget::default() } else { cost_of(&describe(&kinds[at], samples, clock)) }
-            };
-            if shown[at] + 1 == samples && misses < 4 {
-                let more = cost(samples).minus(cost(samples - 1));
-                if left.minus(keep).holds(more) {
-                    shown[at] = samples;
-                    left = left.minus(more);
+            if self.shown[at] + 1 == samples && misses < 4 {
+                let more = cost_of(&self.describe(at, samples)).minus(cost_of(&self.describe(at, samples - 1)));
+                if self.left.minus(keep).holds(more) {
+                    self.shown[at] = samples;
+                    self.left = self.left.minus(more);
                 } else {
                     misses += 1;
                 }
             }
         }
-    };
-    let tenth = if room.tokens < TIGHT { Budget::default() } else { room.share(10) };
-    grant(&grave, 1, if warnings.is_empty() { tenth } else { tenth.plus(tenth) });
-    grant(&warnings, 1, tenth);
-    // With little room, none goes to routine while there are errors.
-    let (brief, routine) =
-        if room.tokens < TIGHT && !grave.is_empty() { (&[][..], &[][..]) } else { (brief, &routine[..]) };
-    grant(&brief[..brief.len().min(4)], 1, Budget::default());
-    grant(&grave, 1, Budget::default());
-    grant(brief, 1, Budget::default());
-    for samples in 2..=MOST_SAMPLES {
-        grant(&grave, samples, Budget::default());
     }
-    grant(routine, 1, room.share(2));
-    shown
-}
 
-fn describe(kind: &Kind, samples: usize, clock: &Clock) -> Vec<Row> {
-    let occurrences = &kind.occurrences;
-    let lines = kind.occurrences.lines.unwrap_or(Lines::ALL);
-    let count = format!("{} ×{}", kind.level, kind.count);
-    if kind.level > Level::Warning {
-        return vec![Row::span(lines.first, lines.last, &format!("{count} · {}", text::shorten(&kind.template, 100)))];
-    }
-    // A logger's last name is enough to tell it by.
-    let name = |service: &String| {
-        if service.len() > 24 { service.rsplit('.').next().unwrap_or(service).to_owned() } else { service.clone() }
-    };
-    let mut names: Vec<String> = occurrences.services.iter().take(2).map(name).collect();
-    if occurrences.services.len() > 2 {
-        names.push("…".to_owned());
-    }
-    let pattern = if kind.count > 1 { kind.pattern() } else { None };
-    let grep = pattern.map(|pattern| format!("grep \"{pattern}\""));
-    let details = [Some(count), occurrences.times.map(|times| clock.span(times)), Some(names.join(", ")), grep];
-    let details: Vec<String> = details.into_iter().flatten().filter(|detail| !detail.is_empty()).collect();
-    let mut samples: Vec<_> = occurrences.samples.iter().take(samples).collect();
-    samples.sort_by_key(|sample| sample.line);
-    let mut rows = vec![Row::span(lines.first, lines.last, &details.join(" · "))];
-    for (nth, sample) in samples.iter().enumerate() {
-        rows.push(Row::line(sample.line, &sample.message));
-        if nth == 0
-            && let Some((line, cause)) = &sample.cause
-        {
-            rows.push(Row::line(*line, cause));
+    fn describe(&self, at: usize, samples: usize) -> Vec<Row> {
+        let kind = &self.kinds[at];
+        match self.leads[at] {
+            _ if samples == 0 => Vec::new(),
+            Some(lead) => self.describer.lead(kind, lead),
+            None if kind.level <= Level::Warning => self.describer.trouble(kind, samples),
+            None => self.describer.routine(kind),
         }
     }
-    rows
+
+    fn rows(&self, lines: Lines) -> Vec<Row> {
+        let mut leads = self.places(|at| self.leads[at].is_some());
+        leads.sort_by_key(|at| self.leads[*at].map(|lead| lead.time));
+        let is_single = |at: &usize| self.kinds[*at].count == 1 && self.kinds[*at].level > Level::Warning;
+        let others = self.places(|at| self.leads[at].is_none() && self.shown[at] > 0);
+        let (mut singles, others): (Vec<usize>, Vec<usize>) = others.into_iter().partition(is_single);
+        singles.sort_by_key(|at| self.kinds[*at].occurrences.lines.map(|lines| lines.first));
+        let describe = |at: &usize| self.describe(*at, self.shown[*at]);
+        let mut rows: Vec<Row> = leads.iter().chain(&others).flat_map(describe).collect();
+        rows.extend((!singles.is_empty()).then(|| singles_label(lines)));
+        rows.extend(singles.iter().flat_map(describe));
+        rows
+    }
 }
 
-fn left_out(kinds: &[Kind], shown: &[usize]) -> Option<Row> {
-    let hidden = |level: &Level| {
-        (0..kinds.len())
-            .filter(|at| kinds[*at].level == *level && shown.get(*at).is_none_or(|samples| *samples == 0))
-            .count()
-    };
-    let counts: Vec<String> =
-        Level::ALL.iter().filter(|level| hidden(level) > 0).map(|level| format!("{} {level}", hidden(level))).collect();
+fn left_out<'a>(hidden: impl Iterator<Item = &'a Kind>) -> Option<Row> {
+    let mut counts = [0; Level::ALL.len()];
+    for kind in hidden {
+        counts[kind.level as usize] += 1;
+    }
+    let counts = Level::ALL.iter().zip(counts).filter(|(_, count)| *count > 0);
+    let counts: Vec<String> = counts.map(|(level, count)| format!("{count} {level}")).collect();
     (!counts.is_empty())
         .then(|| Row::note(&format!("kinds not shown: {}; narrow it or raise max_tokens", counts.join(", "))))
-}
-
-/// How much of a time is needed to tell it from the others in the log.
-enum Clock {
-    Dated,
-    OneYear,
-    OneDay,
-}
-
-impl Clock {
-    fn over(times: Option<(i64, i64)>) -> Self {
-        match times.map(|(from, to)| (Moment::from_seconds(from).date, Moment::from_seconds(to).date)) {
-            Some((from, to)) if from == to => Self::OneDay,
-            Some((Some(from), Some(to))) if from.year() == to.year() => Self::OneYear,
-            _ => Self::Dated,
-        }
-    }
-
-    fn span(&self, (from, to): (i64, i64)) -> String {
-        let from = Moment::from_seconds(from);
-        let to = Moment::from_seconds(to);
-        let word = |moment: Moment, has_date: bool| match self {
-            Self::Dated if has_date => moment.to_string(),
-            Self::OneYear if has_date => text::rest(&moment.to_string(), 5).to_owned(),
-            _ => Moment { date: None, ..moment }.to_string(),
-        };
-        if from == to {
-            word(from, true)
-        } else {
-            format!("{} to {}", word(from, true), word(to, from.date != to.date))
-        }
-    }
 }

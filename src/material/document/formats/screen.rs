@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use unicode_width::UnicodeWidthChar;
 
 use crate::material::document::Command;
+use crate::material::document::colour::{Ink, Pen};
 use crate::material::document::view::Output;
 
 /// Fills the second cell of a wide character.
@@ -17,6 +18,7 @@ struct Row {
     /// The line goes on in the next row.
     wraps: bool,
     marks: Vec<Mark>,
+    ink: Ink,
 }
 
 /// What a shell says about its commands, with the codes that terminals know as shell integration.
@@ -40,6 +42,8 @@ pub struct Screen<'a> {
     is_alternate: bool,
     /// The rows of a line that wraps, as far as they have scrolled away.
     line: String,
+    is_line_red: bool,
+    pen: Pen,
     typed_from: Option<usize>,
     command: Option<Command>,
 }
@@ -60,6 +64,8 @@ impl<'a> Screen<'a> {
             height,
             is_alternate: false,
             line,
+            is_line_red: false,
+            pen: Pen::default(),
             typed_from: None,
             command: None,
         }
@@ -109,6 +115,7 @@ impl<'a> Screen<'a> {
     fn scroll(&mut self) {
         let Some(row) = self.rows.pop_front() else { return };
         self.apply(row.marks, &row.cells);
+        self.is_line_red |= self.line.is_empty() && row.ink.is_red();
         self.line.extend(row.cells.iter().filter(|c| **c != COVERED));
         if !row.wraps || self.line.len() > 1 << 20 {
             self.end_line();
@@ -134,6 +141,9 @@ impl<'a> Screen<'a> {
 
     fn end_line(&mut self) {
         self.output.line(self.line.trim_end());
+        if std::mem::take(&mut self.is_line_red) {
+            self.output.mark_red();
+        }
         let typed = self.typed_from.take().map(|from| crate::base::text::rest(&self.line, from).trim().to_owned());
         if let Some(text) = typed.filter(|text| !text.is_empty() && !text.ends_with("^C")) {
             self.end_command(None, true);
@@ -169,7 +179,11 @@ impl vte::Perform for Screen<'_> {
             self.column = 0;
             self.new_line();
         }
-        let cells = &mut self.rows[self.row].cells;
+        let Row { cells, ink, .. } = &mut self.rows[self.row];
+        if self.column == 0 {
+            *ink = Ink::default();
+        }
+        ink.add(c, self.pen);
         let end = self.column + width;
         cells.resize(cells.len().max(end), ' ');
         cells[self.column..end].fill(COVERED);
@@ -212,6 +226,7 @@ impl vte::Perform for Screen<'_> {
             ('l', 47 | 1047 | 1049) if private == b"?" => self.is_alternate = false,
             ('t', 8) => self.resize(nth(2) as u64, nth(1) as u64),
             _ if self.is_alternate || !private.is_empty() => {}
+            ('m', _) => self.pen.select(parameters),
             ('A', _) => self.row = row.saturating_sub(count),
             ('F', _) => {
                 self.row = row.saturating_sub(count);

@@ -10,8 +10,12 @@ pub enum Class {
     Level,
     /// In brackets, such as a thread's name.
     Bracketed,
-    /// It ends in a colon or a bar, such as `sshd[24]:`.
+    /// It ends in a colon, such as `sshd[24]:`.
     Tag,
+    /// It ends in a bar.
+    Cell,
+    /// A number that ends in a bar.
+    Counter,
     /// A lone `-`, `|` or `:`.
     Separator,
     Number,
@@ -88,7 +92,8 @@ impl<'a> Fields<'a> {
         }
         let class = match word.as_bytes() {
             bytes if bytes.iter().all(|byte| b"-:>".contains(byte)) => Class::Separator,
-            _ if has_bar => Class::Tag,
+            bytes if has_bar && bytes.iter().all(u8::is_ascii_digit) => Class::Counter,
+            _ if has_bar => Class::Cell,
             [.., b':' | b']'] => Class::Tag,
             bytes if bytes.iter().all(|byte| byte.is_ascii_digit() || b"#:".contains(byte)) => Class::Number,
             [b'a'..=b'z', ..] if word.contains('.') && !word.contains(['=', '/', '(']) => Class::Dotted,

@@ -6,7 +6,7 @@
 use std::io;
 
 use super::fields::{Class, Field, Fields};
-use super::{Level, keyed, runner};
+use super::{Level, access, keyed, runner};
 use crate::base::text;
 use crate::material::document::Document;
 use crate::material::document::time::Moment;
@@ -15,6 +15,8 @@ use crate::material::document::time::Moment;
 const MOST_COLUMNS: usize = 12;
 /// How many columns of free words, such as a host's name, may lie between two of a known sort.
 const WIDEST_GAP: usize = 3;
+/// This many lines with no header may be one error's stack trace.
+const LONGEST_TRACE: usize = 200;
 const SAMPLE_BYTES: u64 = 48 << 10;
 
 /// What one line says. Every text is a part of the line.
@@ -27,6 +29,10 @@ pub struct LogLine<'a> {
     /// A second field that tells one such message from another: its error, or its address.
     pub detail: &'a str,
     pub is_keyed: bool,
+    /// That of the request that it is about.
+    pub status: Option<u16>,
+    /// The container that printed it, in a log that several share.
+    pub container: &'a str,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -38,6 +44,12 @@ pub struct Layout {
     /// Lines have headers, so one that has none continues the record before it.
     pub has_headers: bool,
     pub has_times: bool,
+    /// Most lines are a web server's requests.
+    pub has_requests: bool,
+    pub first_time: Option<Moment>,
+    status_column: Option<isize>,
+    /// Some keyed records name a level, so the others are routine.
+    names_levels: bool,
 }
 
 impl Layout {
@@ -55,17 +67,41 @@ impl Layout {
         let has_header =
             |row: &Vec<Class>| row.contains(&Class::Time) || row.iter().take(2).any(|class| *class == Class::Level);
         let rows: Vec<Vec<Class>> = lines().map(classes).filter(has_header).collect();
-        let mut layout = Self { columns: columns(&rows), year, ..Self::default() };
+        let unwrapped = || lines().map(|line| runner::unwrap(line, year).line);
+        let mut layout = Self {
+            columns: columns(&rows),
+            year,
+            status_column: access::status_column(unwrapped()),
+            names_levels: unwrapped().any(|line| keyed::read(line, year).is_some_and(|entry| entry.level.is_some())),
+            ..Self::default()
+        };
         let mut count = 0;
         let mut headed = 0;
         let mut timed = 0;
-        for entry in lines().map(|line| layout.read(line)) {
+        let mut requests = 0;
+        let mut in_traces = 0;
+        let mut trace_left = 0;
+        for entry in lines().map(|line| layout.read(line)).collect::<Vec<_>>() {
             count += 1;
-            headed += usize::from(entry.time.is_some() || entry.level.is_some());
             timed += usize::from(entry.time.is_some());
+            requests += usize::from(entry.status.is_some());
+            layout.first_time = layout.first_time.or(entry.time);
+            if entry.time.is_some() || entry.level.is_some() {
+                headed += 1;
+                let is_trouble = entry.time.is_some() && entry.level.is_some_and(|level| level <= Level::Warning);
+                trace_left = if is_trouble { LONGEST_TRACE } else { 0 };
+            } else if trace_left > 0 {
+                trace_left -= 1;
+                in_traces += 1;
+            }
+        }
+        // What stands under an error is its trace, however it is laid out. But a build may have an error or two like that.
+        if timed >= 3 {
+            count -= in_traces;
         }
         layout.has_headers = headed * 2 > count;
         layout.has_times = timed * 2 > count;
+        layout.has_requests = requests * 2 > count;
         layout
     }
 
@@ -80,14 +116,22 @@ impl Layout {
                 entry = LogLine { time: entry.time, service, is_keyed: entry.is_keyed || inner.is_keyed, ..inner };
             }
         }
-        // A request's status says more than the level at which every request is logged.
-        if entry.level.is_none_or(|level| level == Level::Info)
-            && let Some((_, status)) = entry.message.split_once("HTTP/1.1\" ")
+        if !entry.is_keyed
+            && let Some(request) = access::read(outer.line, self.status_column)
         {
-            entry.level = Level::of_status(text::head(status, 3)).or(entry.level);
+            entry.status = Some(request.status);
+            if entry.level.is_none() {
+                let time = entry.time.or_else(|| access::time(outer.line, self.year));
+                entry = LogLine { time, message: request.text, status: entry.status, ..LogLine::default() };
+            }
+        }
+        // A request's status says more than the level at which every request is logged.
+        if entry.level.is_none_or(|level| level == Level::Info) {
+            let unnamed = (entry.is_keyed && self.names_levels).then_some(Level::Info);
+            entry.level = entry.status.map(Level::of_status).or(entry.level).or(unnamed);
         }
         let service = if outer.service.is_empty() { entry.service } else { outer.service };
-        LogLine { time: entry.time.or(outer.time), service, ..entry }
+        LogLine { time: entry.time.or(outer.time), service, container: outer.service, ..entry }
     }
 
     fn read_unwrapped<'a>(&self, line: &'a str) -> LogLine<'a> {
@@ -96,9 +140,9 @@ impl Layout {
             && let Ok(priority) = priority.parse::<u8>()
         {
             let entry = free(rest.strip_prefix("1 ").unwrap_or(rest), self.year);
-            return LogLine { level: Level::numbered(u32::from(priority % 8)), ..entry };
+            return LogLine { level: Level::of_priority(u32::from(priority % 8)), ..entry };
         }
-        let read = keyed::read(line, self.year).or_else(|| access(line, self.year)).or_else(|| self.by_columns(line));
+        let read = keyed::read(line, self.year).or_else(|| self.by_columns(line));
         read.unwrap_or_else(|| free(line, self.year))
     }
 
@@ -114,6 +158,10 @@ impl Layout {
         for (index, (expected, field)) in self.columns.iter().zip(fields.by_ref()).enumerate() {
             if index == anchor && field.class != *expected {
                 return None;
+            }
+            // Headers vary in length. Where a word stands in place of brackets, the message has begun.
+            if *expected == Class::Bracketed && field.class == Class::Word && index > anchor {
+                return Some(accepted.entry);
             }
             header.add(&field, *expected);
             if field.class == *expected && field.class != Class::Word {
@@ -145,8 +193,17 @@ fn columns(rows: &[Vec<Class>]) -> Vec<Class> {
             let count = rows.iter().filter(|row| row.get(index) == Some(class)).count();
             count >= 2 && count * 10 >= rows.len() * 8
         };
-        let sorts =
-            [Class::Time, Class::Level, Class::Bracketed, Class::Tag, Class::Separator, Class::Number, Class::Dotted];
+        let sorts = [
+            Class::Time,
+            Class::Level,
+            Class::Bracketed,
+            Class::Tag,
+            Class::Cell,
+            Class::Counter,
+            Class::Separator,
+            Class::Number,
+            Class::Dotted,
+        ];
         let class = sorts.into_iter().find(is_usual).unwrap_or(Class::Word);
         let is_anchored = columns.iter().any(|class| matches!(class, Class::Time | Class::Level));
         // After a level, or a tag with its colon, free words are the message.
@@ -155,6 +212,9 @@ fn columns(rows: &[Vec<Class>]) -> Vec<Class> {
             Class::Word => None,
             _ if !is_anchored => Some(MOST_COLUMNS),
             Class::Time | Class::Level => Some(WIDEST_GAP + 1),
+            // Between bars, one name belongs to the header and so do numbers, but words after those are the message.
+            Class::Cell if columns[..width].contains(&Class::Cell) => None,
+            Class::Cell | Class::Counter => Some(0),
             Class::Tag if columns[width - 1] == Class::Tag => Some(0),
             Class::Tag | Class::Separator | Class::Bracketed => Some(gap),
             Class::Number | Class::Dotted if columns[width - 1] == Class::Tag => None,
@@ -197,12 +257,17 @@ impl<'a> Header<'a> {
             .next()
             .filter(|name| name.starts_with(char::is_alphabetic) && !name.contains(' '));
         match (expected, name) {
-            (Class::Tag | Class::Dotted, Some(name)) if !self.has_logger => {
+            (Class::Tag | Class::Cell | Class::Dotted, Some(name)) if !self.has_logger => {
                 entry.service = name;
                 self.has_logger = true;
             }
             (Class::Separator, _) if !self.has_logger && !self.name.is_empty() => entry.service = self.name,
-            (Class::Bracketed, Some(name)) if entry.service.is_empty() => entry.service = name,
+            // Brackets also hold threads and ids.
+            (Class::Bracketed, Some(name))
+                if entry.service.is_empty() && !name.contains(|c: char| c.is_ascii_digit() || c == ':') =>
+            {
+                entry.service = name
+            }
             _ => {}
         }
         self.name = if expected == Class::Word { name.unwrap_or_default() } else { "" };
@@ -222,12 +287,19 @@ fn free(line: &str, year: i16) -> LogLine<'_> {
         let belongs = match field.class {
             Class::Time => time.is_none() && words <= 1,
             Class::Level if field.text.len() == 1 => level.is_none() && time.is_some() && words == 0,
-            Class::Level => level.is_none() && is_marked && (words == 0 || time.is_some()),
-            Class::Tag => time.is_some() && !field.text.contains("Error") && !field.text.contains("Exception"),
+            // PostgreSQL may put a user before its level, which it ends with two spaces.
+            Class::Level => {
+                level.is_none()
+                    && is_marked
+                    && (words == 0 || time.is_some() || text::head(line, field.end).ends_with(":  "))
+            }
+            Class::Tag | Class::Cell => {
+                time.is_some() && !field.text.contains("Error") && !field.text.contains("Exception")
+            }
             // A time's zone may stand before a bracket.
             Class::Bracketed => words == 0 || (time.is_some() && level.is_none() && header.name.len() <= 4),
             Class::Separator => true,
-            Class::Number => time.is_some() && level.is_none() && words == 0,
+            Class::Number | Class::Counter => time.is_some() && level.is_none() && words == 0,
             Class::Dotted | Class::Word => false,
         };
         words = if belongs { 0 } else { words + 1 };
@@ -235,29 +307,20 @@ fn free(line: &str, year: i16) -> LogLine<'_> {
         if belongs && (header.entry.time.is_some() || header.entry.level.is_some()) {
             accepted = header;
         }
-        if words > usize::from(level.is_none()) || (belongs && field.class == Class::Tag) {
+        if words > usize::from(level.is_none()) || (belongs && matches!(field.class, Class::Tag | Class::Cell)) {
             break;
         }
     }
     accepted.entry
 }
 
-/// The common and combined log formats of web servers. The status gives the level.
-fn access(line: &str, year: i16) -> Option<LogLine<'_>> {
-    let open = memchr::memchr(b'[', text::head(line, 160).as_bytes()).filter(|open| *open > 0)?;
-    let (time, length) = super::timestamp::read(text::rest(line, open + 1), year)?;
-    let request = text::rest(line, open + 1 + length).strip_prefix("] ").filter(|request| request.starts_with('"'))?;
-    let end = request.find("\" ")? + 5;
-    let level = Level::of_status(text::slice(request, end - 3, end))?;
-    Some(LogLine { time: Some(time), level: Some(level), message: text::head(request, end), ..LogLine::default() })
-}
-
 /// Blank, indented, or one of the few lines of a stack trace that are not.
-pub(super) fn is_in_trace(line: &str) -> bool {
+pub fn is_in_trace(line: &str) -> bool {
     line.is_empty()
         || line.starts_with([' ', '\t', '}', ']'])
         || line.starts_with("Caused by")
         || line.starts_with("at ")
+        || matches!(line.as_bytes(), [b'#', b'0'..=b'9', ..])
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Level, LogLine, timestamp};
+use super::{Level, LogLine, access, timestamp};
 use crate::base::text;
 
 #[derive(Clone, Copy)]
@@ -68,28 +68,54 @@ fn meaning(parent: &str, key: &str) -> Option<Meaning> {
 
 /// The values that have a meaning, as they stand in the line, escapes and all.
 #[derive(Default)]
-struct Values<'a>([Option<&'a str>; 7]);
+struct Values<'a> {
+    texts: [Option<&'a str>; 7],
+    /// A level that is a number. It means something only if the logger is known.
+    number: Option<u32>,
+    logger: Logger,
+}
+
+/// A logger that a key gives away, and whose habits are known.
+#[derive(Default, Clone, Copy)]
+enum Logger {
+    #[default]
+    Unknown,
+    Syslog,
+    Bunyan,
+    /// Its compact format leaves out the level of ordinary records.
+    Serilog,
+}
 
 impl<'a> Values<'a> {
     fn add(&mut self, parent: &str, key: &str, value: &'a str) {
         let value = value.strip_prefix('"').and_then(|value| value.strip_suffix('"')).unwrap_or(value);
-        if let Some(meaning) = meaning(parent, key)
-            && !matches!(value, "" | "null" | "<nil>" | "false")
-        {
-            self.0[meaning as usize].get_or_insert(value);
+        self.logger = match (parent, key) {
+            ("", "PRIORITY" | "short_message") => Logger::Syslog,
+            ("", "msg" | "hostname") if matches!(self.logger, Logger::Unknown) => Logger::Bunyan,
+            ("", "@t") => Logger::Serilog,
+            _ => self.logger,
+        };
+        match (meaning(parent, key), value) {
+            (None, _) | (_, "" | "null" | "<nil>" | "false") => {}
+            (Some(Meaning::Level), _) if let Ok(number) = value.parse() => self.number = self.number.or(Some(number)),
+            (Some(meaning), _) => _ = self.texts[meaning as usize].get_or_insert(value),
         }
     }
 
     fn entry(self, line: &'a str, year: i16) -> Option<LogLine<'a>> {
-        let [time, level, service, message, cause, status, address] = self.0;
+        let [time, level, service, message, cause, status, address] = self.texts;
         let time = time.and_then(|time| timestamp::read(time, year)).map(|(time, _)| time);
-        let level = level.and_then(|level| {
-            Level::named(level).or_else(|| Level::lettered(level)).or_else(|| Level::numbered(level.parse().ok()?))
+        let named = level.and_then(|level| Level::named(level).or_else(|| Level::lettered(level)));
+        let level = named.or_else(|| match self.logger {
+            Logger::Syslog => Level::of_priority(self.number?),
+            Logger::Bunyan => Level::of_bunyan(self.number?),
+            Logger::Serilog => Some(Level::Info),
+            Logger::Unknown => None,
         });
-        let level = level.or_else(|| Level::of_status(status?));
+        let status = status.and_then(access::status);
+        let has_level = level.is_some() || status.is_some() || self.number.is_some();
         let message = message.or(address).map(|message| message.trim_end_matches("\\n"));
-        let known =
-            [time.is_some(), level.is_some(), message.is_some()].into_iter().filter(|is_known| *is_known).count();
+        let known = [time.is_some(), has_level, message.is_some()].into_iter().filter(|is_known| *is_known).count();
         let detail = cause.or(address.filter(|address| message != Some(address))).unwrap_or_default();
         let service = service.unwrap_or_default();
         (known >= 2).then_some(LogLine {
@@ -98,7 +124,9 @@ impl<'a> Values<'a> {
             service,
             message: message.unwrap_or(line),
             detail,
+            status,
             is_keyed: true,
+            ..LogLine::default()
         })
     }
 }

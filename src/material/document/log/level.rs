@@ -49,25 +49,36 @@ impl Level {
         })
     }
 
-    /// syslog's priorities are 0 to 7, and the levels of bunyan and pino 10 to 60.
-    pub fn numbered(number: u32) -> Option<Self> {
+    /// The priorities of syslog, which journald and GELF share.
+    pub fn of_priority(number: u32) -> Option<Self> {
         Some(match number {
-            0..=2 | 60 => Self::Fatal,
-            3 | 50 => Self::Error,
-            4 | 40 => Self::Warning,
-            5 | 6 | 30 => Self::Info,
-            7 | 10 | 20 => Self::Debug,
+            0..=2 => Self::Fatal,
+            3 => Self::Error,
+            4 => Self::Warning,
+            5 | 6 => Self::Info,
+            7 => Self::Debug,
             _ => return None,
         })
     }
 
-    pub fn of_status(status: &str) -> Option<Self> {
-        Some(match status.parse().ok()? {
-            100..400 => Self::Info,
-            400..500 => Self::Warning,
-            500..600 => Self::Error,
+    /// The numbers of bunyan and pino.
+    pub fn of_bunyan(number: u32) -> Option<Self> {
+        Some(match number {
+            60 => Self::Fatal,
+            50 => Self::Error,
+            40 => Self::Warning,
+            30 => Self::Info,
+            10 | 20 => Self::Debug,
             _ => return None,
         })
+    }
+
+    pub fn of_status(status: u16) -> Self {
+        match status {
+            ..400 => Self::Info,
+            400..500 => Self::Warning,
+            500.. => Self::Error,
+        }
     }
 
     /// What the wording of a message suggests, for logs that have no levels.
@@ -81,12 +92,15 @@ impl Level {
                 (level, Regex::new(&format!("(?i){words}").replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid"))
             })
         });
-        // `error=nil` and `no error` report that all is well.
+        // `error=nil`, `no error` and `0 failed` report that all is well.
         let is_meant = |found: regex::Match| {
             let before = crate::base::text::head(message, found.start());
             let after = crate::base::text::rest(message, found.end());
             let value = after.trim_start_matches(['=', ':', ' ', '"', '<']);
-            !before.ends_with("no ") && !["nil", "null", "none", "false"].iter().any(|word| value.starts_with(word))
+            let is_zero = value.strip_prefix('0').is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+            !matches!(before.split(' ').nth_back(1), Some("no" | "0"))
+                && !is_zero
+                && !["nil", "null", "none", "false"].iter().any(|word| value.starts_with(word))
         };
         WORDS.iter().find(|(_, words)| words.find_iter(message).any(is_meant)).map_or(Self::Info, |(level, _)| *level)
     }

@@ -1,5 +1,6 @@
 //! Logs: where a line's header ends, which lines make one record, and which records say the same thing.
 
+mod access;
 mod fields;
 mod header;
 mod keyed;
@@ -10,7 +11,7 @@ pub mod runner;
 mod shape;
 mod timestamp;
 
-pub use self::header::{Layout, LogLine};
+pub use self::header::{Layout, LogLine, is_in_trace};
 pub use self::level::Level;
 pub use self::patterns::{Group, Miner, Pattern};
 pub use self::records::{Record, each_record};

@@ -22,8 +22,11 @@ const VARIETY: usize = 4;
 
 /// The records of one shape and level.
 pub struct Group<T> {
+    key: u64,
     shape: String,
     pub level: Level,
+    /// That of requests that went wrong.
+    pub status: Option<u16>,
     /// The records name no level, so it comes from their wording.
     pub is_level_guessed: bool,
     pub count: u64,
@@ -55,7 +58,8 @@ impl<T: Default> Miner<T> {
             self.shape.push_str(" … ");
             write_shape(cause.trim_start_matches("Caused by: ").split(": ").next().unwrap_or(cause), &mut self.shape);
         }
-        let key = xxh3_64_with_seed(self.shape.as_bytes(), record.level.map_or(0, |level| level as u64 + 1));
+        let seed = record.level.map_or(0, |level| level as u64 + 1) + 8 * u64::from(failed_status(record).unwrap_or(0));
+        let key = xxh3_64_with_seed(self.shape.as_bytes(), seed);
         let place = self.places.get(&key).copied().unwrap_or_else(|| self.admit(key, record));
         self.groups[place].count += 1;
         place
@@ -83,6 +87,8 @@ impl<T: Default> Miner<T> {
                 *used += 1;
                 let is_level_guessed = record.level.is_none();
                 self.groups.push(Group {
+                    key,
+                    status: failed_status(record),
                     shape: self.shape.clone(),
                     level,
                     is_level_guessed,
@@ -90,6 +96,23 @@ impl<T: Default> Miner<T> {
                     occurrences: T::default(),
                 });
                 *place.insert(self.groups.len() - 1)
+            }
+        }
+    }
+
+    /// Takes over the groups of a later part of the log. `join` adds the second's occurrences to the first's.
+    pub fn append(&mut self, later: Self, join: impl Fn(&mut T, T)) {
+        for group in later.groups {
+            match self.places.entry(group.key) {
+                Entry::Occupied(place) => {
+                    let earlier = &mut self.groups[*place.get()];
+                    earlier.count += group.count;
+                    join(&mut earlier.occurrences, group.occurrences);
+                }
+                Entry::Vacant(place) => {
+                    place.insert(self.groups.len());
+                    self.groups.push(group);
+                }
             }
         }
     }
@@ -117,6 +140,10 @@ impl<T: Default> Miner<T> {
         patterns.sort_by_key(|pattern| (std::cmp::Reverse(pattern.count), pattern.groups[0]));
         patterns
     }
+}
+
+fn failed_status(record: &Record) -> Option<u16> {
+    record.status.filter(|status| Level::of_status(*status) < Level::Info)
 }
 
 /// Makes a value of each word that varies among templates that are otherwise the same. False if none did.

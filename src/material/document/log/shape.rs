@@ -21,6 +21,7 @@ static IN_TOKEN: [bool; 256] = {
 
 /// Appends the shape of `message`, with one space between words. Values in a row count as one.
 pub fn write_shape(message: &str, shape: &mut String) {
+    let message = without_context(message);
     let bytes = message.as_bytes();
     let mut at = 0;
     // Where the shape ended after its last value, if only punctuation has come since.
@@ -28,6 +29,7 @@ pub fn write_shape(message: &str, shape: &mut String) {
     while at < bytes.len() {
         let is_token = IN_TOKEN[bytes[at] as usize];
         let length = bytes[at..].iter().take_while(|byte| IN_TOKEN[**byte as usize] == is_token).count();
+        let length = if is_token { with_query(&bytes[at..], length) } else { length };
         let piece = text::slice(message, at, at + length);
         at += length;
         if !is_token {
@@ -58,7 +60,15 @@ pub fn write_shape(message: &str, shape: &mut String) {
         }
         let token = piece.trim_end_matches('.');
         let is_named = bytes.get(at) == Some(&b'=') && token.starts_with(char::is_alphabetic) && !token.contains('/');
-        if !is_named && (is_value(token) || is_assigned(shape) || (after_value.is_some() && is_unit(token))) {
+        // A host has a port after it, and a short part of a MAC or IPv6 address has a colon on one side.
+        let is_address = match bytes[at..] {
+            [b':', b'0'..=b'9', ..] if token.contains('.') && !token.contains(char::is_uppercase) => true,
+            [b':', next, ..] if next != b' ' => is_short_hex(token),
+            _ => after_value.is_some() && shape.ends_with(':') && is_short_hex(token),
+        };
+        if !is_named
+            && (is_value(token) || is_address || is_assigned(shape) || (after_value.is_some() && is_unit(token)))
+        {
             match after_value {
                 Some(end) => shape.truncate(end),
                 None => shape.push_str(VARIABLE),
@@ -70,6 +80,24 @@ pub fn write_shape(message: &str, shape: &mut String) {
         }
     }
     shape.truncate(shape.trim_end().len());
+}
+
+/// Brackets that open a message and hold an id or an address say whose it is, not what it is. Some lines have them and some don't.
+pub(super) fn without_context(mut message: &str) -> &str {
+    while let Some((inside, rest)) = message.strip_prefix('[').and_then(|rest| rest.split_once("] "))
+        && (inside == "-" || inside.bytes().any(|byte| byte.is_ascii_digit()))
+    {
+        message = rest.trim_ascii_start();
+    }
+    message
+}
+
+/// The length of the token at the start of `bytes`, with the rest of its query if it is an address that has one.
+fn with_query(bytes: &[u8], length: usize) -> usize {
+    if bytes.get(length) == Some(&b'=') && bytes[..length].contains(&b'?') {
+        return bytes.iter().position(|byte| b" \"'".contains(byte)).unwrap_or(bytes.len());
+    }
+    length
 }
 
 /// Equal for lines that differ only in their values.
@@ -93,10 +121,14 @@ fn is_value(token: &str) -> bool {
         }
         is_hex &= byte.is_ascii_hexdigit();
     }
-    let is_path = slashes >= 2 || (slashes == 1 && (dots > 0 || (token.starts_with('/') && token.len() > 1)));
+    let is_path = slashes >= 2 || (slashes == 1 && (dots > 0 || token.starts_with('/')));
     // A host or a package, and not a class or a method.
     let is_host = dots >= 2 && !token.contains(char::is_uppercase) && !token.contains("..");
     is_path || is_host || (is_hex && token.len() >= 8) || is_constant(token)
+}
+
+fn is_short_hex(token: &str) -> bool {
+    (1..=4).contains(&token.len()) && token.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn is_constant(token: &str) -> bool {
@@ -133,6 +165,8 @@ mod tests {
             ("sent 1190 bytes (1.16 KB) in <1 sec", "sent <*> in <*>"),
             ("user=ada ok=true error=timeout", "user=<*> ok=<*> error=timeout"),
             ("java.io.IOException at db.example.org", "java.io.IOException at <*>"),
+            ("[req-7f3a -] [client 10.0.0.7] [cache] GET /find?q=red&page=2 ok", "[cache] GET <*> ok"),
+            ("from example.org:443 via aa:0b:cc:dd:ee:ff", "from <*> via <*>"),
             ("订单12345支付失败", "订单<*>支付失败"),
         ] {
             let mut shape = String::new();

@@ -3,7 +3,7 @@
 
 use jiff::civil::Date;
 
-use crate::material::document::time::{MONTHS, Moment};
+use crate::material::document::time::{self, MONTHS, Moment};
 
 /// Each spelling with a sample of 2026-03-09 14:05:07. `Y` is a year and `y` its last two digits,
 /// `b` a month's name, `a` a day's, `m` and `d` one or two digits, `N` and `D` exactly two, `c` a
@@ -44,11 +44,13 @@ pub fn read(text: &str, year: i16) -> Option<(Moment, usize)> {
 fn unix_time(bytes: &[u8]) -> Option<(Moment, usize)> {
     let mut scanner = Scanner { bytes, at: 0 };
     let seconds = scanner.number(10, 10).filter(|seconds| (1_000_000_000..2_200_000_000).contains(seconds))?;
-    if !matches!(scanner.skip(u8::is_ascii_digit), 0 | 3 | 6 | 9) {
+    let places = scanner.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+    if !matches!(places, 0 | 3 | 6 | 9) {
         return None;
     }
-    scanner.fraction();
-    Some((Moment::from_seconds(seconds), scanner.at))
+    let nanosecond =
+        scanner.number(0, places)? as u32 * 10u32.pow(9 - places as u32) + scanner.fraction() * u32::from(places == 0);
+    Some((Moment { nanosecond, offset: Some(0), ..Moment::from_seconds(seconds) }, scanner.at))
 }
 
 struct Scanner<'a> {
@@ -60,7 +62,7 @@ impl Scanner<'_> {
     fn spelled(mut self, spelling: &str, mut year: i16) -> Option<(Moment, usize)> {
         let mut month = 0;
         let mut day = 0;
-        let mut second = 0;
+        let mut clock = Moment::default();
         for part in spelling.bytes() {
             match part {
                 b'Y' => year = self.number(4, 4).filter(|year| (1970..2200).contains(year))? as i16,
@@ -69,7 +71,7 @@ impl Scanner<'_> {
                 b'd' | b'D' => day = self.number(1 + usize::from(part == b'D'), 2)?,
                 b'b' => month = self.name(&MONTHS)? + 1,
                 b'a' => _ = self.name(&["mon", "tue", "wed", "thu", "fri", "sat", "sun"])?,
-                b'c' | b'C' => second = self.clock(part == b'c')?,
+                b'c' | b'C' => clock = self.clock(part == b'c')?,
                 // Dots put the day first.
                 b'-' if spelling.starts_with('m') => self.one_of(b"-/")?,
                 b'-' => self.one_of(b"-/.")?,
@@ -79,10 +81,10 @@ impl Scanner<'_> {
         }
         let date = if spelling == "c" { None } else { Some(Date::new(year, month as i8, day as i8).ok()?) };
         let is_whole = !self.rest().first().is_some_and(u8::is_ascii_digit);
-        is_whole.then_some((Moment { date, second, length: 1 }, self.at))
+        is_whole.then_some((Moment { date, ..clock }, self.at))
     }
 
-    fn clock(&mut self, has_colons: bool) -> Option<i64> {
+    fn clock(&mut self, has_colons: bool) -> Option<Moment> {
         let mut parts = [0; 3];
         let after_date = self.at > 0;
         for (index, part) in parts.iter_mut().enumerate() {
@@ -91,29 +93,27 @@ impl Scanner<'_> {
             }
             *part = self.number(if has_colons { 1 } else { 2 }, 2)?;
         }
-        self.fraction();
-        match self.rest() {
-            [b' ', half @ (b'A' | b'P'), b'M', ..] => {
-                parts[0] = parts[0] % 12 + if *half == b'P' { 12 } else { 0 };
-                self.at += 3;
-            }
-            [b'Z', ..] => self.at += 1,
-            [b' ', b'U', b'T', b'C', ..] | [b' ', b'G', b'M', b'T', ..] => self.at += 4,
-            [b'+' | b'-', b'0' | b'1', ..] | [b' ', b'+' | b'-', b'0' | b'1', b'0'..=b'9', b'0'..=b':', ..] => {
-                self.at += 2;
-                self.skip(|byte| byte.is_ascii_digit() || *byte == b':');
-            }
-            _ => {}
+        let nanosecond = self.fraction();
+        if let [b' ', half @ (b'A' | b'P'), b'M', ..] = self.rest() {
+            parts[0] = parts[0] % 12 + if *half == b'P' { 12 } else { 0 };
+            self.at += 3;
         }
+        let zone = time::zone(self.rest());
+        self.at += zone.map_or(0, |(_, length)| length);
         let [hour, minute, second] = parts;
-        (hour < 24 && minute < 60 && second <= 60).then_some(hour * 3600 + minute * 60 + second)
+        (hour < 24 && minute < 60 && second <= 60).then_some(Moment {
+            date: None,
+            second: hour * 3600 + minute * 60 + second,
+            length: 1,
+            nanosecond,
+            offset: zone.map(|(offset, _)| offset),
+        })
     }
 
-    fn fraction(&mut self) {
-        if let [b'.' | b',' | b':', b'0'..=b'9', ..] = self.rest() {
-            self.at += 1;
-            self.skip(u8::is_ascii_digit);
-        }
+    fn fraction(&mut self) -> u32 {
+        let (nanosecond, length) = time::fraction(self.rest());
+        self.at += length;
+        nanosecond
     }
 
     fn rest(&self) -> &[u8] {
@@ -158,6 +158,27 @@ mod tests {
             let date = (!sample.starts_with("14:")).then_some(Date::constant(2026, 3, 9));
             assert_eq!((moment.date, moment.second, length), (date, 50_707, sample.len()), "{sample}");
         }
+    }
+
+    #[test]
+    fn zones_and_fractions_give_one_instant() {
+        for text in [
+            "2026-03-09T14:05:07.25Z",
+            "2026-03-09T22:05:07,250+08:00",
+            "2026-03-09 22:05:07.250 +08",
+            "2026-03-09 19:35:07.25 GMT+0530",
+            "08/Mar/2026:23:05:07.25 -1500",
+            "2026-03-09 14:05:07.250000000999 +0000",
+            "1773065107250",
+            "1773065107.25",
+        ] {
+            let (moment, length) = read(text, 2026).unwrap();
+            assert_eq!(
+                (moment.seconds_in(Some(0)), moment.nanosecond, length),
+                (1_773_065_107, 250_000_000, text.len())
+            );
+        }
+        assert_eq!(read("2026-03-09 14:05:07 -12 left", 2026).unwrap().0.offset, None);
     }
 
     #[test]

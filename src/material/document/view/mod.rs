@@ -19,7 +19,7 @@ pub use self::memory::RecentCall;
 pub use self::output::Output;
 pub use self::source_map::SourceMap;
 use super::body::{Body, Bytes};
-use super::{Command, Document, Kind, Part};
+use super::{Command, Document, Kind, Part, RedLines};
 use crate::base::disk::FileState;
 
 pub struct View {
@@ -50,6 +50,7 @@ struct ViewMetadata {
     line_count: u64,
     parts: Vec<Part>,
     commands: Vec<Command>,
+    red_lines: RedLines,
     skipped_records: u64,
     has_torn_end: bool,
     notes: Vec<String>,
@@ -67,7 +68,7 @@ impl View {
     }
 
     pub fn into_document(self, kind: Kind, state: FileState) -> Document {
-        let ViewMetadata { mut notes, parts, commands, skipped_records, has_torn_end, .. } = self.metadata;
+        let ViewMetadata { mut notes, parts, commands, red_lines, skipped_records, has_torn_end, .. } = self.metadata;
         let skipped = skipped_records + u64::from(has_torn_end);
         if skipped > 0 {
             let records = crate::base::text::plural(skipped, "unknown or unfinished record");
@@ -77,6 +78,7 @@ impl View {
         let document = Document {
             parts,
             commands,
+            red_lines,
             notes,
             source_map: SourceMap::new(self.map, self.metadata.map_length),
             events: EventList::new(self.events, self.metadata.events_length),

@@ -15,6 +15,7 @@ use crate::base::mask::Masks;
 use crate::base::rendering::Rendering;
 use crate::material::document::body::{self, Bytes, CHUNK, LONGEST_LINE};
 use crate::material::document::clean::{self, Cleaner, Cleaning};
+use crate::material::document::colour::Pen;
 use crate::material::document::{ChatEvent, Command, Part, count_lines};
 
 /// A smaller source is rendered again sooner than its view is found and checked.
@@ -107,6 +108,11 @@ impl Output {
         }
     }
 
+    /// Says that the last line was printed in red.
+    pub fn mark_red(&mut self) {
+        self.metadata.red_lines.add(self.metadata.line_count);
+    }
+
     /// Adds the lines of `text`: the first behind `first`, the others behind `others`.
     pub fn lines(&mut self, first: &str, others: &str, text: &str) {
         let mut prefix = first;
@@ -118,11 +124,13 @@ impl Output {
 
     /// Copies text that needs no rendering.
     pub fn copy(&mut self, input: &mut dyn BufRead) -> io::Result<()> {
+        let mut pen = Pen::default();
         loop {
             self.check()?;
             let start = self.pending.len();
             let read = io::Read::read_to_end(&mut io::Read::take(&mut *input, CHUNK as u64), &mut self.pending)
                 .and_then(|_| body::read_line(input, &mut self.pending));
+            self.metadata.red_lines.scan(&self.pending[start..], self.metadata.line_count + 1, &mut pen);
             self.metadata.line_count += count_lines(&self.pending[start..]);
             let is_done = self.pending.len() == start;
             self.flush();

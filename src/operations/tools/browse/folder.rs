@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::Browse;
 use crate::base::budget::Budget;
 use crate::base::error::Result;
-use crate::base::reply::Reply;
-use crate::base::row::Row;
+use crate::base::reply::{Next, Reply};
+use crate::base::row::{Row, cost_of};
 use crate::base::text;
 use crate::features::guides;
 use crate::material::document::{ARCHIVED, Action, Document, Role, Target};
@@ -27,7 +27,7 @@ impl Browse {
         let mut listing = call.tree.list(node, |_| true, &call.walk_deadline);
         let empty_folders = std::mem::take(&mut listing.empty_folders);
         let mut scope = Scope::from(listing);
-        self.narrow(&mut scope, call)?;
+        let digest = self.narrow_with_digest(&mut scope, call)?;
         // A path's child of this folder, and whether that child is the path itself.
         let child_of = |path: &str| {
             let rest = tree::inside(path, folder).filter(|rest| !rest.is_empty())?;
@@ -53,7 +53,7 @@ impl Browse {
         let advice = advice(node, &children);
         let names: Vec<&str> = children.iter().map(|(path, _)| path.as_str()).collect();
 
-        Reply::page(Budget::for_reply(self.max_tokens), |reply| {
+        page_above(&digest, Budget::for_reply(self.max_tokens), |reply| {
             if !folder.is_empty() {
                 reply.force(&Row::heading(folder, &["folder".into(), text::plural(scope.targets.len(), "file")]));
             }
@@ -102,7 +102,7 @@ impl Browse {
         if let [only] = scope.targets.as_slice() {
             return self.file(only, call);
         }
-        self.narrow(&mut scope, call)?;
+        let digest = self.narrow_with_digest(&mut scope, call)?;
         if scope.targets.is_empty() {
             let mut reply = Reply::no_matches(budget, glob::LOOKED_THROUGH);
             scope.add_notes(&[], &mut reply);
@@ -111,7 +111,7 @@ impl Browse {
         scope.targets.sort_by_cached_key(Target::path);
         let paths: Vec<String> = scope.targets.iter().map(Target::path).collect();
         let names: Vec<&str> = paths.iter().map(String::as_str).collect();
-        Reply::page(budget, |reply| {
+        page_above(&digest, budget, |reply| {
             scope.add_notes(&[], reply);
             let entry = |index: usize| glob::entry(&scope.targets[index], call);
             Ok(paging::list(reply, &names, self.cursor.as_deref(), entry)?.map(|cursor| self.next(Some(cursor))))
@@ -121,7 +121,7 @@ impl Browse {
     /// Keeps the documents that have lines in the window, if one is given.
     pub(super) fn narrow(&self, scope: &mut Scope, call: &Call) -> Result<()> {
         call.narrow(scope, self.since.as_deref(), self.until.as_deref())?;
-        scope.targets.retain(|target| target.window.as_ref().is_none_or(|lines| !lines.is_empty()));
+        scope.drop_those_outside_window();
         Ok(())
     }
 
@@ -162,6 +162,15 @@ impl Browse {
             Ok(paging::list(reply, &names, self.cursor.as_deref(), entry)?.map(|cursor| self.next(Some(cursor))))
         })
     }
+}
+
+/// A page of a listing, with some rows under it.
+fn page_above(rows: &[Row], budget: Budget, fill: impl FnMut(&mut Reply) -> Result<Option<Next>>) -> Result<Reply> {
+    let mut reply = Reply::page(budget.minus(cost_of(rows)), fill)?;
+    for row in rows {
+        reply.force(row);
+    }
+    Ok(reply)
 }
 
 fn chat_entry(target: &Target, call: &Call) -> ListedItem {

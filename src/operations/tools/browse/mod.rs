@@ -1,6 +1,7 @@
 //! `browse`: the map of a folder or a document.
 
 mod folder;
+mod logs;
 mod terminals;
 mod top;
 

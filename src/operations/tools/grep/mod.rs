@@ -1,10 +1,14 @@
 //! `grep`: matching lines, or tallies of them.
 
+mod order;
+
 use std::ops::ControlFlow;
 
+use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::order::{MOST_MATCHES, Order};
 use super::call::is_binary;
 use super::paging::ListedItem;
 use super::scope::Scope;
@@ -40,6 +44,8 @@ pub struct Grep {
     /// Date, time or age (2h). Inclusive.
     since: Option<String>,
     until: Option<String>,
+    /// oldest or newest: merge files by time.
+    order: Option<String>,
     max_tokens: Option<usize>,
     cursor: Option<String>,
 }
@@ -51,6 +57,8 @@ struct Page<'a> {
     scope: &'a Scope,
     found: &'a Found,
     from: (usize, u64),
+    /// The time of each hit, if they are in that order.
+    times: &'a [u64],
 }
 
 impl Request for Grep {
@@ -66,22 +74,36 @@ impl Request for Grep {
             call.scope(self.path.as_deref(), |mount| mount.real == notes || !mount.real.starts_with(&notes))?;
         call.narrow(&mut scope, self.since.as_deref(), self.until.as_deref())?;
         let budget = Budget::for_reply(self.max_tokens);
-        // The scan starts at a file and a line. A tally's rows start at `row`.
+        let order = Order::read(self.order.as_deref())?.filter(|_| !self.count);
+        // A page starts at a file and a line. `row` is a tally's first row, or with an order, that line's time.
         let [index, mark, line, row] = cursor::read(self.cursor.as_deref())?;
         let is_first_page = mark == 0;
         let places: Vec<String> = if is_first_page { Vec::new() } else { scope.targets.iter().map(place_of).collect() };
         let (target, is_same_file) = cursor::find_bookmark([index, mark], places.iter().map(String::as_str));
-        let from = (target, if is_same_file { line } else { 0 });
+        let from = if order.is_some() { (0, 0) } else { (target, if is_same_file { line } else { 0 }) };
         let scan = grep::Grep {
             pattern: &pattern,
-            // No row costs less than three tokens, so one of these is sure not to fit.
-            keep: if self.count { 0 } else { budget.tokens / 3 + 1 },
-            counts_all: self.count || is_first_page,
+            keep: match order {
+                _ if self.count => 0,
+                Some(_) => MOST_MATCHES + 1,
+                // No row costs less than three tokens, so one of these is sure not to fit.
+                None => budget.tokens / 3 + 1,
+            },
+            counts_all: order.is_none() && (self.count || is_first_page),
             counts_groups: self.count && pattern.has_group(),
             from,
         };
-        let found = scan.run(call.indexes, &scope.targets, &call.deadline)?;
-        let page = Page { request: self, call, scope: &scope, found: &found, from };
+        let mut found = scan.run(call.indexes, &scope.targets, &call.deadline)?;
+        let mut times = Vec::new();
+        if let Some(order) = order {
+            times = order.sort(&mut found, &scope.targets, call)?;
+            if !is_first_page {
+                let shown = order.count_before(&found.hits, &times, (row, target, line));
+                found.hits.drain(..shown);
+                times.drain(..shown);
+            }
+        }
+        let page = Page { request: self, call, scope: &scope, found: &found, from, times: &times };
         if found.counts.is_empty() && found.stopped_at.is_none() {
             if let ([only], 1) = (scope.targets.as_slice(), found.binary_files) {
                 return Err(is_binary(only));
@@ -127,9 +149,9 @@ impl Request for Grep {
 }
 
 impl Page<'_> {
-    fn next(&self, (target, line): (usize, u64), row: usize) -> Next {
+    fn next(&self, (target, line): (usize, u64), row: u64) -> Next {
         let [index, mark] = cursor::bookmark(target, &place_of(&self.scope.targets[target]));
-        Next::new(Grep::NAME, &Grep { cursor: cursor::write([index, mark, line, row as u64]), ..self.request.clone() })
+        Next::new(Grep::NAME, &Grep { cursor: cursor::write([index, mark, line, row]), ..self.request.clone() })
     }
 
     fn add_notes(&self, reply: &mut Reply) {
@@ -204,7 +226,7 @@ impl Page<'_> {
             details: vec![count.to_string(), label(name)],
         };
         match (start..rows.len()).find(|row| !entry(&rows[*row]).add_to(reply, *row == start)) {
-            Some(row) => Some(self.next(self.from, row)),
+            Some(row) => Some(self.next(self.from, row as u64)),
             None => self.found.stopped_at.map(|place| self.next(place, 0)),
         }
     }
@@ -217,16 +239,20 @@ impl Page<'_> {
         // The target and line up to which everything is shown, so that no line comes twice.
         let mut shown = (self.from.0, self.from.1.saturating_sub(1));
         let mut has_hinted = false;
+        let mut described = FxHashSet::default();
         for (place, hit) in hits.iter().enumerate() {
             let target = &self.scope.targets[hit.target];
-            let after = if shown.0 == hit.target { shown.1 } else { 0 };
+            let after = if shown.0 == hit.target && shown.1 < hit.line { shown.1 } else { 0 };
             let (path, extent) = &*hit.address;
             let number = |line: u64| line + 1 - extent.first;
             let is_new = place == 0 || hits[place - 1].address.0 != *path;
-            let heading = if is_new { vec![Row::heading(path, &hit.details)] } else { Vec::new() };
+            let details = if described.insert(path) { hit.details.as_slice() } else { &[] };
+            let heading = if is_new { vec![Row::heading(path, details)] } else { Vec::new() };
 
             let following = hits.get(place + 1).map(|next| (next.target, next.line)).or(self.found.stopped_at);
-            let limit = following.filter(|(target, _)| *target == hit.target).map_or(u64::MAX, |(_, line)| line - 1);
+            let limit = following
+                .filter(|(target, line)| *target == hit.target && *line > hit.line)
+                .map_or(u64::MAX, |(_, line)| line - 1);
             let around = Lines::new(hit.line.saturating_sub(context).max(after + 1), (hit.line + context).min(limit));
             let around = around.overlap(*extent).unwrap_or(around);
             let mut rows = heading.clone();
@@ -257,7 +283,10 @@ impl Page<'_> {
             if reply.add_all(&rows) {
                 shown = (hit.target, around.last);
             } else if place > 0 {
-                return Ok(Some(self.next((hit.target, around.first), 0)));
+                return Ok(Some(match self.times.get(place) {
+                    Some(time) => self.next((hit.target, hit.line), *time),
+                    None => self.next((hit.target, around.first), 0),
+                }));
             } else if let Some(last) = add_with_less_context(
                 reply,
                 &rows[..heading.len()],
