@@ -73,7 +73,9 @@ fn a_growing_chat_keeps_its_numbering() {
         format!("{}\n", json!({"role": "user", "content": "padding\nmore"})).repeat(3000) + &format!("{call}\n"),
     );
     sandbox.index();
-    let views = files_under(&sandbox.path("own/cache/v2/views")).len();
+    let is_view = |file: &&std::path::PathBuf| file.iter().any(|name| name == "views");
+    let count_views = || files_under(&sandbox.path("own/cache")).iter().filter(is_view).count();
+    let views = count_views();
     let mut server = sandbox.serve();
     sandbox.append("docs/a.jsonl", r#"{"role":"tool","tool_call_id":"c1","content":"zeb"#);
     assert!(server.call("grep", json!({"pattern": "zeb"})).contains("1 unknown or unfinished record"));

@@ -1,4 +1,4 @@
-//! Digests of services' logs and of failed builds, and `patterns`.
+//! Digests of one service's log, and `patterns`.
 
 use serde_json::{Value, json};
 
@@ -146,72 +146,6 @@ fn patterns_cover_every_line_once() {
 }
 
 #[test]
-fn real_builds_show_their_cause_however_much_surrounds_it() {
-    let causes = [
-        ("cargo", &["error[E0502]: cannot borrow `items`", "immutable borrow later used here"][..]),
-        ("pytest", &["def test_total_with_discount():", "E       assert 100 == 90"]),
-        ("npm", &["not ok 31 - total applies the discount", "100 !== 90"]),
-        ("gcc", &["‘struct cart’ has no member named ‘totl’", "return c->totl;"]),
-        ("maven", &["CartTest.appliesDiscount", "expected:<90> but was:<100>"]),
-    ];
-    let sandbox = Sandbox::new();
-    let noise = |verb: &str| (0..3000).map(|n| format!("{verb} error-pages/{n}.html\n")).collect::<String>();
-    let mut server = sandbox.serve();
-    for (tool, wanted) in causes {
-        let output = std::fs::read_to_string(fixture(&format!("builds/{tool}.log"))).unwrap();
-        let log = noise("copied") + &output + &noise("removed");
-        sandbox.write("docs/build.log", &log);
-        let digest = server.call("browse", json!({"path": "docs/build.log", "max_tokens": 700}));
-        assert!(wanted.iter().all(|text| digest.contains(text)) && tokens(&digest) <= 770, "{tool}: {digest}");
-        let lines: Vec<&str> = log.lines().collect();
-        assert!(
-            quotes(&digest)
-                .iter()
-                .all(|(_, number, text)| lines[*number as usize - 1].contains(text.trim_end_matches('…')))
-        );
-    }
-}
-
-#[test]
-fn a_runner_says_which_step_failed() {
-    let sandbox = Sandbox::new();
-    let chatter = |name: &str| {
-        (0..300).map(|n| format!("{name} {}\n", log_id(n).replace(char::is_numeric, "x"))).collect::<String>()
-    };
-    let log = format!(
-        "##[group]Run ./probe\nerror: no GPU, using the CPU\n{}##[group]Run ./check-docs\nREADME.md is 3 words too long\n\
-         ##[error]Process completed with exit code 1.\nPost job cleanup.\nfatal: not a git repository\n{}",
-        chatter("probing"),
-        chatter("tidying")
-    );
-    sandbox.write(
-        "docs/ci.txt",
-        log.lines().map(|line| format!("2026-03-09T14:00:00.1234567Z {line}\n")).collect::<String>(),
-    );
-    let digest = sandbox.serve().call("browse", json!({"path": "docs/ci.txt", "max_tokens": 100}));
-    assert!(digest.contains("303: ##[group]Run ./check-docs\n304: README.md is 3 words too long\n305: "), "{digest}");
-    assert!(!digest.contains("not a git"), "{digest}");
-}
-
-#[test]
-fn a_failure_far_from_the_end_is_found_and_silence_is_not_success() {
-    let sandbox = Sandbox::new();
-    let progress = |lines: std::ops::Range<u64>| lines.map(|n| format!("step {n} of 60000\n")).collect::<String>();
-    sandbox.write(
-        "docs/long.log",
-        progress(0..100) + "src/a.c:3:1: error: expected ';'\n    3 | }\n" + &progress(100..60_000),
-    );
-    sandbox.write("docs/quiet.log", progress(0..5000));
-    let mut server = sandbox.serve();
-    let digest = server.call("browse", json!({"path": "docs/long.log"}));
-    assert!(
-        digest.contains("101: src/a.c:3:1: error: expected ';'\n102:     3 | }") && digest.contains("] omitted"),
-        "{digest}"
-    );
-    assert!(server.call("browse", json!({"path": "docs/quiet.log"})).contains("no proof of success"));
-}
-
-#[test]
 fn the_cause_is_shown_however_a_framework_lays_out_its_records() {
     let time = at(0);
     let traceback = "Traceback (most recent call last):\n  File \"a.py\", line 1\n    get()\n";
@@ -246,4 +180,105 @@ fn the_cause_is_shown_however_a_framework_lays_out_its_records() {
         let small = server.call("browse", json!({"path": "docs/a.log", "max_tokens": 100}));
         assert!(!quotes(&small).is_empty() && !small.contains("info ×"), "{small}");
     }
+}
+
+fn digest_of(log: impl AsRef<[u8]>) -> String {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", log);
+    sandbox.run(&["browse", "a.log"]).stdout
+}
+
+/// 400 records a second apart, of which every hundredth is trouble.
+fn records(write: impl Fn(&str, bool) -> String) -> String {
+    (0..400).map(|n| write(&format!("2026-03-09T14:{:02}:{:02}Z", n / 60, n % 60), n % 100 == 50) + "\n").collect()
+}
+
+#[test]
+fn a_level_is_read_by_its_name_and_an_unknown_numbering_claims_nothing() {
+    let keyed = |routine: &'static str, trouble: &'static str| {
+        digest_of(records(|time, is_trouble| format!(r#"{{"time":"{time}",{}}}"#, if is_trouble { trouble } else { routine })))
+    };
+    let named = keyed(r#""level":200,"level_name":"INFO","message":"Packed""#, r#""level":400,"level_name":"ERROR","message":"Jam""#);
+    assert!(named.contains("· 4 error, 396 info\n"), "{named}");
+    let left_out = keyed(r#""message":"Packed after an error""#, r#""level":"Error","message":"Jam""#);
+    assert!(left_out.contains("· 4 error, 396 info\n"), "{left_out}");
+    let unknown = keyed(r#""level":1,"message":"Packed""#, r#""level":3,"message":"Belt failed""#);
+    assert!(!unknown.contains("fatal") && unknown.contains("Belt failed") && unknown.contains("wording"), "{unknown}");
+}
+
+#[test]
+fn a_status_of_500_is_an_error_in_any_layout_of_access_log() {
+    let layouts = [
+        "TIME 10.0.0.1 GET /pay - 443 - 10.0.0.9 curl - STATUS 0 0 31",
+        "TIME | STATUS | 1.2ms | 10.0.0.9 | GET \"/pay\"",
+        "TIME 10.0.0.9:5100 front back/web1 0/0/1/2/3 STATUS 512 - - ---- 1/1/0/0/0 0/0 \"GET /pay HTTP/1.1\"",
+        "TIME INFO 10.0.0.9:5100 - \"GET /pay HTTP/1.1\" STATUS",
+        r#"{"ts":"TIME","level":"info","msg":"handled","request":{"uri":"/pay"},"status":STATUS}"#,
+    ];
+    for layout in layouts {
+        let line = |time: &str, is_trouble| layout.replace("TIME", time).replace("STATUS", if is_trouble { "503" } else { "200" });
+        let digest = digest_of(records(line));
+        assert!(digest.contains("error ×4 · status 503") && digest.contains("/pay"), "{digest}");
+    }
+}
+
+#[test]
+fn a_log_that_is_mostly_traces_is_counted_by_its_errors() {
+    let trace = (0..20).map(|n| format!("#{n} /srv/shop/Belt.php({n}): Belt->turn()\n")).collect::<String>();
+    let record = |n| format!("[09-Mar-2026 14:00:{n:02} UTC] PHP Fatal error:  Uncaught Jam in Belt.php:7\nStack trace:\n{trace}");
+    let digest = digest_of((0..30).map(record).collect::<String>());
+    assert!(digest.contains(" ×30 · 14:00:00 to 14:00:29") && digest.contains("Uncaught Jam"), "{digest}");
+}
+
+#[test]
+fn words_between_bars_tell_errors_apart() {
+    let digest = digest_of(records(|time, is_trouble| match (is_trouble, time.contains(":00:")) {
+        (false, _) => format!("{time}|INFO|belt|17|packed|ok"),
+        (true, is_first) => format!("{time}|ERROR|belt|17|stopped|{}", if is_first { "jam" } else { "overload" }),
+    }));
+    assert!(digest.contains("jam") && digest.contains("overload") && digest.contains("error ×3"), "{digest}");
+}
+
+#[test]
+fn a_line_that_occurs_once_keeps_its_values() {
+    let line = |n| match n {
+        100 => "INFO Loaded 41 plugins".to_owned(),
+        700 => "INFO Belt speed set to 9".to_owned(),
+        710..760 => "ERROR Parcel fell off".to_owned(),
+        _ => format!("INFO Packed parcel {n}"),
+    };
+    let digest = digest_of((0..1000).map(|n| format!("{} {}\n", at(n), line(n))).collect::<String>());
+    assert!(digest.contains("13:11:40, just before errors\n701: Belt speed set to 9\n"), "{digest}");
+    assert!(digest.contains("once each\n101: Loaded 41 plugins"), "{digest}");
+}
+
+#[test]
+fn interleaved_traces_stay_with_their_own_services() {
+    let time = at(0);
+    let routine = format!("web-1  | {time} INFO Served\n").repeat(300);
+    let traces = format!(
+        "api-1  | {time} ERROR Job failed\napi-1  | Traceback (most recent call last):\n\
+         web-1  | {time} ERROR Page failed\napi-1  |   File \"job.py\", line 3, in run\n\
+         web-1  | TypeError: cart is null\nweb-1  |     at show (page.js:7:1)\napi-1  | KeyError: 'price'\n"
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", format!("{routine}{traces}{routine}"));
+    let digest = sandbox.run(&["browse", "a.log"]).stdout;
+    for wanted in ["· 2 error, 600 info", "301: Job failed\n307: KeyError: 'price'", "303: Page failed\n305: TypeError"] {
+        assert!(digest.contains(wanted), "{digest}");
+    }
+    let patterns = sandbox.run(&["patterns", "a.log", "--json"]).stdout;
+    assert!(patterns.contains("[[301,302],[304,304],[307,307]]") && patterns.contains("[[303,303],[305,306]]"), "{patterns}");
+}
+
+#[test]
+fn ids_in_brackets_and_headers_of_varying_length_split_no_pattern() {
+    let line = |n: u64| {
+        let context = ["[-] ".to_owned(), format!("[req-{} ada shop] ", log_id(n)), format!("[client 10.0.0.{n}] [7] "), String::new()];
+        format!("{} INFO shop.api {}Parcel {n} was weighed\n", at(n), context[n as usize % 4])
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", (0..200).map(line).collect::<String>());
+    let patterns = sandbox.run(&["patterns", "a.log", "--json"]).stdout;
+    assert!(patterns.lines().count() == 1 && patterns.contains("Parcel <*> was weighed"), "{patterns}");
 }

@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "the threads of a mock are not the product's")]
 
 mod answers;
+mod builds;
 mod cli;
 mod compact;
 mod docs;
@@ -12,6 +13,7 @@ mod freshness;
 mod gateway;
 mod hooks;
 mod http;
+mod incidents;
 mod input;
 mod layers;
 mod logs;

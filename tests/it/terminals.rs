@@ -114,7 +114,7 @@ fn a_digest_shows_the_status_and_an_unfamiliar_failure() {
     sandbox.write("job.sh", script);
     let output = Output::of(&mut sh(&sandbox, &["--digest"], ". ./job.sh"));
     assert_eq!(output.code, 2);
-    for part in [" · exit 2 · ", "\n2600: the flux gate is ajar\n", "] omitted", "5000: step 5000 done"] {
+    for part in [" · exit 2 · ", "\n2600: the flux gate is ajar\n", "5000: step 5000 done"] {
         assert!(output.stdout.contains(part), "{}", output.stdout);
     }
     assert!(tokens(&output.stdout) < 400, "{}", output.stdout);

@@ -32,7 +32,7 @@ const PROMPTS: [Prompt; 3] = [
         description: "Explain why the last failed command failed",
         arguments: &[("path", "A recording or a log; by default the newest failure")],
         task: "Explain why this command failed, and propose a fix. Its digest is below: quote the lines that show the cause, and \
-            fetch any omitted range that you need.",
+            fetch any other lines that you need.",
         path: |workspace| tools::last_failure(workspace).unwrap_or_else(|| "terminals".into()),
     },
     Prompt {

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::build_lines::Line;
 use super::places;
 use super::reports::{Form, Report};
+use crate::base::text;
 use crate::material::document::log::shape_hash;
 
 pub struct Cause {
@@ -49,11 +50,16 @@ pub fn of(lines: &[Line], reports: Vec<Report>, is_in_failed_step: &[bool]) -> V
 
 /// Where a runner shows only the test's own frame, an exception is known by its words, if it has enough.
 fn untraced_exception(lines: &[Line], report: &Report) -> Option<String> {
-    let message = lines[report.message.start].text.to_lowercase();
+    let message = without_place(lines[report.message.start].text.trim()).to_lowercase();
     let place = places::own(&lines[report.place?].text)?.to_lowercase();
     let is_in_test = report.form == Form::Test && (place.contains("test") || place.contains("spec"));
-    let is_assertion = ["assert", "expect", "fail"].iter().any(|word| message.contains(word));
+    let is_assertion = ["assert", " expect", "fail", " want"].iter().any(|word| format!(" {message}").contains(word));
     (is_in_test && !is_assertion && message.split_whitespace().count() >= 6).then_some(message)
+}
+
+/// What follows the place that a line names, or else all of it.
+fn without_place(line: &str) -> &str {
+    places::find(line).map_or(line, |place| text::rest(line, place.end()))
 }
 
 fn what_and_where(lines: &[Line], report: &Report) -> String {
@@ -63,8 +69,7 @@ fn what_and_where(lines: &[Line], report: &Report) -> String {
     match (report.form, place) {
         // One mistake shows at many places, and its message names it. javac puts the name further down.
         (Form::Diagnostic, _) => {
-            let what = places::find(opening).map_or(opening, |place| crate::base::text::rest(opening, place.end()));
-            let what = what.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':');
+            let what = without_place(opening).trim_start_matches(|c: char| c.is_ascii_digit() || c == ':');
             let body = lines[report.lines.clone()].iter().map(|line| line.text.as_str());
             let named = body.skip(1).filter_map(|line| line.split_once("symbol:").or_else(|| line.rsplit_once("^ ")));
             let names = named.map(|(_, name)| name.trim_matches([' ', '~', '^', '-']));

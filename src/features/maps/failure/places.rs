@@ -17,7 +17,7 @@ pub fn find(line: &str) -> Option<Match<'_>> {
 /// Whether a frame is in a language's own code, a test framework or an installed package.
 pub fn is_foreign(line: &str) -> bool {
     static FOREIGN: LazyLock<Regex> = LazyLock::new(|| {
-        let folders = r"node_modules|node:|(?:site|dist)-packages|[/\\]lib[/\\](?:python|ruby|go)|/usr/(?:lib|share|include)/|/go/(?:src/(?:runtime|testing)|pkg)/|\.cargo/|/rustc/|/gems/|vendor/|<frozen ";
+        let folders = r"node_modules|node:|(?:site|dist)-packages|[/\\]lib[/\\](?:python|ruby|go)|/usr/(?:lib|share|include)/|/go/(?:src/(?:runtime|testing)|pkg)/|\.cargo/|/rustc/|/gems/|vendor/|<frozen |\(<anonymous>\)|\(index [0-9]+\)";
         let packages = r"at (?:java|javax|jdk|sun|kotlin|junit|org\.(?:junit|opentest4j|assertj|hamcrest|testng|gradle|apache\.maven|springframework)|System|Microsoft|Xunit|NUnit)[./]";
         Regex::new(&format!("{folders}|{packages}")).expect("the pattern is valid")
     });

@@ -101,11 +101,19 @@ impl Scorer<'_> {
         for (cause, weight) in causes.iter().zip(&of_causes) {
             self.score_cause(cause, *weight, share, &mut of_lines);
         }
+        // What fails while the runner tidies up would pass for a cause.
+        let end = self.steps.ends.last().copied().unwrap_or(0);
+        if let Some(clean_up) = (end..lines.len()).find(|at| lines[*at].sign == Sign::CleanUp) {
+            of_lines[clean_up..].fill(0.0);
+        }
         let is_summary = |at: &usize| lines[*at].sign == Sign::Summary && self.steps.has_failed[*at];
         let summaries = (0..lines.len()).rev().filter(is_summary).take(2);
         for at in summaries.chain(self.steps.marks.iter().rev().take(4).copied()) {
             let is_status = matches!(lines[at].sign, Sign::StepFailed | Sign::Command | Sign::Summary);
-            of_lines[at] = of_lines[at].max(if is_status { PLACE + 0.01 } else { DULL });
+            let is_reported = causes.iter().any(|cause| cause.reports.iter().skip(1).any(|report| report.lines.contains(&at)));
+            if is_status || !is_reported {
+                of_lines[at] = of_lines[at].max(if is_status { PLACE + 0.01 } else { DULL });
+            }
         }
         Scores { of_lines, of_causes }
     }
@@ -203,7 +211,9 @@ impl Scorer<'_> {
         let mut wordings = 0;
         for (nth, report) in cause.reports.iter().enumerate() {
             for (at, part) in report.lines.clone().zip(self.parts(report, share)) {
-                let is_new = seen.insert(wording(&lines[at]));
+                // Another test's name or values are worth a line, but not its frames or its source.
+                let is_detail = report.form == Form::Test && (lines[at].sign == Sign::Frame || places::is_foreign(&lines[at].text) || (report.title().end..report.message.start).contains(&at));
+                let is_new = seen.insert(wording(&lines[at])) && !is_detail;
                 wordings += usize::from(is_new && at == report.message.start);
                 let is_early = nth <= MOST_OTHERS || (at == report.message.start && wordings <= 1 + MOST_OTHERS);
                 scores[at] = match nth {

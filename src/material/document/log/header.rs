@@ -88,7 +88,8 @@ impl Layout {
             layout.first_time = layout.first_time.or(entry.time);
             if entry.time.is_some() || entry.level.is_some() {
                 headed += 1;
-                let is_trouble = entry.time.is_some() && entry.level.is_some_and(|level| level <= Level::Warning);
+                let level = entry.level.unwrap_or_else(|| Level::of_wording(entry.message));
+                let is_trouble = entry.time.is_some() && level <= Level::Warning;
                 trace_left = if is_trouble { LONGEST_TRACE } else { 0 };
             } else if trace_left > 0 {
                 trace_left -= 1;

@@ -67,6 +67,7 @@ pub fn is_build(lines: &str) -> bool {
             r"BUILD (?:FAILURE|FAILED|SUCCESS)|Scanning for projects\.\.\.|> Task :|Tests run: [0-9]+, Failures",
             r"= test session starts =|test result: (?:ok|FAILED)|   Compiling [a-z0-9_-]+ v[0-9]|npm (?:ERR!|error) ",
             r"make(?:\[[0-9]+\])?: (?:\*\*\*|Entering directory)|=== RUN   Test|--- FAIL: |Test Suites: [0-9]",
+            r"\.[a-z]+:[0-9]+:[0-9]+: (?:fatal )?error: ",
         ];
         Regex::new(&marks.join("|")).expect("the pattern is valid")
     });

@@ -1,0 +1,152 @@
+//! Digests of builds and test runs.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[test]
+fn real_builds_show_their_cause_however_much_surrounds_it() {
+    let causes = [
+        ("cargo", &["error[E0502]: cannot borrow `items`", "immutable borrow later used here"][..]),
+        ("pytest", &["def test_total_with_discount():", "E       assert 100 == 90"]),
+        ("npm", &["not ok 31 - total applies the discount", "100 !== 90"]),
+        ("gcc", &["‘struct cart’ has no member named ‘totl’", "return c->totl;"]),
+        ("maven", &["CartTest.appliesDiscount", "expected:<90> but was:<100>"]),
+    ];
+    let sandbox = Sandbox::new();
+    let noise = |verb: &str| (0..3000).map(|n| format!("{verb} error-pages/{n}.html\n")).collect::<String>();
+    let mut server = sandbox.serve();
+    for (tool, wanted) in causes {
+        let output = std::fs::read_to_string(fixture(&format!("builds/{tool}.log"))).unwrap();
+        let log = noise("copied") + &output + &noise("removed");
+        sandbox.write("docs/build.log", &log);
+        let digest = server.call("browse", json!({"path": "docs/build.log", "max_tokens": 700}));
+        assert!(wanted.iter().all(|text| digest.contains(text)) && tokens(&digest) <= 770, "{tool}: {digest}");
+        let lines: Vec<&str> = log.lines().collect();
+        assert!(
+            quotes(&digest)
+                .iter()
+                .all(|(_, number, text)| lines[*number as usize - 1].contains(text.trim_end_matches('…')))
+        );
+    }
+}
+
+#[test]
+fn a_runner_says_which_step_failed() {
+    let sandbox = Sandbox::new();
+    let chatter = |name: &str| {
+        (0..300).map(|n| format!("{name} {}\n", log_id(n).replace(char::is_numeric, "x"))).collect::<String>()
+    };
+    let log = format!(
+        "##[group]Run ./probe\nerror: no GPU, using the CPU\n{}##[group]Run ./check-docs\nREADME.md is 3 words too long\n\
+         ##[error]Process completed with exit code 1.\nPost job cleanup.\nfatal: not a git repository\n{}",
+        chatter("probing"),
+        chatter("tidying")
+    );
+    sandbox.write(
+        "docs/ci.txt",
+        log.lines().map(|line| format!("2026-03-09T14:00:00.1234567Z {line}\n")).collect::<String>(),
+    );
+    let digest = sandbox.serve().call("browse", json!({"path": "docs/ci.txt", "max_tokens": 100}));
+    assert!(digest.contains("303: ##[group]Run ./check-docs\n304: README.md is 3 words too long\n305: "), "{digest}");
+    assert!(!digest.contains("not a git"), "{digest}");
+}
+
+#[test]
+fn a_failure_far_from_the_end_is_found_and_silence_is_not_success() {
+    let sandbox = Sandbox::new();
+    let progress = |lines: std::ops::Range<u64>| lines.map(|n| format!("step {n} of 60000\n")).collect::<String>();
+    sandbox.write(
+        "docs/long.log",
+        progress(0..100) + "src/a.c:3:1: error: expected ';'\n    3 | }\n" + &progress(100..60_000),
+    );
+    sandbox.write("docs/quiet.log", progress(0..5000));
+    let mut server = sandbox.serve();
+    let digest = server.call("browse", json!({"path": "docs/long.log"}));
+    assert!(digest.contains("101: src/a.c:3:1: error: expected ';'\n102:     3 | }") && tokens(&digest) < 100, "{digest}");
+    assert!(server.call("browse", json!({"path": "docs/quiet.log"})).contains("no proof of success"));
+}
+
+
+/// Lines that all differ and say nothing, so that an output is too long to be shown whole.
+fn downloads() -> String {
+    (0..400).map(|n| format!("Downloading part-{}\n", log_id(n))).collect()
+}
+
+fn digest_of(output: &str) -> String {
+    let sandbox = Sandbox::new();
+    sandbox.write("build.log", downloads() + output);
+    sandbox.run(&["browse", "build.log"]).stdout
+}
+
+#[test]
+fn each_tools_causes_are_listed_once_with_their_counts_and_places() {
+    let read = |name: &str| std::fs::read_to_string(fixture(&format!("builds/causes/{name}"))).unwrap();
+    let expected: Value = serde_json::from_str(&read("expected.json")).unwrap();
+    for (name, run) in expected.as_object().unwrap() {
+        let digest = digest_of(&read(name));
+        let blocks: Vec<&str> = digest.split("\n[").skip(1).collect();
+        let causes = run["causes"].as_array().unwrap();
+        assert_eq!(blocks.len(), causes.len(), "{name}: {digest}");
+        for cause in causes {
+            let count = format!(" ×{}\n", cause["count"]);
+            let wanted = [cause["message"].as_str().unwrap(), cause["place"].as_str().unwrap_or_default(), &count];
+            assert!(blocks.iter().any(|block| wanted.iter().all(|text| block.contains(text))), "{name} {cause}: {digest}");
+        }
+        assert!(run["summary"].as_str().is_none_or(|summary| digest.contains(summary)), "{name}: {digest}");
+        assert!(tokens(&digest) < 700, "{name}: {digest}");
+    }
+}
+
+#[test]
+fn the_first_failure_leads_however_many_follow() {
+    let follows = |n| format!("src/part{n}.c:9:2: error: unknown type name 'parcel'\n");
+    let digest = digest_of(&format!("src/a.c:1:10: fatal error: parcel.h: No such file\n{}", (0..900).map(follows).collect::<String>()));
+    assert!(texts(&digest).iter().find(|text| text.contains("error")).unwrap().contains("parcel.h"), "{digest}");
+    assert!(digest.contains("[402-1301] error ×900\n") && tokens(&digest) < 150, "{digest}");
+}
+
+#[test]
+fn causes_that_do_not_fit_are_counted() {
+    let name = |n| log_id(n).replace(char::is_numeric, "x");
+    let digest = digest_of(&(0..90).map(|n| format!("src/a.c:{n}:2: error: no member named '{}'\n", name(n))).collect::<String>());
+    let shown = texts(&digest).iter().filter(|text| text.contains("no member")).count();
+    assert!(digest.contains(&format!("note: {} more causes in lines ", 90 - shown)), "{digest}");
+}
+
+#[test]
+fn what_was_retried_expected_or_in_a_passing_step_is_no_cause() {
+    let harmless = [
+        "error: the mirror hung up\nRetrying in 5 s\n",
+        "=== RUN   TestOffline\nerror: the mirror hung up\n--- PASS: TestOffline (0.00s)\n",
+        "$ ./probe\nerror: the mirror hung up\nThe command \"./probe\" exited with 0.\n",
+    ];
+    for before in harmless {
+        let output = format!("{before}{}$ make\nerror: no rule for parcel.o\nThe command \"make\" exited with 2.\n", downloads());
+        let digest = digest_of(&output);
+        assert!(digest.contains("no rule for parcel.o") && !digest.contains("hung up"), "{digest}");
+    }
+}
+
+#[test]
+fn red_marks_a_cause_that_has_no_telling_word() {
+    let chatter: String = (0..200).map(|n| format!("{} was weighed\n", log_id(n).replace(char::is_numeric, "x"))).collect();
+    let output = |start: &str| format!("{chatter}{start}three parcels are too heavy\x1b[0m\n{chatter}");
+    for red in ["\x1b[31m", "\x1b[1;91m", "\x1b[38;5;196m"] {
+        assert!(digest_of(&output(red)).contains("601: three parcels are too heavy\n"), "{red:?}");
+    }
+    assert!(!digest_of(&output("\x1b[32m")).contains("too heavy"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_run_that_passed_gets_its_last_lines_and_its_path() {
+    let sandbox = Sandbox::new();
+    let timed: String = (0..500).map(|n| format!("[14:00:{:02}] packed parcel {n}\n", n % 60)).collect();
+    for output in [downloads(), timed] {
+        sandbox.write("out.txt", output + "All parcels are packed\n");
+        let digest = sandbox.run(&["run", "--digest", "--", "cat", "out.txt"]).stdout;
+        assert!(heading(&digest).starts_with("terminals/") && tokens(&digest) < 150, "{digest}");
+        assert_eq!(texts(&digest).last().unwrap(), "All parcels are packed");
+    }
+}
