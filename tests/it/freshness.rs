@@ -86,7 +86,7 @@ fn a_growing_chat_keeps_its_numbering() {
     assert!(views > 0);
     fs::remove_file(sandbox.path("docs/a.jsonl")).unwrap();
     sandbox.index();
-    assert!(files_under(&sandbox.path("own/cache/v2/views")).is_empty());
+    assert_eq!(count_views(), 0);
 }
 
 #[test]
