@@ -8,7 +8,8 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rendering {
     V1 = 1,
-    /// A chat keeps the output of a command that only mentions lazyctx.
+    /// A chat keeps the output of a command that only mentions lazyctx. In speech, a Unix time is a date, and the
+    /// colon of a time marks no speaker.
     V2,
 }
 

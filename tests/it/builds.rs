@@ -63,10 +63,12 @@ fn a_failure_far_from_the_end_is_found_and_silence_is_not_success() {
     sandbox.write("docs/quiet.log", progress(0..5000));
     let mut server = sandbox.serve();
     let digest = server.call("browse", json!({"path": "docs/long.log"}));
-    assert!(digest.contains("101: src/a.c:3:1: error: expected ';'\n102:     3 | }") && tokens(&digest) < 100, "{digest}");
+    assert!(
+        digest.contains("101: src/a.c:3:1: error: expected ';'\n102:     3 | }") && tokens(&digest) < 100,
+        "{digest}"
+    );
     assert!(server.call("browse", json!({"path": "docs/quiet.log"})).contains("no proof of success"));
 }
-
 
 /// Lines that all differ and say nothing, so that an output is too long to be shown whole.
 fn downloads() -> String {
@@ -91,7 +93,10 @@ fn each_tools_causes_are_listed_once_with_their_counts_and_places() {
         for cause in causes {
             let count = format!(" ×{}\n", cause["count"]);
             let wanted = [cause["message"].as_str().unwrap(), cause["place"].as_str().unwrap_or_default(), &count];
-            assert!(blocks.iter().any(|block| wanted.iter().all(|text| block.contains(text))), "{name} {cause}: {digest}");
+            assert!(
+                blocks.iter().any(|block| wanted.iter().all(|text| block.contains(text))),
+                "{name} {cause}: {digest}"
+            );
         }
         assert!(run["summary"].as_str().is_none_or(|summary| digest.contains(summary)), "{name}: {digest}");
         assert!(tokens(&digest) < 700, "{name}: {digest}");
@@ -101,7 +106,10 @@ fn each_tools_causes_are_listed_once_with_their_counts_and_places() {
 #[test]
 fn the_first_failure_leads_however_many_follow() {
     let follows = |n| format!("src/part{n}.c:9:2: error: unknown type name 'parcel'\n");
-    let digest = digest_of(&format!("src/a.c:1:10: fatal error: parcel.h: No such file\n{}", (0..900).map(follows).collect::<String>()));
+    let digest = digest_of(&format!(
+        "src/a.c:1:10: fatal error: parcel.h: No such file\n{}",
+        (0..900).map(follows).collect::<String>()
+    ));
     assert!(texts(&digest).iter().find(|text| text.contains("error")).unwrap().contains("parcel.h"), "{digest}");
     assert!(digest.contains("[402-1301] error ×900\n") && tokens(&digest) < 150, "{digest}");
 }
@@ -109,7 +117,9 @@ fn the_first_failure_leads_however_many_follow() {
 #[test]
 fn causes_that_do_not_fit_are_counted() {
     let name = |n| log_id(n).replace(char::is_numeric, "x");
-    let digest = digest_of(&(0..90).map(|n| format!("src/a.c:{n}:2: error: no member named '{}'\n", name(n))).collect::<String>());
+    let digest = digest_of(
+        &(0..90).map(|n| format!("src/a.c:{n}:2: error: no member named '{}'\n", name(n))).collect::<String>(),
+    );
     let shown = texts(&digest).iter().filter(|text| text.contains("no member")).count();
     assert!(digest.contains(&format!("note: {} more causes in lines ", 90 - shown)), "{digest}");
 }
@@ -122,7 +132,10 @@ fn what_was_retried_expected_or_in_a_passing_step_is_no_cause() {
         "$ ./probe\nerror: the mirror hung up\nThe command \"./probe\" exited with 0.\n",
     ];
     for before in harmless {
-        let output = format!("{before}{}$ make\nerror: no rule for parcel.o\nThe command \"make\" exited with 2.\n", downloads());
+        let output = format!(
+            "{before}{}$ make\nerror: no rule for parcel.o\nThe command \"make\" exited with 2.\n",
+            downloads()
+        );
         let digest = digest_of(&output);
         assert!(digest.contains("no rule for parcel.o") && !digest.contains("hung up"), "{digest}");
     }
@@ -130,7 +143,8 @@ fn what_was_retried_expected_or_in_a_passing_step_is_no_cause() {
 
 #[test]
 fn red_marks_a_cause_that_has_no_telling_word() {
-    let chatter: String = (0..200).map(|n| format!("{} was weighed\n", log_id(n).replace(char::is_numeric, "x"))).collect();
+    let chatter: String =
+        (0..200).map(|n| format!("{} was weighed\n", log_id(n).replace(char::is_numeric, "x"))).collect();
     let output = |start: &str| format!("{chatter}{start}three parcels are too heavy\x1b[0m\n{chatter}");
     for red in ["\x1b[31m", "\x1b[1;91m", "\x1b[38;5;196m"] {
         assert!(digest_of(&output(red)).contains("601: three parcels are too heavy\n"), "{red:?}");

@@ -46,7 +46,8 @@ fn a_folder_of_logs_tells_an_incident_in_order() {
     ];
     for path in ["docs", "docs/*.log*"] {
         let digest = server.call("browse", json!({"path": path}));
-        let places: Vec<_> = story.iter().map(|part| digest.find(part).unwrap_or_else(|| panic!("{part}: {digest}"))).collect();
+        let places: Vec<_> =
+            story.iter().map(|part| digest.find(part).unwrap_or_else(|| panic!("{part}: {digest}"))).collect();
         assert!(places.is_sorted() && entries(&digest).len() == 5 && tokens(&digest) < 600, "{digest}");
     }
     for budget in [100, 200, 400] {
@@ -60,11 +61,14 @@ fn a_folder_of_logs_tells_an_incident_in_order() {
 fn a_window_with_a_zone_means_the_same_instants_in_every_log() {
     let sandbox = outage();
     let mut server = sandbox.serve();
-    let digest = server.call("browse", json!({"path": "docs", "since": "2026-03-09T14:11Z", "until": "2026-03-09T14:12Z"}));
-    for part in ["error ×30 · 14:11:00 to 14:11:29", "error ×40 · 14:11:00", "no lines in the window in docs/pool.log"] {
+    let digest =
+        server.call("browse", json!({"path": "docs", "since": "2026-03-09T14:11Z", "until": "2026-03-09T14:12Z"}));
+    for part in ["error ×30 · 14:11:00 to 14:11:29", "error ×40 · 14:11:00", "no lines in the window in docs/pool.log"]
+    {
         assert!(digest.contains(part), "{part}: {digest}");
     }
-    let as_written = server.call("browse", json!({"path": "docs", "since": "2026-03-09 14:11", "until": "2026-03-09 14:12"}));
+    let as_written =
+        server.call("browse", json!({"path": "docs", "since": "2026-03-09 14:11", "until": "2026-03-09 14:12"}));
     assert!(as_written.contains("note: zones differ"), "{as_written}");
 }
 
@@ -73,7 +77,8 @@ fn grep_merges_by_instant_and_pages_in_the_same_order() {
     let sandbox = Sandbox::new();
     sandbox.write("docs/a.log", log(0..90, 0, |n| (n % 3 == 0).then_some("INFO step")));
     sandbox.write("docs/b.log", log(0..90, 8, |n| (n % 3 == 1).then_some("INFO step")));
-    let json_line = |n: u64| format!("{{\"time\":{},\"level\":\"info\",\"msg\":\"step req={}\"}}\n", 1_773_064_800 + n, log_id(n));
+    let json_line =
+        |n: u64| format!("{{\"time\":{},\"level\":\"info\",\"msg\":\"step req={}\"}}\n", 1_773_064_800 + n, log_id(n));
     sandbox.write("docs/c.jsonl", (2..90).step_by(3).map(json_line).collect::<String>());
     let mut server = sandbox.serve();
     let mut ids: Vec<String> = (0..90).map(log_id).collect();
@@ -96,5 +101,8 @@ fn an_order_says_what_it_assumed() {
     let reply = sandbox.serve().call("grep", json!({"pattern": "parcel 77", "order": "oldest"}));
     let paths: Vec<String> = quotes(&reply).into_iter().map(|(path, ..)| path).collect();
     assert_eq!(paths, ["docs/b.log", "docs/a.log", "docs/c.txt"]);
-    assert!(reply.contains("no zone is named in docs/b.log") && reply.contains("modification time: docs/c.txt"), "{reply}");
+    assert!(
+        reply.contains("no zone is named in docs/b.log") && reply.contains("modification time: docs/c.txt"),
+        "{reply}"
+    );
 }

@@ -196,9 +196,14 @@ fn records(write: impl Fn(&str, bool) -> String) -> String {
 #[test]
 fn a_level_is_read_by_its_name_and_an_unknown_numbering_claims_nothing() {
     let keyed = |routine: &'static str, trouble: &'static str| {
-        digest_of(records(|time, is_trouble| format!(r#"{{"time":"{time}",{}}}"#, if is_trouble { trouble } else { routine })))
+        digest_of(records(|time, is_trouble| {
+            format!(r#"{{"time":"{time}",{}}}"#, if is_trouble { trouble } else { routine })
+        }))
     };
-    let named = keyed(r#""level":200,"level_name":"INFO","message":"Packed""#, r#""level":400,"level_name":"ERROR","message":"Jam""#);
+    let named = keyed(
+        r#""level":200,"level_name":"INFO","message":"Packed""#,
+        r#""level":400,"level_name":"ERROR","message":"Jam""#,
+    );
     assert!(named.contains("· 4 error, 396 info\n"), "{named}");
     let left_out = keyed(r#""message":"Packed after an error""#, r#""level":"Error","message":"Jam""#);
     assert!(left_out.contains("· 4 error, 396 info\n"), "{left_out}");
@@ -216,7 +221,9 @@ fn a_status_of_500_is_an_error_in_any_layout_of_access_log() {
         r#"{"ts":"TIME","level":"info","msg":"handled","request":{"uri":"/pay"},"status":STATUS}"#,
     ];
     for layout in layouts {
-        let line = |time: &str, is_trouble| layout.replace("TIME", time).replace("STATUS", if is_trouble { "503" } else { "200" });
+        let line = |time: &str, is_trouble| {
+            layout.replace("TIME", time).replace("STATUS", if is_trouble { "503" } else { "200" })
+        };
         let digest = digest_of(records(line));
         assert!(digest.contains("error ×4 · status 503") && digest.contains("/pay"), "{digest}");
     }
@@ -225,7 +232,9 @@ fn a_status_of_500_is_an_error_in_any_layout_of_access_log() {
 #[test]
 fn a_log_that_is_mostly_traces_is_counted_by_its_errors() {
     let trace = (0..20).map(|n| format!("#{n} /srv/shop/Belt.php({n}): Belt->turn()\n")).collect::<String>();
-    let record = |n| format!("[09-Mar-2026 14:00:{n:02} UTC] PHP Fatal error:  Uncaught Jam in Belt.php:7\nStack trace:\n{trace}");
+    let record = |n| {
+        format!("[09-Mar-2026 14:00:{n:02} UTC] PHP Fatal error:  Uncaught Jam in Belt.php:7\nStack trace:\n{trace}")
+    };
     let digest = digest_of((0..30).map(record).collect::<String>());
     assert!(digest.contains(" ×30 · 14:00:00 to 14:00:29") && digest.contains("Uncaught Jam"), "{digest}");
 }
@@ -264,17 +273,26 @@ fn interleaved_traces_stay_with_their_own_services() {
     let sandbox = Sandbox::new();
     sandbox.write("a.log", format!("{routine}{traces}{routine}"));
     let digest = sandbox.run(&["browse", "a.log"]).stdout;
-    for wanted in ["· 2 error, 600 info", "301: Job failed\n307: KeyError: 'price'", "303: Page failed\n305: TypeError"] {
+    for wanted in ["· 2 error, 600 info", "301: Job failed\n307: KeyError: 'price'", "303: Page failed\n305: TypeError"]
+    {
         assert!(digest.contains(wanted), "{digest}");
     }
     let patterns = sandbox.run(&["patterns", "a.log", "--json"]).stdout;
-    assert!(patterns.contains("[[301,302],[304,304],[307,307]]") && patterns.contains("[[303,303],[305,306]]"), "{patterns}");
+    assert!(
+        patterns.contains("[[301,302],[304,304],[307,307]]") && patterns.contains("[[303,303],[305,306]]"),
+        "{patterns}"
+    );
 }
 
 #[test]
 fn ids_in_brackets_and_headers_of_varying_length_split_no_pattern() {
     let line = |n: u64| {
-        let context = ["[-] ".to_owned(), format!("[req-{} ada shop] ", log_id(n)), format!("[client 10.0.0.{n}] [7] "), String::new()];
+        let context = [
+            "[-] ".to_owned(),
+            format!("[req-{} ada shop] ", log_id(n)),
+            format!("[client 10.0.0.{n}] [7] "),
+            String::new(),
+        ];
         format!("{} INFO shop.api {}Parcel {n} was weighed\n", at(n), context[n as usize % 4])
     };
     let sandbox = Sandbox::new();

@@ -6,6 +6,8 @@ mod answers;
 mod builds;
 mod cli;
 mod compact;
+mod course;
+mod dates;
 mod docs;
 mod finding;
 mod formats;

@@ -85,6 +85,12 @@ impl Sandbox {
         file.write_all(content.as_bytes()).unwrap();
     }
 
+    pub fn set_modified(&self, path: &str, time: &str) {
+        let file = fs::File::options().append(true).open(self.path(path)).unwrap();
+        let seconds = time.parse::<jiff::Timestamp>().unwrap().as_second() as u64;
+        file.set_modified(std::time::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
+    }
+
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env("LAZYCTX_HOME", self.path("own")).stdin(Stdio::null());

@@ -55,7 +55,7 @@ pub fn complete(workspace: &Workspace, typed: &str, deadline: &Deadline) -> Resu
 pub fn list(workspace: &Workspace, deadline: &Deadline) -> Result<Value> {
     let files = documents(workspace, deadline)?;
     let resources = files.iter().take(5 * MOST_LISTED).filter_map(|file| {
-        let details = workspace.storage.reader.preview(file).ok()??.details(file);
+        let details = workspace.storage.reader.preview(file).ok()??.details(file, String::new());
         Some(json!({"uri": uri(DOCUMENT, &file.path), "name": file.path, "description": details.join(" · "), "mimeType": "text/plain"}))
     });
     Ok(json!({"resources": resources.take(MOST_LISTED).collect::<Vec<_>>()}))

@@ -17,7 +17,7 @@ use super::words::WordWriter;
 use crate::base::deadline::Deadline;
 use crate::base::disk;
 use crate::finding::analysis;
-use crate::material::document::Document;
+use crate::material::document::{Document, Kind};
 use crate::material::tree::File;
 
 /// Files that are open at once.
@@ -208,6 +208,9 @@ fn plan(indexes: &Indexes, snapshot: &Snapshot, file: &File, update: &Update) ->
         entry.kind = Some(document.kind);
         entry.decoding_key = document.decoding_key;
         entry.has_notes = !document.notes.is_empty();
+        if document.kind.is_prose() || document.kind == Kind::Text {
+            entry.dates = Some(document.dating().dates);
+        }
         rest = document.body.range.clone();
         if let Some(old) = old {
             let (valid, is_certain) = old.valid_blocks(document, update.is_check_due(old, state));

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::base::disk::FileState;
-use crate::material::document::{Document, Kind, Position};
+use crate::material::document::{Dates, Document, Kind, Position};
 
 /// A file up to this size is checked whole after any change.
 const SMALL_FILE: u64 = 1 << 20;
@@ -34,6 +34,8 @@ pub struct IndexedFile {
     pub decoding_key: u64,
     /// Reading it gives notes, so it must be opened even when no block matters.
     pub has_notes: bool,
+    /// Kept for what people write. Logs and data seldom have one date, and are many.
+    pub dates: Option<Dates>,
     pub blocks: Vec<Block>,
 }
 

@@ -32,7 +32,7 @@ use crate::base::config::{CACHE_VERSION, Config, Homes};
 use crate::base::deadline::Deadline;
 use crate::base::disk;
 use crate::base::error::Result;
-use crate::material::document::{Document, Position, Reader, Target};
+use crate::material::document::{Dates, Document, Position, Reader, Target};
 use crate::material::tree::{File, Mount};
 
 /// The sizes that indexing works in, in bytes of text.
@@ -126,6 +126,13 @@ impl Indexes {
             indexed.document.remember(indexed.blocks().iter().step_by(16).map(Block::start).chain([indexed.rest()]));
             indexed
         }))
+    }
+}
+
+impl Snapshot {
+    /// `None` unless they are kept for the file as it is now.
+    pub fn dates(&self, file: &File) -> Option<Dates> {
+        self.catalog.get(file.key()).filter(|entry| entry.is_current(file.state))?.dates
     }
 }
 

@@ -10,7 +10,6 @@ use super::weights::{Style, line};
 use crate::base::text;
 use crate::finding::analysis;
 use crate::material::document::outline;
-use crate::material::document::time::Moment;
 use crate::material::document::turn::{Turn, Turns};
 
 /// A line longer than this many bytes is cut into units, at the ends of sentences where it has them.
@@ -31,7 +30,7 @@ pub struct Unit {
     pub line_range: Range<usize>,
     /// Where the line's words start, after any time and speaker.
     pub words_start: usize,
-    /// The day of its turn, or of its meeting.
+    /// The day of its turn, its section or its document.
     pub date: Option<Date>,
     pub is_heading: bool,
     /// Its line goes on with the one before: a wrapped sentence, or a log's stack trace.
@@ -100,14 +99,23 @@ impl<'a> Analysed<'a> {
         let mut turns = Turns::default();
         let mut previous = "";
         let mut time = None;
-        let mut date = region.document.date;
+        let dating = region.document.dating();
+        let stated = region.document.stated.moment;
+        let mut date =
+            dating.mark_at(region.first_line).map_or(stated, |mark| mark.time).and_then(|time| time.date);
         for (line, content) in (region.first_line..).zip(region.text.split_terminator('\n')) {
             let start = text::offset_of(content, &region.text);
             let line_range = start..start + content.len();
             let turn = if is_talk { turns.next(content) } else { None };
-            if let Some(new_time) = turn.and_then(|turn| turn.time).filter(|new_time| time != Some(*new_time)) {
-                time = Some(new_time);
-                date = Moment::find(new_time, 0).and_then(|(moment, _)| moment.date).or(date);
+            if let Some(mark) = dating.mark_at(line).filter(|mark| mark.line == line) {
+                date = mark.time.and_then(|time| time.date);
+            }
+            let written = match turn {
+                Some(turn) => turn.time,
+                None => has_headings.then(|| dating.written_time(region.kind, content)).flatten(),
+            };
+            if written.is_some() && written != std::mem::replace(&mut time, written) {
+                date = written.and_then(|written| dating.read(written)?.date).or(date);
             }
             let mut rest = if content.trim().is_empty() { "" } else { content };
             while !rest.is_empty() {

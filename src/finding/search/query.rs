@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::named_time::NamedTime;
 use super::weights::term;
+use super::wording::{PAST, PRESENT};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::finding::analysis::{self, Analyser, TermId};
@@ -88,6 +90,8 @@ pub struct Query {
     /// Matched as they stand, whatever their ASCII case: ids, quoted phrases, and words with punctuation in them.
     pub literals: Vec<String>,
     pub wants: Wants,
+    pub times: Vec<NamedTime>,
+    course_words: Vec<Range<usize>>,
 }
 
 impl Query {
@@ -121,11 +125,13 @@ impl Query {
             terms,
             literals: literals.filter(|literal| seen.insert(literal.clone())).take(MOST_LITERALS).collect(),
             wants: Wants::of(typed),
+course_words: PRESENT.find_iter(typed).chain(PAST.find_iter(typed)).map(|word| word.range()).collect(),
+            times: NamedTime::in_query(text::head(typed, 1000), jiff::ZonedDateTime::now().date()),
         })
     }
 
     pub fn of_terms(terms: Vec<Term>) -> Self {
-        Self { typed: String::new(), terms, literals: Vec::new(), wants: Wants::Anything }
+        Self { typed: String::new(), terms, literals: Vec::new(), wants: Wants::Anything, times: Vec::new(), course_words: Vec::new() }
     }
 
     /// A term's word as it was typed. Chinese is not cut into words, so there the term stands for itself.
@@ -133,6 +139,11 @@ impl Query {
         let term = &self.terms[place];
         let word = text::word_at(&self.typed, term.offsets[0]);
         if word.is_empty() { &term.text } else { word }
+    }
+
+    /// Whether a term is in words such as "current" or "how did it get there", which ask about the subject's course.
+    pub fn asks_for_course(&self, place: usize) -> bool {
+        self.terms[place].offsets.iter().all(|offset| self.course_words.iter().any(|word| word.contains(offset)))
     }
 
     /// The places in the query of the terms that a name or a title has.

@@ -5,11 +5,11 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::analysed::Analysed;
-use super::mentions::{self, Days};
-use super::missing;
+use super::named_time::NamedTime;
 use super::query::{self, Query, Term, rarity};
 use super::regions::Regions;
 use super::weights::{Style, subject, term};
+use super::{mentions, missing};
 use crate::finding::{analysis, index};
 use crate::material::document::turn::Turn;
 
@@ -34,7 +34,7 @@ pub struct WeightedQuery<'a> {
     pub present: f32,
     /// In the order in which the query names them.
     pub speakers: Vec<&'a str>,
-    days: Vec<Days>,
+    days: Vec<NamedTime>,
     /// Among the lines of a single document, its name tells none apart.
     pub names_count: bool,
     /// The query names speakers or days, and no subject.
@@ -47,9 +47,11 @@ impl<'a> WeightedQuery<'a> {
         let everyone: FxHashSet<&str> = turns.map(Turn::name).collect();
         let mut named = mentions::named(&query.typed, &everyone.into_iter().take(MOST_SPEAKERS).collect::<Vec<_>>());
         named.sort_by_key(|one| (one.spans.first().map_or(usize::MAX, |span| span.start), one.speaker));
-        let days = Days::in_query(&query.typed);
+        let dates = || texts.iter().flat_map(|analysed| &analysed.units).filter_map(|unit| unit.date);
+        let mut days = query.times.clone();
+        days.retain(|time| !time.is_unsure || dates().any(|date| time.nearness(date) > 0.0));
         let names: Vec<Range<usize>> = named.iter().flat_map(|one| one.spans.clone()).collect();
-        let has_dates = texts.iter().flat_map(|analysed| &analysed.units).any(|unit| unit.date.is_some());
+        let has_dates = dates().next().is_some();
         let dates: Vec<Range<usize>> =
             if has_dates { days.iter().map(|days| days.span.clone()).collect() } else { Vec::new() };
 
@@ -81,6 +83,10 @@ impl<'a> WeightedQuery<'a> {
         }
 
         let is_present = presence(found, texts, weights.len());
+        // "Current" and "final" ask how a thing stands, unless the documents use them too.
+        for place in (0..query.terms.len()).filter(|place| !is_present[*place]) {
+            is_subject[place] &= !query.asks_for_course(place);
+        }
         let missing = missing::words(query, &is_subject, &is_present);
         let share = |place: usize| if is_subject[place] && is_present[place] { weights[place] } else { 0.0 };
         let mut shares: Vec<f32> = (0..weights.len()).map(share).collect();

@@ -121,12 +121,38 @@ pub mod subject {
     pub const WITHOUT_A_NAME: f32 = 0.75;
 }
 
+/// How a subject is followed through time. Shares are of the subject's weight.
+pub mod course {
+    /// A heading names the subject when it has this much, and nearly as much as any other heading has.
+    pub const IN_HEADING: f32 = 0.6;
+    pub const NEARLY: f32 = 0.87;
+    /// A sentence mentions it when it has this part of what the best one has. One that tells of a change needs
+    /// less, since "the launch moves to May" has no "date".
+    pub const IN_SENTENCE: f32 = 0.75;
+    pub const IN_CHANGE: f32 = 0.45;
+    /// An item under another heading is still about the subject when it opens or ends with it, and has this many
+    /// mentions, at most this many bytes apart on average.
+    pub const FEWEST_MENTIONS: usize = 4;
+    pub const WIDEST_GAP: usize = 1000;
+    /// A section up to this size is a note, in which every line counts. A longer one is a debate on something else.
+    pub const SHORT_SECTION: usize = 2000;
+    /// How many bytes after a mention people are still answering it.
+    pub const ANSWERED_WITHIN: usize = 400;
+    /// The most days that one meeting lasts.
+    pub const MEETING_DAYS: i64 = 4;
+    /// A word stands for a decision when it is said on no more other lines than this.
+    pub const MOST_OTHER_USES: usize = 8;
+}
+
 /// How documents share a reply.
 pub mod document {
     /// Another document gets a place near the top when its best line scores this part of the best of all.
     pub const RIVAL: f32 = 0.3;
     /// What a passage counts for against the one before it from the same document.
     pub const NEXT_PASSAGE: f32 = 0.98;
+    /// What a passage's score is multiplied by in a document from a time that the query names. With half of the
+    /// subject it then rivals one from another time that has it all.
+    pub const OF_NAMED_TIME: f32 = 2.0;
     /// What odds are multiplied by in a document that an AGENTS.md points to.
     pub const GUIDED: f32 = 3.0;
 }

@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::Kind;
 use super::formats::Sample;
 use super::log::{Layout, LogLine, runner};
-use super::turn::Turn;
+use super::time::Calendar;
+use super::turn::Turns;
 
 pub fn kind_of(sample: &Sample) -> Kind {
     let lines: Vec<&str> = sample.text.lines().filter(|line| !line.trim().is_empty()).take(100).collect();
@@ -27,7 +28,7 @@ pub fn kind_of(sample: &Sample) -> Kind {
         "out" | "err" | "stdout" | "stderr" => Kind::Log,
         "txt" | ""
             if runner::is_build(sample.text)
-                || Layout::learn(&lines[..lines.len().min(20)].join("\n"), 2000).has_headers =>
+                || Layout::learn(&lines[..lines.len().min(20)].join("\n"), Calendar::default()).has_headers =>
         {
             Kind::Log
         }
@@ -37,7 +38,7 @@ pub fn kind_of(sample: &Sample) -> Kind {
 
 /// Records of data may have times and messages too, but not levels.
 fn is_json_log(lines: &[&str]) -> bool {
-    let layout = Layout::learn("", 2000);
+    let layout = Layout::learn("", Calendar::default());
     let is_logged = |line: &&&str| {
         matches!(layout.read(line), LogLine { time: Some(_), level: Some(_), .. }) || line.starts_with(r#"{"log":""#)
     };
@@ -48,20 +49,27 @@ fn is_json_log(lines: &[&str]) -> bool {
 fn is_talk(lines: &[&str]) -> bool {
     const LEVELS: [&str; 8] = ["info", "warn", "warning", "error", "debug", "trace", "fatal", "note"];
     let mut turns = FxHashMap::<&str, usize>::default();
-    for turn in lines.iter().filter_map(|line| Turn::parse(line)) {
+let mut timed = 0;
+    let mut reader = Turns::default();
+    let opened: Vec<_> = lines.iter().map(|line| reader.opened_by(line)).collect();
+    for (at, turn) in opened.iter().enumerate().filter_map(|(at, turn)| Some((at, (*turn)?))) {
         let is_level = |word: &str| LEVELS.iter().any(|level| word.eq_ignore_ascii_case(level));
         // `Version: 1.2` is a field, and not something said.
-        let is_said = turn.text.is_empty()
+        let is_said = (turn.text.is_empty() && opened.get(at + 1).is_none_or(Option::is_none))
             || !turn.text.is_ascii()
             || turn.text.contains(' ')
-            || turn.text.ends_with(['.', '?', '!']);
+            || turn.text.ends_with(['.', '?', '!'])
+            || (turn.time.is_some() && turn.text.starts_with(char::is_uppercase));
         if is_said && !turn.speaker.split(' ').any(is_level) {
             *turns.entry(turn.speaker).or_default() += 1;
+timed += usize::from(turn.time.is_some());
         }
     }
     let recurring: usize = turns.values().filter(|count| **count > 1).sum();
     let headings = lines.iter().filter(|line| line.starts_with("## ") || line.starts_with("### ")).count();
-    turns.len() >= 2 && headings * 4 < recurring && recurring >= 2 && recurring * 4 >= lines.len()
+    // Numbers alone are more likely to be processes than nicknames.
+    let has_names = turns.keys().any(|name| name.contains(|c: char| !c.is_ascii_digit()));
+    has_names && turns.len() >= 2 && headings * 4 < recurring && recurring >= 2 && recurring.max(timed) * 4 >= lines.len()
 }
 
 /// A time such as `14:03:59` stands near the start.

@@ -1,62 +1,111 @@
-//! The time that a line of a document has, wherever that kind of document puts it.
+//! The time that each line of a document has.
 
 use std::io;
+use std::ops::ControlFlow;
 
+use super::dating::{Dating, Mark};
 use super::log::Layout;
-use super::time::Moment;
-use super::turn::Turn;
+use super::time::{self, DAY, Days, Moment};
 use super::{Document, Kind};
-use crate::base::text;
+use crate::base::deadline::Deadline;
 use crate::material::tree::Lines;
 
 /// How far above a line its time is looked for. Stack traces and turns are rarely longer.
 const LOOK_BACK: [u64; 3] = [0, 30, 1000];
 
+/// A line's time, and whether its date is only that of the file's modification time.
+#[derive(Debug, Clone, Copy)]
+pub struct LineTime {
+    pub moment: Moment,
+    pub is_by_modification: bool,
+}
+
 pub struct LineTimes<'a> {
     document: &'a Document,
+    dating: &'a Dating,
     layout: Option<Layout>,
-    year: i16,
-    /// A recording that starts at `0:05` counts minutes and seconds.
-    counts_minutes: Option<bool>,
+    /// In a log that gives no dates, the lines at which a new day starts.
+    midnights: Option<Vec<u64>>,
 }
 
 impl<'a> LineTimes<'a> {
-    pub fn of(document: &'a Document) -> io::Result<Self> {
+    pub fn of(document: &'a Document, deadline: &Deadline) -> io::Result<Self> {
         let layout = document.kind.is_output().then(|| Layout::of(document)).transpose()?;
         let layout = layout.filter(|layout| layout.has_times);
-        Ok(Self { document, layout, year: document.year(), counts_minutes: None })
+        let lacks_dates = layout.as_ref().and_then(|layout| layout.first_time).is_some_and(|time| time.date.is_none());
+        let mut times = Self { document, dating: document.dating(), layout, midnights: None };
+        if lacks_dates {
+            let mut midnights = Vec::new();
+            let mut last = 0;
+            times.each(deadline, |number, LineTime { moment, .. }| {
+                if moment.second + DAY / 2 < std::mem::replace(&mut last, moment.second) {
+                    midnights.push(number);
+                }
+                ControlFlow::Continue(())
+            })?;
+            times.midnights = Some(midnights);
+        }
+        Ok(times)
     }
 
-    /// The time that is written in `line`.
-    pub fn read(&mut self, line: &str) -> Option<Moment> {
-        let in_first = |bytes: usize| Moment::find(text::head(line, bytes), self.year);
-        let mut moment = match self.document.kind {
-            _ if let Some(layout) = &self.layout => layout.read(line).time?,
-            Kind::Transcript | Kind::Chat => Moment::find(Turn::time_of(line)?, self.year)?.0,
-            kind if kind == Kind::Json || line.starts_with('{') => {
-                in_first(1000).filter(|(moment, _)| moment.date.is_some())?.0
-            }
-            Kind::Log | Kind::Terminal | Kind::Csv => {
-                in_first(120).filter(|(moment, _)| moment.length != 60 || moment.date.is_some())?.0
-            }
-            _ => in_first(40).filter(|(_, at)| at.start <= 4)?.0,
-        };
-        if moment.date.is_none() && moment.length == 60 && *self.counts_minutes.get_or_insert(moment.second < 3600) {
-            moment.second /= 60;
-            moment.length = 1;
+    /// The time that is written in a line, or that starts with it.
+    pub fn read(&self, number: u64, line: &str) -> Option<LineTime> {
+        let mark = self.dating.mark_at(number);
+        if let Some(mark) = mark.filter(|mark| mark.line == number) {
+            return Some(self.of_mark(mark));
         }
-        Some(Moment { date: moment.date.or(self.document.date), ..moment })
+        let moment = match &self.layout {
+            Some(layout) => layout.read(line).time?,
+            None => self.dating.read(self.dating.written_time(self.document.kind, line)?)?,
+        };
+        let around = mark.map_or(self.document.stated.moment, |mark| mark.time);
+        let day = around.filter(|around| around.length <= DAY).and_then(|around| around.date);
+        let (date, is_by_modification) = match (moment.date, &self.midnights) {
+            (None, Some(midnights)) => {
+                let last = Days::one(self.document.modified().date?).last;
+                let first = day.map_or(last - midnights.len() as i64, |day| Days::one(day).first);
+                let passed = midnights.partition_point(|line| *line <= number) as i64;
+                (Some(time::date_of(first + passed)), day.is_none())
+            }
+            (date, _) => (date.or(day), false),
+        };
+        Some(LineTime { moment: Moment { date, ..moment }, is_by_modification })
+    }
+
+    fn of_mark(&self, mark: Mark) -> LineTime {
+        LineTime { moment: mark.time.unwrap_or_else(|| self.document.modified()), is_by_modification: mark.time.is_none() }
+    }
+
+    /// Gives `visit` each line that has a time of its own, until it breaks.
+    pub fn each(&self, deadline: &Deadline, mut visit: impl FnMut(u64, LineTime) -> ControlFlow<()>) -> io::Result<()> {
+        let mut is_late = false;
+        self.document.each_line(Lines::ALL, |number, line| {
+            is_late = number.is_multiple_of(1 << 16) && deadline.has_passed();
+            if is_late {
+                return ControlFlow::Break(());
+            }
+            self.read(number, line).map_or(ControlFlow::Continue(()), |time| visit(number, time))
+        })?;
+        let cause =
+            "its times could not be read within the time limit; leave out since and until, or give a smaller file";
+        if is_late { Err(io::Error::other(cause)) } else { Ok(()) }
     }
 
     /// The time of the last line up to `line` that has one, looking no higher than `highest`.
-    pub fn at_or_above(&mut self, line: u64, highest: u64) -> io::Result<Option<Moment>> {
+    pub fn at_or_above(&self, line: u64, highest: u64) -> io::Result<Option<LineTime>> {
         for reach in LOOK_BACK {
             let first = line.saturating_sub(reach).max(highest);
-            let found = self.document.text(Lines::new(first, line))?.lines().rev().find_map(|line| self.read(line));
+            let text = self.document.text(Lines::new(first, line))?;
+            let found = (first..).zip(text.lines()).filter_map(|(number, line)| self.read(number, line)).last();
             if found.is_some() || first == highest {
                 return Ok(found);
             }
         }
-        Ok(None)
+        Ok(self.dating.mark_at(line).map(|mark| self.of_mark(mark)))
+    }
+
+    /// The zone of times that name none. A chat's view is in UTC.
+    pub fn zone(&self) -> Option<i32> {
+        (self.document.kind == Kind::Chat).then_some(0)
     }
 }

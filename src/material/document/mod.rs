@@ -7,6 +7,7 @@ mod body;
 mod classify;
 mod clean;
 mod colour;
+mod dating;
 mod events;
 pub mod formats;
 mod frontmatter;
@@ -19,6 +20,7 @@ mod preview;
 mod shared_clock;
 mod sniff;
 pub mod speech;
+mod stated_date;
 mod target;
 pub mod time;
 pub mod turn;
@@ -28,6 +30,7 @@ mod window;
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::{ControlFlow, Range};
+use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -35,13 +38,14 @@ use serde::{Deserialize, Serialize};
 pub use self::body::{Body, CHUNK, Chunk, LONGEST_LINE, count_lines};
 pub use self::clean::{may_join_text, may_touch_mask};
 pub use self::colour::RedLines;
+pub use self::dating::{Dates, Dating};
 pub use self::events::{Action, ChatEvent, Role};
 pub use self::formats::Fidelity;
 pub use self::frontmatter::Frontmatter;
 pub use self::kind::Kind;
-pub use self::line_times::LineTimes;
+pub use self::line_times::{LineTime, LineTimes};
 pub use self::open::{Reader, head_of};
-pub use self::preview::ARCHIVED;
+pub use self::preview::{ARCHIVED, Preview};
 pub use self::shared_clock::{MICROSECONDS, SharedClock};
 pub use self::target::Target;
 pub use self::window::Window;
@@ -99,8 +103,8 @@ pub struct Document {
     pub syntax: outline::Syntax,
     /// What it is called outside its text: its file's name, and a web page's title.
     pub name: String,
-    /// A meeting's date, from its name or its first lines.
-    pub date: Option<jiff::civil::Date>,
+    pub stated: stated_date::StatedDate,
+    dating: OnceLock<Dating>,
     /// Its folder or its frontmatter says that it is outdated.
     pub is_archived: bool,
     /// What its mount knows of it, such as a recording's command and status.
@@ -137,7 +141,8 @@ impl Document {
             kind,
             syntax: outline::Syntax::None,
             name: String::new(),
-            date: None,
+            stated: stated_date::StatedDate::default(),
+            dating: OnceLock::new(),
             body,
             state,
             decoding_key: 0,
@@ -154,10 +159,25 @@ impl Document {
         }
     }
 
-    /// What a heading says of it.
+    /// A document that can no longer be read is undated, and fails where its lines are needed.
+    pub fn dating(&self) -> &Dating {
+        self.dating.get_or_init(|| Dating::of(self).unwrap_or_default())
+    }
+
+    /// What a heading says of it above some of its lines. It leaves out a date that those lines give themselves.
     pub fn details(&self) -> Vec<String> {
+        if self.kind.is_output() {
+            return self.details_with(None);
+        }
+        let days = self.dating().dates.days;
+        let is_stated = days == self.stated.moment.and_then(time::Moment::days);
+        // In a chat, only the first of a record's turns has its time.
+        self.details_with(days.filter(|days| is_stated || (self.kind == Kind::Chat && days.first == days.last)))
+    }
+
+    pub fn details_with(&self, days: Option<time::Days>) -> Vec<String> {
         let mut details = vec![self.kind.to_string()];
-        details.extend(self.date.map(|date| date.to_string()));
+        details.extend(days.map(|days| days.to_string()));
         if self.is_archived {
             details.push(ARCHIVED.to_owned());
         }
@@ -172,16 +192,7 @@ impl Document {
 
     /// When the file was last written, on the user's clock.
     pub fn modified(&self) -> time::Moment {
-        time::Moment::at(self.written(), &jiff::tz::TimeZone::system())
-    }
-
-    fn written(&self) -> jiff::Timestamp {
-        jiff::Timestamp::from_nanosecond(self.state.modified.into()).unwrap_or_default()
-    }
-
-    /// The year in which the file was last written, which serves for dates that have none.
-    pub fn year(&self) -> i16 {
-        jiff::tz::Offset::UTC.to_datetime(self.written()).year()
+        time::Moment::modified(self.state.modified)
     }
 
     /// The lines that were printed in red, of `lines` at least.
@@ -201,14 +212,20 @@ impl Document {
 
     /// Whole lines, about `size` bytes each from the start, the middle and the end.
     pub fn sample(&self, size: u64) -> io::Result<String> {
+        self.sample_at(3, size)
+    }
+
+    /// The same from some places that are evenly spread, with the start and the end among them.
+    fn sample_at(&self, places: u64, size: u64) -> io::Result<String> {
         let Range { start, end } = self.body.range;
+        let (places, size) = if end - start <= places * size { (1, places * size) } else { (places, size) };
         let mut sample = String::new();
-        let is_small = end - start <= 3 * size;
-        for from in if is_small { vec![start] } else { vec![start, start.midpoint(end), end - size] } {
-            let from = if from == start { from } else { self.body.next_line_start(from, end)? };
-            if let Some(chunk) =
-                self.body.chunks(from..end, if is_small { 3 * size } else { size } as usize).next_chunk()?
-            {
+        for place in 0..places {
+            let from = match place {
+                0 => start,
+                _ => self.body.next_line_start(start + (end - size - start) * place / (places - 1), end)?,
+            };
+            if let Some(chunk) = self.body.chunks(from..end, size as usize).next_chunk()? {
                 sample.push_str(crate::base::text::head(&self.body.clean(&chunk)?, 3 * size as usize));
             }
         }

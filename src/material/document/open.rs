@@ -12,6 +12,7 @@ use super::formats::{self, Fidelity, Format, Render, Sample};
 use super::outline::Syntax;
 use super::preview::{self, Archive, Preview};
 use super::sniff::{Compression, HEAD, Layout};
+use super::stated_date::StatedDate;
 use super::view::{Output, View, ViewCache};
 use super::{Document, Kind, classify};
 use crate::base::config::{Config, Homes};
@@ -74,6 +75,7 @@ impl Reader {
                 fidelity: format.map_or(Fidelity::Lossless, |format| format.fidelity),
                 title: crate::base::text::shorten(&title, 80).replace(" · ", " - "),
                 is_archived: self.is_archived(file, &source),
+                is_read_in_place: format.is_none() && source.compression.is_none(),
             })
         };
         Source::open(file)
@@ -116,11 +118,6 @@ impl Reader {
             let view = self.view(&source, format, &cache, decoding_key, deadline)?;
             view.into_document(kind, source.state)
         };
-        let date = if kind == Kind::Transcript {
-            super::time::meeting_date(&file.name(), &document.text(tree::Lines::new(1, 6))?)
-        } else {
-            None
-        };
         if source.stored_rendering.is_none() {
             document.notes.push("a later lazyctx stored this, and may number its lines differently".into());
         }
@@ -131,7 +128,8 @@ impl Reader {
             name = format!("{name} {}", preview::title(kind, &self.masks.apply(&opening)));
         }
         let is_archived = self.is_archived(file, &source);
-        Ok(Some(Document { syntax, name, decoding_key, date, is_archived, about: file.describe(), ..document }))
+        let stated = StatedDate::of(file, kind, syntax, &opening);
+        Ok(Some(Document { syntax, name, decoding_key, stated, is_archived, about: file.describe(), ..document }))
     }
 
     /// The view as it is kept if that is current, extended if the source only grew, or else new.

@@ -15,12 +15,14 @@ pub struct Preview {
     pub fidelity: Fidelity,
     pub title: String,
     pub is_archived: bool,
+    /// It needs no view.
+    pub is_read_in_place: bool,
 }
 
 impl Preview {
     /// What a listing says of the file.
-    pub fn details(self, file: &File) -> Vec<String> {
-        let mut details = vec![self.kind.to_string(), text::size(file.state.size)];
+    pub fn details(self, file: &File, date: String) -> Vec<String> {
+        let mut details = vec![self.kind.to_string(), text::size(file.state.size), date];
         if self.is_archived {
             details.push(ARCHIVED.into());
         }

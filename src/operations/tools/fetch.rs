@@ -182,7 +182,10 @@ pub fn column_hint(line: u64, skipped: usize) -> String {
 }
 
 pub fn heading(path: &str, document: &Document, count: u64) -> Row {
-    Row::heading(path, &[document.details(), vec![text::plural(count, "line")]].concat())
+    Row::heading(
+        path,
+        &[document.details_with(document.dating().dates.days), vec![text::plural(count, "line")]].concat(),
+    )
 }
 
 pub fn empty(path: &str, document: &Document, budget: Budget) -> Reply {

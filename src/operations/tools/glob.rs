@@ -9,8 +9,9 @@ use crate::base::budget::Budget;
 use crate::base::error::{Error, Result};
 use crate::base::reply::{Next, Reply};
 use crate::base::text;
-use crate::material::document::{Kind, Target};
+use crate::material::document::{Kind, Preview, Target};
 
+const LARGEST_DATED_VIEW: u64 = 200_000;
 const LONGEST_PATTERN: usize = 4096;
 pub const LOOKED_THROUGH: &str =
     "among the paths in scope; hidden folders, and ignored and binary files, are not listed";
@@ -72,12 +73,26 @@ fn written(target: &Target) -> i64 {
     target.file.state.modified / 1_000_000
 }
 
-/// A file's row, with its kind, size and title. `None` if it is binary.
+/// `None` for a stored file, which says its age itself, and where it would take rendering a large one.
+fn date_of(target: &Target, preview: &Preview, call: &Call) -> Option<String> {
+    let file = &target.file;
+    let is_quick = preview.is_read_in_place || file.state.size <= LARGEST_DATED_VIEW;
+    let read = || is_quick.then(|| Some(call.open(target).ok()?.dating().dates))?;
+    file.describe()
+        .is_empty()
+        .then(|| call.indexes.snapshot(&file.mount).dates(file).or_else(read))?
+        .map(|dates| dates.label(file.state.modified))
+}
+
+/// A file's row, with its kind, size, date and title. `None` if it is binary.
 pub fn entry(target: &Target, call: &Call) -> Option<ListedItem> {
     let details = match call.reader.preview(&target.file).transpose()? {
         Ok(preview) if target.part.is_some() => vec![preview.kind.to_string()],
         Ok(preview) if preview.kind == Kind::Manual => vec!["folder".into(), "tool manuals".into()],
-        Ok(preview) => preview.details(&target.file),
+        Ok(preview) => {
+            let date = date_of(target, &preview, call);
+            preview.details(&target.file, date.unwrap_or_default())
+        }
         Err(_) => vec!["unreadable".into(), text::size(target.file.state.size)],
     };
     Some(ListedItem { name: target.path(), details })

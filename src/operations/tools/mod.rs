@@ -3,6 +3,7 @@
 pub mod arguments;
 mod call;
 mod handoff;
+mod order;
 mod paging;
 mod request;
 pub mod schema;

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::Call;
+use super::order::Assumed;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::reply::Reply;
 use crate::base::text;
@@ -140,25 +141,33 @@ impl Call<'_> {
 
     /// If the window came to mean different times in different documents, this gives the latest that has any lines.
     fn narrow_to(&self, scope: &mut Scope, window: Window) -> Option<Window> {
-        let select = |target: &Target| {
+        let (snapshots, snapshot_of) = self.indexes.snapshots(&scope.targets);
+        let select = |(target, snapshot): (&Target, usize)| {
+            if let Some(dates) =
+                snapshots[snapshot].dates(&target.file).filter(|dates| !dates.has_line_times && !dates.has_doubt)
+            {
+                return Ok(window.select_whole(dates.days, target.file.state.modified));
+            }
             let document = self.open(&Target::from(target.file.clone()))?;
             window.select(&document, &self.walk_deadline).map_err(|error| Error::reading(&target.file.path, &error))
         };
-        let selections: Vec<_> = scope.targets.par_iter().map(select).collect();
+        let selections: Vec<_> = scope.targets.par_iter().zip(snapshot_of).map(select).collect();
         let mut used = Vec::new();
         let mut timeless = Vec::new();
+        let mut assumed = Assumed::default();
         let mut latest: Option<(String, Window)> = None;
         for (target, selection) in scope.targets.iter_mut().zip(selections) {
             target.window = Some(Vec::new());
             match selection {
                 Ok(Some(selection)) => {
+                    assumed.add(&target.path(), selection.is_by_modification, selection.doubt.as_deref());
                     if !selection.lines.is_empty() && latest.as_ref().is_none_or(|(used, _)| *used < selection.used) {
                         latest = Some((selection.used.clone(), selection.settled));
                     }
                     if !used.contains(&selection.used) && used.len() < 3 {
                         used.push(selection.used);
                     }
-                    target.window = Some(selection.lines);
+                    target.window = Some(selection.lines).filter(|lines| *lines != [Lines::ALL]);
                 }
                 Ok(None) => timeless.push(target.path()),
                 Err(error) => scope.skipped.push(Skipped::after(&target.file.path, &error)),
@@ -167,6 +176,7 @@ impl Call<'_> {
         if !used.is_empty() {
             scope.notes.push(format!("window: {}", text::some_of(&used, 2)));
         }
+        scope.notes.extend(assumed.notes());
         if !timeless.is_empty() {
             scope.notes.push(format!("left out for having no such times: {}", text::some_of(&timeless, 2)));
         }

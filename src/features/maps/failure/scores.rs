@@ -110,7 +110,8 @@ impl Scorer<'_> {
         let summaries = (0..lines.len()).rev().filter(is_summary).take(2);
         for at in summaries.chain(self.steps.marks.iter().rev().take(4).copied()) {
             let is_status = matches!(lines[at].sign, Sign::StepFailed | Sign::Command | Sign::Summary);
-            let is_reported = causes.iter().any(|cause| cause.reports.iter().skip(1).any(|report| report.lines.contains(&at)));
+            let is_reported =
+                causes.iter().any(|cause| cause.reports.iter().skip(1).any(|report| report.lines.contains(&at)));
             if is_status || !is_reported {
                 of_lines[at] = of_lines[at].max(if is_status { PLACE + 0.01 } else { DULL });
             }
@@ -212,7 +213,10 @@ impl Scorer<'_> {
         for (nth, report) in cause.reports.iter().enumerate() {
             for (at, part) in report.lines.clone().zip(self.parts(report, share)) {
                 // Another test's name or values are worth a line, but not its frames or its source.
-                let is_detail = report.form == Form::Test && (lines[at].sign == Sign::Frame || places::is_foreign(&lines[at].text) || (report.title().end..report.message.start).contains(&at));
+                let is_detail = report.form == Form::Test
+                    && (lines[at].sign == Sign::Frame
+                        || places::is_foreign(&lines[at].text)
+                        || (report.title().end..report.message.start).contains(&at));
                 let is_new = seen.insert(wording(&lines[at])) && !is_detail;
                 wordings += usize::from(is_new && at == report.message.start);
                 let is_early = nth <= MOST_OTHERS || (at == report.message.start && wordings <= 1 + MOST_OTHERS);

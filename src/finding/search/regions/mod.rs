@@ -1,18 +1,18 @@
 //! The first stage: which stretches of which documents are worth a close reading.
 
 mod passages;
+mod whole;
 
 use std::io;
 use std::sync::Arc;
 
 use self::passages::Passage;
+pub use self::whole::Sweep;
 use super::query::{Query, Wants};
 use super::weights::Style;
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
 use crate::finding::index::{Indexed, Indexes, Snapshot};
-use crate::material::document::time::Moment;
-use crate::material::document::turn::Turn;
 use crate::material::document::{Document, Kind, Target};
 use crate::material::tree::{Lines, Skipped};
 
@@ -37,6 +37,8 @@ pub struct Region {
     pub boost: f32,
     /// Counted within `path`.
     pub first_line: u64,
+    /// The lines of the file before those of `path`.
+    pub lines_before: u64,
     pub text: String,
     /// The lines of a chat in which lazyctx is called or answers, counted as `first_line` is.
     pub echoes: Vec<Lines>,
@@ -87,8 +89,7 @@ impl Regions {
         round: usize,
         deadline: &Deadline,
     ) -> Result<Self> {
-        let (snapshots, snapshot_of) = indexes.snapshots(targets);
-        let mut search = Search { indexes, targets, query, deadline, snapshots, snapshot_of, found: Self::default() };
+        let mut search = Search::new(indexes, targets, query, deadline);
         if let Some(whole) = search.small_scope()? {
             return search.read(whole).map(|()| search.found);
         }
@@ -102,7 +103,12 @@ impl Regions {
     }
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(indexes: &'a Indexes, targets: &'a [Target], query: &'a Query, deadline: &'a Deadline) -> Self {
+        let (snapshots, snapshot_of) = indexes.snapshots(targets);
+        Self { indexes, targets, query, deadline, snapshots, snapshot_of, found: Regions::default() }
+    }
+
     pub fn snapshot(&self, target: usize) -> &Snapshot {
         &self.snapshots[self.snapshot_of[target]]
     }
@@ -154,7 +160,7 @@ impl Search<'_> {
             let index = of_target[0].0;
             let opened = self.open(index);
             let Some((Indexed { document, .. }, weighted)) = self.tolerate(index, opened)? else { continue };
-            let style = style_of(&document, self.query).map_err(|error| self.error(index, &error))?;
+            let style = style_of(&document, self.query);
             let events = document.events().map_err(|error| self.error(index, &error))?;
             let echoes = events.iter().filter(|event| event.is_echo());
             let echoes: Vec<Lines> = echoes.map(|event| Lines::new(event.first_line, event.last_line)).collect();
@@ -175,6 +181,7 @@ impl Search<'_> {
                         document: Arc::clone(&document),
                         boost: 1.0,
                         first_line: part.first + 1 - extent.first,
+                        lines_before: extent.first - 1,
                         text,
                         echoes: part.clip(&echoes).iter().map(in_path).collect(),
                     });
@@ -190,22 +197,21 @@ impl Search<'_> {
 }
 
 /// Chosen once for a document, so that no one line can change it.
-fn style_of(document: &Document, query: &Query) -> io::Result<Style> {
+fn style_of(document: &Document, query: &Query) -> Style {
     let wants_a_fact = matches!(query.wants, Wants::Time | Wants::Fact);
-    Ok(match document.kind {
-        Kind::Transcript if !wants_a_fact && !spans_days(document)? => Style::Meeting,
+    match document.kind {
+        Kind::Transcript if !wants_a_fact && !spans_days(document) => Style::Meeting,
         Kind::Transcript | Kind::Chat => Style::Chat,
         Kind::Log | Kind::Terminal | Kind::Json => Style::Output,
         _ => Style::Prose,
-    })
+    }
 }
 
 /// Whether a transcript's first and last turns are more than a night apart.
-fn spans_days(document: &Document) -> io::Result<bool> {
-    let sample = document.sample(2048)?;
-    let mut dates = sample.lines().filter_map(|line| Moment::find(Turn::time_of(line)?, 0)?.0.date);
-    let Some(first) = dates.next() else { return Ok(false) };
-    Ok(dates.next_back().is_some_and(|last| last.duration_since(first).as_hours().abs() > 24))
+fn spans_days(document: &Document) -> bool {
+    let dating = document.dating();
+    let is_stated = dating.dates.days == document.stated.moment.and_then(|stated| stated.days());
+    dating.dates.days.is_some_and(|days| days.last > days.first + 1 && !is_stated)
 }
 
 /// The passages with their margins, sorted, and joined where they touch.

@@ -12,7 +12,7 @@ use crate::finding::analysis;
 use crate::finding::grep::{Grep, Pattern};
 use crate::finding::index::{self, Block, Snapshot};
 use crate::finding::search::query::{Query, rarity};
-use crate::finding::search::weights::document::NEXT_PASSAGE;
+use crate::finding::search::weights::document::{NEXT_PASSAGE, OF_NAMED_TIME};
 use crate::material::document::{CHUNK, Document};
 use crate::material::tree::Lines;
 
@@ -26,7 +26,7 @@ const WAVE: usize = 64;
 pub struct Passage {
     pub target: usize,
     pub lines: Lines,
-    score: f32,
+    pub score: f32,
 }
 
 /// What scanning the text that is not indexed has found.
@@ -71,7 +71,9 @@ impl Search<'_> {
             self.query.terms.iter().zip(&counts).map(|(term, with)| term.weight * rarity(*with as f64, total as f64));
         let weighted: Vec<(&str, f32)> = terms.iter().copied().zip(weights).collect();
 
-        let mut best = Best { count: count.max(POOL), passages: Vec::new(), floor: 0.0 };
+        let lifts = self.lifts();
+        let most_lift = lifts.iter().copied().fold(1.0, f32::max);
+        let mut best = Best { lifts, count: count.max(POOL), passages: Vec::new(), floor: 0.0 };
         for ScannedPassage { target, lines, counts } in &scanned.passages {
             let score = counts
                 .iter()
@@ -99,7 +101,7 @@ impl Search<'_> {
                 for passage in place(&hit).into_iter() {
                     best.offer(passage);
                 }
-                best.floor
+                best.floor / most_lift
             });
             searched.map_err(|error| damaged(snapshot, error))?;
             // The index counts over the whole mount, which may be more than the scope.
@@ -113,6 +115,26 @@ impl Search<'_> {
         passages.extend(take_turns(best.sorted()));
         passages.truncate(count);
         Ok(passages)
+    }
+
+    /// For each target, what its passages gain by being from a time that the query names. Empty if it names none.
+    fn lifts(&self) -> Vec<f32> {
+        let lift = |target: usize| {
+            let file = &self.targets[target].file;
+            let read =
+                || (!self.deadline.has_passed()).then(|| Some(self.open(target).ok()??.0.document.dating().dates))?;
+            let days = self.snapshot(target).dates(file).or_else(read).and_then(|dates| dates.days);
+            if days.is_some_and(|days| self.query.times.iter().any(|time| time.overlaps(days))) {
+                OF_NAMED_TIME
+            } else {
+                1.0
+            }
+        };
+        if self.query.times.is_empty() {
+            Vec::new()
+        } else {
+            (0..self.targets.len()).into_par_iter().map(lift).collect()
+        }
     }
 
     /// The word index leaves out long ids, so lines with the query's literals come from grep.
@@ -246,13 +268,15 @@ struct ScannedPassage {
 
 /// Keeps the best passages of those offered.
 struct Best {
+    lifts: Vec<f32>,
     count: usize,
     passages: Vec<Passage>,
     floor: f32,
 }
 
 impl Best {
-    fn offer(&mut self, passage: Passage) {
+    fn offer(&mut self, mut passage: Passage) {
+        passage.score *= self.lifts.get(passage.target).unwrap_or(&1.0);
         if passage.score > self.floor {
             self.passages.push(passage);
         }

@@ -1,12 +1,16 @@
 //! WebVTT and SRT. Cues that make up one sentence are joined into one turn.
 
 use std::io::{self, BufRead};
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::{Fidelity, Format, Render, Sample};
 use crate::base::rendering::Rendering;
 use crate::base::text;
 use crate::material::document::Kind;
 use crate::material::document::body::read_line;
+use crate::material::document::time::Calendar;
 use crate::material::document::turn::Turn;
 use crate::material::document::view::Output;
 
@@ -81,14 +85,24 @@ impl Cue {
         let by_voice = self.lines.join(" ").replace("<v ", "\n<v ");
         for spoken in by_voice.lines().filter(|spoken| !spoken.trim().is_empty()) {
             let (voice, said) = without_markup(spoken);
-            match Turn::parse(&said) {
-                Some(turn) if voice.is_none() && turn.time.is_none() => {
+            match Turn::labelled(&said) {
+                Some(turn) if voice.is_none() && is_speaker(turn, &said, output.rendering) => {
                     speech.add(self.source_line, self.second, Some(turn.speaker), turn.text, output);
                 }
                 _ => speech.add(self.source_line, self.second, voice.as_deref(), &said, output),
             }
         }
     }
+}
+
+/// False if the colon after a supposed speaker is part of a time.
+fn is_speaker(turn: Turn, said: &str, rendering: Rendering) -> bool {
+    /// All that the first rendering took for a time.
+    static TIME_AFTER_NAME: LazyLock<Regex> = LazyLock::new(|| {
+        let time = r"(?:[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}[ T,]+)?[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?:[.,][0-9]+)?(?: ?[AaPp][Mm]|Z)?";
+        Regex::new(&format!(r"^[^:：]*[ \t(\[（]{time}[\])）]?\**(?:[:：]|[ \t]*$)")).expect("the pattern is valid")
+    });
+    !turn.cuts_a_clock(said) || (rendering == Rendering::V1 && !TIME_AFTER_NAME.is_match(said))
 }
 
 /// A cue's voice, and its text without tags and entities.
@@ -159,13 +173,11 @@ impl Speech {
             let start = self.start;
             let speaker = self.speaker.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
             output.at_source(self.source_line);
-            output.line(&format!(
-                "[{:02}:{:02}:{:02}] {speaker}{}",
-                start / 3600,
-                start / 60 % 60,
-                start % 60,
-                std::mem::take(&mut self.text)
-            ));
+            let time = match Calendar::default().stamp(&start.to_string()) {
+                Some((instant, _)) if output.rendering >= Rendering::V2 => instant.to_string(),
+                _ => format!("{:02}:{:02}:{:02}", start / 3600, start / 60 % 60, start % 60),
+            };
+            output.line(&format!("[{time}] {speaker}{}", std::mem::take(&mut self.text)));
         }
     }
 }

@@ -1,8 +1,7 @@
 //! Requests in a web server's log, whatever its layout: a method, a path, and a status somewhere near them.
 
-use super::timestamp;
 use crate::base::text;
-use crate::material::document::time::Moment;
+use crate::material::document::time::{Calendar, Moment};
 
 /// How many words from the method a status may be.
 const REACH: isize = 16;
@@ -78,9 +77,7 @@ pub fn read(line: &str, column: Option<isize>) -> Option<Request<'_>> {
 }
 
 /// The time of a request, which may come after the client's address and name.
-pub fn time(line: &str, year: i16) -> Option<Moment> {
-    let at = |word: &str| {
-        timestamp::read(text::rest(line, text::offset_of(word.trim_start_matches(['[', '"']), line)), year)
-    };
+pub fn time(line: &str, calendar: Calendar) -> Option<Moment> {
+    let at = |word: &str| calendar.stamp(text::rest(line, text::offset_of(word.trim_start_matches(['[', '"']), line)));
     line.split_ascii_whitespace().take(8).find_map(at).map(|(time, _)| time)
 }

@@ -1,8 +1,8 @@
 //! Splits the start of a line into the sort of fields that headers are made of.
 
-use super::{Level, timestamp};
+use super::Level;
 use crate::base::text;
-use crate::material::document::time::Moment;
+use crate::material::document::time::{Calendar, Moment};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -39,12 +39,12 @@ pub struct Field<'a> {
 pub struct Fields<'a> {
     line: &'a str,
     at: usize,
-    year: i16,
+    calendar: Calendar,
 }
 
 impl<'a> Fields<'a> {
-    pub fn new(line: &'a str, year: i16) -> Self {
-        Self { line, at: 0, year }
+    pub fn new(line: &'a str, calendar: Calendar) -> Self {
+        Self { line, at: 0, calendar }
     }
 
     /// A field, with `end` as its length.
@@ -52,7 +52,7 @@ impl<'a> Fields<'a> {
         let plain = |class, text, end| Field { class, text, end, time: None, level: None };
         if let Some(end) = closing_bracket(rest.as_bytes()) {
             let inside = text::slice(rest, 1, end).trim();
-            let time = timestamp::read(inside, self.year);
+            let time = self.calendar.stamp(inside);
             // Serilog has both in one pair of brackets, and Apache puts a module before the level.
             let after = text::rest(inside, time.map_or(0, |(_, length)| length));
             let level =
@@ -69,12 +69,12 @@ impl<'a> Fields<'a> {
         if let [b'I' | b'W' | b'E' | b'F', a, b, c, d, b' ', ..] = *rest.as_bytes()
             && [a, b, c, d].iter().all(u8::is_ascii_digit)
             && let Some((time, length)) =
-                timestamp::read(&format!("{}{}", self.year, text::slice(rest, 1, 24)), self.year)
+                self.calendar.stamp(&format!("{}-{}", text::slice(rest, 1, 3), text::slice(rest, 3, 24)))
         {
             let level = Level::lettered(text::head(rest, 1));
-            return Field { time: Some(time), level, ..plain(Class::Time, "", length - 3) };
+            return Field { time: Some(time), level, ..plain(Class::Time, "", length) };
         }
-        if let Some((time, length)) = timestamp::read(rest, self.year)
+        if let Some((time, length)) = self.calendar.stamp(rest)
             && !rest.as_bytes().get(length).is_some_and(u8::is_ascii_alphanumeric)
         {
             let marks = rest.bytes().skip(length).take_while(|byte| b",:|]".contains(byte)).count();

@@ -9,7 +9,7 @@ use super::fields::{Class, Field, Fields};
 use super::{Level, access, keyed, runner};
 use crate::base::text;
 use crate::material::document::Document;
-use crate::material::document::time::Moment;
+use crate::material::document::time::{Calendar, Moment};
 
 /// No header has more fields than this.
 const MOST_COLUMNS: usize = 12;
@@ -39,8 +39,7 @@ pub struct LogLine<'a> {
 pub struct Layout {
     /// The sort of field in each column of the header; `Word` for one that varies.
     columns: Vec<Class>,
-    /// For dates that have none.
-    year: i16,
+    calendar: Calendar,
     /// Lines have headers, so one that has none continues the record before it.
     pub has_headers: bool,
     pub has_times: bool,
@@ -55,24 +54,25 @@ pub struct Layout {
 impl Layout {
     /// Learns from the start, the middle and the end of a document.
     pub fn of(document: &Document) -> io::Result<Self> {
-        Ok(Self::learn(&document.sample(SAMPLE_BYTES)?, document.year()))
+        Ok(Self::learn(&document.sample(SAMPLE_BYTES)?, document.dating().calendar))
     }
 
-    pub fn learn(sample: &str, year: i16) -> Self {
-        let lines = || sample.lines().filter(|line| !is_in_trace(runner::unwrap(line, year).line));
+    pub fn learn(sample: &str, calendar: Calendar) -> Self {
+        let lines = || sample.lines().filter(|line| !is_in_trace(runner::unwrap(line, calendar).line));
         let classes = |line: &str| {
-            let fields = Fields::new(runner::unwrap(line, year).line, year);
+            let fields = Fields::new(runner::unwrap(line, calendar).line, calendar);
             fields.take(MOST_COLUMNS).map(|field| field.class).collect::<Vec<_>>()
         };
         let has_header =
             |row: &Vec<Class>| row.contains(&Class::Time) || row.iter().take(2).any(|class| *class == Class::Level);
         let rows: Vec<Vec<Class>> = lines().map(classes).filter(has_header).collect();
-        let unwrapped = || lines().map(|line| runner::unwrap(line, year).line);
+        let unwrapped = || lines().map(|line| runner::unwrap(line, calendar).line);
         let mut layout = Self {
             columns: columns(&rows),
-            year,
+            calendar,
             status_column: access::status_column(unwrapped()),
-            names_levels: unwrapped().any(|line| keyed::read(line, year).is_some_and(|entry| entry.level.is_some())),
+            names_levels: unwrapped()
+                .any(|line| keyed::read(line, calendar).is_some_and(|entry| entry.level.is_some())),
             ..Self::default()
         };
         let mut count = 0;
@@ -107,11 +107,11 @@ impl Layout {
     }
 
     pub fn read<'a>(&self, line: &'a str) -> LogLine<'a> {
-        let outer = runner::unwrap(line, self.year);
+        let outer = runner::unwrap(line, self.calendar);
         let mut entry = self.read_unwrapped(outer.line);
         // A runtime's record may hold the program's own, with a header of its own.
         if entry.level.is_none() && entry.time.is_some() {
-            let inner = keyed::read(entry.message, self.year).unwrap_or_else(|| free(entry.message, self.year));
+            let inner = keyed::read(entry.message, self.calendar).unwrap_or_else(|| free(entry.message, self.calendar));
             if inner.level.is_some() {
                 let service = if entry.service.is_empty() { inner.service } else { entry.service };
                 entry = LogLine { time: entry.time, service, is_keyed: entry.is_keyed || inner.is_keyed, ..inner };
@@ -122,7 +122,7 @@ impl Layout {
         {
             entry.status = Some(request.status);
             if entry.level.is_none() {
-                let time = entry.time.or_else(|| access::time(outer.line, self.year));
+                let time = entry.time.or_else(|| access::time(outer.line, self.calendar));
                 entry = LogLine { time, message: request.text, status: entry.status, ..LogLine::default() };
             }
         }
@@ -140,11 +140,11 @@ impl Layout {
         if let Some((priority, rest)) = line.strip_prefix('<').and_then(|rest| rest.split_once('>'))
             && let Ok(priority) = priority.parse::<u8>()
         {
-            let entry = free(rest.strip_prefix("1 ").unwrap_or(rest), self.year);
+            let entry = free(rest.strip_prefix("1 ").unwrap_or(rest), self.calendar);
             return LogLine { level: Level::of_priority(u32::from(priority % 8)), ..entry };
         }
-        let read = keyed::read(line, self.year).or_else(|| self.by_columns(line));
-        read.unwrap_or_else(|| free(line, self.year))
+        let read = keyed::read(line, self.calendar).or_else(|| self.by_columns(line));
+        read.unwrap_or_else(|| free(line, self.calendar))
     }
 
     fn by_columns<'a>(&self, line: &'a str) -> Option<LogLine<'a>> {
@@ -153,7 +153,7 @@ impl Layout {
         if self.columns.len() <= 1 {
             return None;
         }
-        let mut fields = Fields::new(line, self.year);
+        let mut fields = Fields::new(line, self.calendar);
         let mut header = Header::new(line);
         let mut accepted = header;
         for (index, (expected, field)) in self.columns.iter().zip(fields.by_ref()).enumerate() {
@@ -276,11 +276,11 @@ impl<'a> Header<'a> {
 }
 
 /// Reads a line by itself: its header is the fields at its start that could be nothing else.
-fn free(line: &str, year: i16) -> LogLine<'_> {
+fn free(line: &str, calendar: Calendar) -> LogLine<'_> {
     let mut header = Header::new(line);
     let mut accepted = header;
     let mut words = 0;
-    for field in Fields::new(line, year).take(MOST_COLUMNS).take_while(|_| !line.starts_with([' ', '\t'])) {
+    for field in Fields::new(line, calendar).take(MOST_COLUMNS).take_while(|_| !line.starts_with([' ', '\t'])) {
         let LogLine { time, level, .. } = header.entry;
         // "Error reading x" has no header, and "I think" no level.
         let is_marked =
@@ -397,7 +397,7 @@ mod tests {
     #[test]
     fn each_format_is_learnt_from_its_own_lines() {
         for (line, level, service, message) in SAMPLES {
-            let entry = Layout::learn(&format!("{line}\n").repeat(3), 2026).read(line);
+            let entry = Layout::learn(&format!("{line}\n").repeat(3), Calendar::in_year(2026)).read(line);
             let second = entry.time.map(|time| time.second);
             assert_eq!(
                 (second, entry.level, entry.service, entry.message),
@@ -409,7 +409,7 @@ mod tests {
 
     #[test]
     fn formats_mixed_in_one_file_keep_their_times_and_levels() {
-        let layout = Layout::learn(&SAMPLES.map(|(line, ..)| line).join("\n"), 2026);
+        let layout = Layout::learn(&SAMPLES.map(|(line, ..)| line).join("\n"), Calendar::in_year(2026));
         for (line, level, ..) in SAMPLES {
             let entry = layout.read(line);
             assert_eq!((entry.time.map(|time| time.second), entry.level), (Some(50_707), level), "{line}");
@@ -418,7 +418,7 @@ mod tests {
 
     #[test]
     fn a_message_that_mentions_a_level_or_a_time_has_none() {
-        let layout = Layout::learn("", 2026);
+        let layout = Layout::learn("", Calendar::in_year(2026));
         for line in ["Error reading the file", "I think so", "the job ran at 14:05:07", "  ERROR in a trace"] {
             let entry = layout.read(line);
             assert_eq!((entry.time, entry.level, entry.message), (None, None, line));

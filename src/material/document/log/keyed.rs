@@ -5,8 +5,9 @@ use std::fmt;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Level, LogLine, access, timestamp};
+use super::{Level, LogLine, access};
 use crate::base::text;
+use crate::material::document::time::Calendar;
 
 #[derive(Clone, Copy)]
 enum Meaning {
@@ -102,9 +103,9 @@ impl<'a> Values<'a> {
         }
     }
 
-    fn entry(self, line: &'a str, year: i16) -> Option<LogLine<'a>> {
+    fn entry(self, line: &'a str, calendar: Calendar) -> Option<LogLine<'a>> {
         let [time, level, service, message, cause, status, address] = self.texts;
-        let time = time.and_then(|time| timestamp::read(time, year)).map(|(time, _)| time);
+        let time = time.and_then(|time| calendar.stamp(time)).map(|(time, _)| time);
         let named = level.and_then(|level| Level::named(level).or_else(|| Level::lettered(level)));
         let level = named.or_else(|| match self.logger {
             Logger::Syslog => Level::of_priority(self.number?),
@@ -132,14 +133,14 @@ impl<'a> Values<'a> {
 }
 
 /// `None` unless the line has two of a time, a level and a message.
-pub fn read(line: &str, year: i16) -> Option<LogLine<'_>> {
+pub fn read(line: &str, calendar: Calendar) -> Option<LogLine<'_>> {
     let mut values = Values::default();
     if line.starts_with('{') {
         Object { parent: "", values: &mut values, depth: 0 }.read(line)?;
     } else {
         logfmt(line, &mut values)?;
     }
-    values.entry(line, year)
+    values.entry(line, calendar)
 }
 
 fn logfmt<'a>(mut rest: &'a str, values: &mut Values<'a>) -> Option<()> {

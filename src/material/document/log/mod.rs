@@ -9,7 +9,6 @@ mod patterns;
 mod records;
 pub mod runner;
 mod shape;
-mod timestamp;
 
 pub use self::header::{Layout, LogLine, is_in_trace};
 pub use self::level::Level;

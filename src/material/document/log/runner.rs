@@ -4,9 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::timestamp;
 use crate::base::text;
-use crate::material::document::time::Moment;
+use crate::material::document::time::{Calendar, Moment};
 
 /// A line without the prefix of `docker compose`, `kubectl logs --prefix`, a container runtime or syslog's wire form.
 pub struct Unwrapped<'a> {
@@ -15,7 +14,7 @@ pub struct Unwrapped<'a> {
     pub line: &'a str,
 }
 
-pub(super) fn unwrap(line: &str, year: i16) -> Unwrapped<'_> {
+pub(super) fn unwrap(line: &str, calendar: Calendar) -> Unwrapped<'_> {
     let (first, rest) = text::head(line, 200)
         .split_once(' ')
         .map_or(("", line), |(first, _)| (first, text::rest(line, first.len() + 1)));
@@ -32,7 +31,7 @@ pub(super) fn unwrap(line: &str, year: i16) -> Unwrapped<'_> {
     if let Some(inner) =
         ["stdout F ", "stderr F ", "stdout P ", "stderr P "].iter().find_map(|mark| rest.strip_prefix(mark))
     {
-        return Unwrapped { time: timestamp::read(first, year).map(|(time, _)| time), line: inner, ..bare };
+        return Unwrapped { time: calendar.stamp(first).map(|(time, _)| time), line: inner, ..bare };
     }
     bare
 }
@@ -41,7 +40,7 @@ pub(super) fn unwrap(line: &str, year: i16) -> Unwrapped<'_> {
 pub fn plain(line: &str) -> &str {
     // `gh run view --log` puts the job and the step first.
     let line = match text::head(line, 200).splitn(3, '\t').collect::<Vec<_>>()[..] {
-        [job, step, rest] if timestamp::read(rest.trim_start_matches('\u{feff}'), 2000).is_some() => {
+        [job, step, rest] if Calendar::default().stamp(rest.trim_start_matches('\u{feff}')).is_some() => {
             text::rest(line, job.len() + step.len() + 2)
         }
         _ => line,
@@ -49,7 +48,7 @@ pub fn plain(line: &str) -> &str {
     let line = line.trim_start_matches('\u{feff}');
     let is_bracketed = line.starts_with('[');
     let inside = text::rest(line, usize::from(is_bracketed));
-    let after = timestamp::read(inside, 2000).map(|(_, length)| text::rest(inside, length));
+    let after = Calendar::default().stamp(inside).map(|(_, length)| text::rest(inside, length));
     let after = after.and_then(|after| if is_bracketed { after.strip_prefix(']') } else { Some(after) });
     let line = after.and_then(|after| after.strip_prefix(' ').or(after.is_empty().then_some(after))).unwrap_or(line);
     let is_mark = ["travis_fold:", "travis_time:", "section_start:", "section_end:", "##[endgroup]"]

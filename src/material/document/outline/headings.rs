@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::{LONGEST_TITLE, Section};
 use crate::base::text;
+use crate::material::document::time::{Calendar, DAY};
 
 /// The level of a line that Markdown's `#` marks as a heading.
 pub fn marked_level(line: &str) -> Option<usize> {
@@ -63,6 +64,34 @@ pub fn in_prose(text: &str, first_line: u64) -> Vec<Section> {
         }
     }
     sections
+}
+
+/// In a messenger's export or a diary, a date on a line of its own opens a day, which holds any other sections.
+pub fn add_days(sections: &mut Vec<Section>, text: &str, first_line: u64) {
+    let mut days = Vec::new();
+    let mut previous = "";
+    for (number, line) in (first_line..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
+        let is_value = std::mem::replace(&mut previous, line).trim_end_matches([' ', '*']).ends_with([':', '：']);
+        if line.len() > LONGEST_TITLE || is_value || line.starts_with([' ', '#']) || line.starts_with("- ") {
+            continue;
+        }
+        let title = line.trim_matches(|c: char| c.is_whitespace() || "-—–=*_[]【】<>:：".contains(c));
+        let is_day =
+            Calendar::default().read(title).is_some_and(|(day, length)| day.length == DAY && length == title.len());
+        if is_day && sections.binary_search_by_key(&number, |section| section.lines.first).is_err() {
+            days.push(Section::starting(1, title, number));
+        }
+    }
+    // Dates with nothing between them are a list, and one alone is the document's own.
+    let has_content = days.windows(2).any(|pair| pair[1].lines.first > pair[0].lines.first + 1);
+    let is_followed = |day: &Section| day.lines.first + 1 < first_line + text.lines().count() as u64;
+    if has_content && (days.len() > 2 || days.last().is_some_and(is_followed)) {
+        for section in sections.iter_mut() {
+            section.level += 1;
+        }
+        sections.extend(days);
+        sections.sort_by_key(|section| section.lines.first);
+    }
 }
 
 /// The character with which `next` underlines `title`, if it does.

@@ -83,7 +83,7 @@ impl Outline {
         Ok(Self::read(document.syntax, &document.text(lines)?, lines.first))
     }
 
-    fn read(syntax: Syntax, text: &str, first_line: u64) -> Self {
+    pub fn read(syntax: Syntax, text: &str, first_line: u64) -> Self {
         let mut sections = match syntax {
             Syntax::Markdown => headings::in_markdown(text, first_line),
             Syntax::Prose => headings::in_prose(text, first_line),
@@ -91,6 +91,9 @@ impl Outline {
             Syntax::Diff => diff::files_and_hunks(text, first_line),
             Syntax::None => Vec::new(),
         };
+        if syntax.has_headings() {
+            headings::add_days(&mut sections, text, first_line);
+        }
         let last_line = (first_line + text.lines().count() as u64).saturating_sub(1);
         let mut open: Vec<usize> = Vec::new();
         for index in 0..sections.len() {

@@ -41,7 +41,7 @@ impl Browse {
         if let Some(window) = window {
             call.narrow_together(scope, window);
             for (at, file) in places.iter().zip(&mut files) {
-                file.ranges = scope.targets[*at].window.clone().unwrap_or_default();
+                file.ranges = scope.targets[*at].window.clone().unwrap_or(vec![Lines::ALL]);
             }
             scope.drop_those_outside_window();
         }

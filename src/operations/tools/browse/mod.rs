@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::terminals::last_failure;
 pub use self::top::PROGRESS;
+use super::order::Assumed;
 use super::paging::{self, ListedItem};
 use super::{Call, Request, Tool, fetch, scope};
 use crate::base::budget::Budget;
@@ -101,7 +102,7 @@ impl Browse {
             return Ok(fetch::empty(&path, document, budget));
         }
         let mut ranges = fetch::within(&path, target.asked(), count)?;
-        let mut about_window = None;
+        let mut about_window = Vec::new();
         let mut in_window = None;
         if let Some(window) = Window::new(self.since.as_deref(), self.until.as_deref())? {
             let Some(selection) = window.select(document, &call.walk_deadline).map_err(unreadable)? else {
@@ -110,12 +111,19 @@ impl Browse {
                     &format!("in {path}, which has no such times; leave out since and until"),
                 ));
             };
+            let mut assumed = Assumed::default();
+            assumed.add(&path, selection.is_by_modification, selection.doubt.as_deref());
+            about_window = assumed.notes();
             let inside: Vec<Lines> = ranges.iter().flat_map(|lines| lines.clip(&selection.lines)).collect();
             if inside.is_empty() {
-                return Ok(Reply::no_matches(budget, &format!("in {path} from {}", selection.used)));
+                let mut reply = Reply::no_matches(budget, &format!("in {path} from {}", selection.used));
+                for note in &about_window {
+                    reply.note(note);
+                }
+                return Ok(reply);
             }
             ranges = ranges.iter().filter_map(|lines| Lines::around(&lines.clip(&inside))).collect();
-            about_window = Some(format!("window: {}, which is lines {}", selection.used, Lines::list(&ranges)));
+            about_window.insert(0, format!("window: {}, which is lines {}", selection.used, Lines::list(&ranges)));
             in_window = Some(inside);
         }
         let begin = |reply: &mut Reply| {

@@ -8,8 +8,9 @@ use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::order::{MOST_MATCHES, Order};
+use self::order::MOST_MATCHES;
 use super::call::is_binary;
+use super::order::Order;
 use super::paging::ListedItem;
 use super::scope::Scope;
 use super::{Call, Request, Tool};

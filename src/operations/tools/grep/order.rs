@@ -3,39 +3,25 @@
 use rayon::prelude::*;
 
 use crate::base::error::{Error, Result};
-use crate::base::text;
 use crate::finding::grep::{Found, Hit};
-use crate::material::document::time::Moment;
-use crate::material::document::{LineTimes, SharedClock, Target};
+use crate::material::document::time::{Days, Moment};
+use crate::material::document::{LineTime, LineTimes, SharedClock, Target};
 use crate::operations::tools::Call;
+use crate::operations::tools::order::{Assumed, Order};
 
 /// All matches are held and dated before the first is shown.
 pub const MOST_MATCHES: usize = 100_000;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Order {
-    Oldest,
-    Newest,
-}
 
 /// The times of one file's matches.
 struct Dates {
     times: Vec<Moment>,
     modified: Moment,
-    /// It has no times or date of its own.
+    /// It has no date of its own.
     is_by_modification: bool,
+    doubt: Option<String>,
 }
 
 impl Order {
-    pub fn read(typed: Option<&str>) -> Result<Option<Self>> {
-        match typed.unwrap_or_default().trim().to_lowercase().as_str() {
-            "" => Ok(None),
-            "oldest" => Ok(Some(Self::Oldest)),
-            "newest" => Ok(Some(Self::Newest)),
-            other => Err(Error::invalid(format!("{} is not an order", text::quoted(other)), "Use oldest or newest.")),
-        }
-    }
-
     /// Sorts the hits, and gives the time of each in microseconds. Says in `found.notes` what it had to assume.
     pub fn sort(self, found: &mut Found, targets: &[Target], call: &Call) -> Result<Vec<u64>> {
         if found.hits.len() > MOST_MATCHES {
@@ -53,11 +39,11 @@ impl Order {
         let dated = || paths.iter().copied().zip(&dates);
         let own_times = dated().filter(|(_, dates)| !dates.is_by_modification);
         let clock = SharedClock::of(&own_times.map(|(path, dates)| (path, dates.times[0])).collect::<Vec<_>>());
-        let mut notes = clock.notes.clone();
-        let undated: Vec<&str> = dated().filter(|(_, dates)| dates.is_by_modification).map(|(path, _)| path).collect();
-        if !undated.is_empty() {
-            notes.push(format!("ordered by modification time: {}", text::some_of(&undated, 2)));
+        let mut assumed = Assumed::default();
+        for (path, dates) in dated() {
+            assumed.add(path, dates.is_by_modification, dates.doubt.as_deref());
         }
+        let notes = [clock.notes.clone(), assumed.notes()].concat();
         found.notes.splice(..0, [notes.join("; ")].into_iter().filter(|note| !note.is_empty()));
 
         let times =
@@ -88,22 +74,34 @@ impl Dates {
     fn of(hits: &[Hit], target: &Target, call: &Call) -> Result<Self> {
         let document = call.open(&Target::from(target.file.clone()))?;
         let unreadable = |error| Error::reading(&target.file.path, &error);
-        let mut line_times = LineTimes::of(&document).map_err(unreadable)?;
+        let line_times = LineTimes::of(&document, &call.walk_deadline).map_err(unreadable)?;
+        let dating = document.dating();
         let mut own = Vec::new();
         let mut earlier = (0, None);
-        for hit in hits {
+        for hit in hits.iter().filter(|_| dating.dates.has_line_times) {
             let is_whole = hit.excerpt.skipped == 0 && !hit.excerpt.continues;
-            let time = match is_whole.then(|| line_times.read(&hit.excerpt.text)).flatten() {
+            let time = match is_whole.then(|| line_times.read(hit.line, &hit.excerpt.text)).flatten() {
                 Some(time) => Some(time),
                 None => line_times.at_or_above(hit.line, earlier.0 + 1).map_err(unreadable)?,
             };
             earlier = (hit.line, time.or(earlier.1));
             own.push(earlier.1);
         }
+        own.resize(hits.len(), None);
         let modified = document.modified();
-        let date = document.date.map(|date| Moment { date: Some(date), ..Moment::default() });
-        let otherwise = own.iter().find_map(|time| *time).or(date);
-        let times = own.iter().map(|time| time.or(otherwise).unwrap_or(modified)).collect();
-        Ok(Self { times, modified, is_by_modification: otherwise.is_none() })
+        let days = dating.dates.days;
+        let whole = LineTime { moment: days.map_or(modified, Days::moment), is_by_modification: days.is_none() };
+        let otherwise = own.iter().find_map(|time| *time).unwrap_or(whole);
+        let times: Vec<LineTime> = own.iter().map(|time| time.unwrap_or(otherwise)).collect();
+        let lacks_date = |time: &LineTime| time.is_by_modification || (time.moment.date.is_none() && days.is_none());
+        Ok(Self {
+            is_by_modification: times.iter().any(lacks_date),
+            times: times
+                .iter()
+                .map(|time| Moment { date: time.moment.date.or(whole.moment.date), ..time.moment })
+                .collect(),
+            modified,
+            doubt: dating.doubt.clone(),
+        })
     }
 }

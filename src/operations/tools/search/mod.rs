@@ -1,19 +1,23 @@
 //! `search`: the passages that best answer some words.
 
 mod archived;
+mod course;
 mod rows;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::archived::{Archived, boost_guided};
+use self::course::Later;
 use self::rows::Rows;
+use super::order::Order;
+use super::scope::Scope;
 use super::{Call, Request, Tool};
 use crate::base::budget::Budget;
 use crate::base::error::Result;
 use crate::base::reply::{Next, Reply};
 use crate::base::{cursor, text};
-use crate::finding::search::{self, Correction, Query, Ranking, Regions, Repeats};
+use crate::finding::search::{self, Correction, Course, Query, Ranking, Regions, Repeats, Subject};
 use crate::material::document::Target;
 use crate::operations::workspace::Mode;
 
@@ -33,6 +37,8 @@ pub struct Search {
     /// Date, time or age (2h). Inclusive.
     since: Option<String>,
     until: Option<String>,
+    /// newest or oldest: the subject's course, a dated entry each time it was taken up.
+    order: Option<String>,
     /// 100-20000. Omit to get just the answer.
     max_tokens: Option<usize>,
     cursor: Option<String>,
@@ -41,18 +47,21 @@ pub struct Search {
 impl Request for Search {
     const NAME: &str = "search";
     const DESCRIPTION: &str = "Ask a whole question about what was said, decided or logged, in any language. Use it \
-        first, with no max_tokens: it gives a fact's lines or a whole discussion, and later changes to it. Gaps and … \
+        first, with no max_tokens: it gives a fact's lines or a whole discussion, and later changes to it. Ask \"current status of X\" for the latest outcome. Gaps and … \
         are filler, a repeated date or off the subject. To sum up much of a meeting, ask once with max_tokens 2500.";
     const POSITIONAL: &[&str] = &["query", "path"];
 
     fn run(&self, call: &Call) -> Result<Reply> {
         let typed = call.masked(&self.query);
         let mut query = Query::new(&typed)?;
+        let order = Order::read(self.order.as_deref())?;
         let mut scope = call.scope(self.path.as_deref(), |mount| mount.rules.is_searched)?;
         if let [only] = scope.targets.as_slice() {
             call.open(only)?;
         }
         call.narrow(&mut scope, self.since.as_deref(), self.until.as_deref())?;
+        let looked_through = call.masked(&scope.describe(self.path.as_deref()));
+        scope.drop_those_outside_window();
         let mut archived = Archived::set_aside(&mut scope, self.path.as_deref(), call);
         let [round, start] = cursor::read(self.cursor.as_deref())?.map(|part| part as usize);
         let is_first_page = round == 0 && start == 0;
@@ -73,15 +82,26 @@ impl Request for Search {
         if is_first_page {
             notes.extend(archived.note(&query, call));
         }
+        let request = Self { query: typed, ..self.clone() };
+        let subject = Subject::of(&query);
+        if order.is_some() || (subject.is_about_the_present && round == 0 && course::is_of_events(&ranking, &found)) {
+            let course =
+                Course::follow(&course::sweep(&scope.targets, order.unwrap_or(Order::Newest), call), &subject)?;
+            if !course.occasions.is_empty() && (order.is_some() || course.spans_time()) {
+                if is_first_page {
+                    notes.splice(..0, about_words(&course.missing, false, &corrections, found.unread == 0));
+                }
+                return request.course_page(course, order, |reply| add_notes(&notes, &scope, &found, reply));
+            }
+            if order.is_some() && !ranking.units.is_empty() {
+                notes.push("no place has enough of the subject to follow it, so these are not in order of time".into());
+            }
+        }
         if ranking.units.len() <= start && !found.has_more {
-            let looked_through = call.masked(&scope.describe(self.path.as_deref()));
             let advice = "try other words, or the documents' own language";
             let mut reply =
                 Reply::no_matches(Budget::for_reply(self.max_tokens), &format!("{looked_through}; {advice}"));
-            for note in &notes {
-                reply.note(note);
-            }
-            scope.add_notes(&found.skipped, &mut reply);
+            add_notes(&notes, &scope, &found, &mut reply);
             let has_match = |others: &[Target]| {
                 Regions::find(indexes, others, &query, 0, &call.deadline)
                     .is_ok_and(|found| !Ranking::new(&found, &query).units.is_empty())
@@ -90,16 +110,18 @@ impl Request for Search {
             return Ok(reply);
         }
         if is_first_page {
-            notes.splice(..0, about_words(&ranking, &corrections, found.unread == 0));
+            notes.splice(..0, about_words(&ranking.missing, ranking.is_absent, &corrections, found.unread == 0));
         }
-        let add_notes = |reply: &mut Reply| {
-            for note in &notes {
-                reply.note(note);
-            }
-            scope.add_notes(&found.skipped, reply);
-        };
-        Self { query: typed, ..self.clone() }.page(&found, &ranking, [round, start], add_notes)
+        let later = is_first_page.then(|| course::later(&ranking, &found, &subject, &scope.targets, call)).flatten();
+        request.page(&found, &ranking, [round, start], later.as_ref(), |reply| add_notes(&notes, &scope, &found, reply))
     }
+}
+
+fn add_notes(notes: &[String], scope: &Scope, found: &Regions, reply: &mut Reply) {
+    for note in notes {
+        reply.note(note);
+    }
+    scope.add_notes(&found.skipped, reply);
 }
 
 impl Search {
@@ -108,6 +130,7 @@ impl Search {
         found: &Regions,
         ranking: &Ranking,
         [round, start]: [usize; 2],
+        later: Option<&Later>,
         add_notes: impl Fn(&mut Reply),
     ) -> Result<Reply> {
         let ceiling = Budget::for_reply(self.max_tokens);
@@ -123,6 +146,19 @@ impl Search {
             }
         }
         let mut rows = Rows::new(&found.regions, &ranking.repeats);
+        let about_the_rest = |shown: usize| {
+            let is_shown = |later: &Later| {
+                ranking
+                    .units
+                    .iter()
+                    .take(shown)
+                    .any(|unit| unit.line == later.line && found.regions[unit.region].path == later.path)
+            };
+            later
+                .filter(|later| !is_shown(later))
+                .map(|later| later.note.clone())
+                .or_else(|| ranking.about_the_rest(&found.regions, shown))
+        };
         Reply::page(budget, |reply| {
             add_notes(reply);
             if !can_page {
@@ -135,11 +171,11 @@ impl Search {
             }
             // The note takes room from the lines, and which lines are left out decides the note.
             let mut count = rows.fitting(reply, units).max(1);
-            if let Some(note) = ranking.about_the_rest(&found.regions, start + count) {
+            if let Some(note) = about_the_rest(start + count) {
                 let mut trial = reply.clone();
                 trial.note(&note);
                 let fewer = rows.fitting(&trial, units).max(1);
-                if let Some(note) = ranking.about_the_rest(&found.regions, start + fewer) {
+                if let Some(note) = about_the_rest(start + fewer) {
                     reply.note(&note);
                     count = fewer;
                 }
@@ -161,14 +197,14 @@ impl Search {
 }
 
 /// Says which words were not found, or were read as others.
-fn about_words(ranking: &Ranking, corrections: &[Correction], is_all_read: bool) -> Vec<String> {
+fn about_words(missing: &[String], is_absent: bool, corrections: &[Correction], is_all_read: bool) -> Vec<String> {
     let mut notes = Vec::new();
     // What was not read may have them.
-    if is_all_read && !ranking.missing.is_empty() {
-        let words: Vec<String> = ranking.missing.iter().map(|word| text::quoted(word)).collect();
-        let outcome = if ranking.is_absent { "; these lines match only other words" } else { "" };
+    if is_all_read && !missing.is_empty() {
+        let words: Vec<String> = missing.iter().map(|word| text::quoted(word)).collect();
+        let outcome = if is_absent { "; these lines match only other words" } else { "" };
         notes.push(format!("nowhere in scope: {}{outcome}", text::some_of(&words, MOST_MISSING)));
-    } else if ranking.is_absent {
+    } else if is_absent {
         notes.push("no passage has most of these words together; these are the nearest".into());
     }
     for Correction { typed, meant } in corrections {

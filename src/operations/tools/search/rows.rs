@@ -7,7 +7,7 @@ use crate::base::row::{Row, cost_of};
 use crate::base::text;
 use crate::finding::search::{Region, Repeats, Unit};
 use crate::material::document::outline::{Outline, Section};
-use crate::material::document::time::Moment;
+use crate::material::document::time::Calendar;
 use crate::material::document::turn::Turn;
 use crate::material::document::{Kind, speech};
 use crate::material::tree::Lines;
@@ -155,9 +155,9 @@ fn without_known_time(label: &str, time: &str, last_time: Option<&str>) -> Strin
     if last_time == Some(time) && !before.contains(char::is_alphanumeric) && after.contains(char::is_alphabetic) {
         return format!("…{}", after.trim_start_matches([']', ')', '）', ' ', '\t', '|', '-']));
     }
-    let date = |time: &str| Moment::find(time, 0)?.0.date;
+    let date = |time: &str| Calendar::default().read(time)?.0.date;
     match time.split_once([' ', 'T']) {
-        Some((_, clock)) if date(time).is_some() && date(time) == last_time.and_then(date) => {
+        Some((day, clock)) if date(day).is_some() && date(day) == last_time.and_then(date) => {
             format!("{before}…{clock}{after}")
         }
         _ => label.to_owned(),

@@ -1,0 +1,284 @@
+//! Finds in one document the occasions on which a subject came up.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::coverage::{Coverage, Needs, Parts};
+use super::outcome::{self, Told};
+use crate::finding::search::wording::{CHANGE, Part};
+use super::{Occasion, Standing};
+use crate::base::deadline::Deadline;
+use crate::base::text;
+use crate::finding::search::analysed::Analysed;
+use crate::finding::search::query;
+use crate::finding::search::weights::course;
+use crate::material::document::outline::Outline;
+use crate::material::document::time::Days;
+use crate::material::document::{LineTime, LineTimes};
+use crate::material::tree::Lines;
+
+/// How many of a document's speakers are kept, to tell whether another's are the same people.
+const MOST_SPEAKERS: usize = 50;
+
+/// A section, by its units.
+pub struct Item {
+    pub title: String,
+    pub units: Range<usize>,
+    /// `None` if its title names a subject.
+    pub part: Option<Part>,
+    in_title: Parts,
+}
+
+/// An occasion that is not yet dated.
+pub struct Found<'a> {
+    standing: Standing,
+    title: &'a str,
+    told: Told,
+    units: Range<usize>,
+}
+
+pub struct Reading<'a> {
+    pub analysed: &'a Analysed<'a>,
+    coverage: &'a Coverage,
+    pub items: Vec<Item>,
+    /// What each unit has of the subject: itself, and in the headings above it.
+    own: Vec<Parts>,
+    above: Vec<Parts>,
+    /// For each unit, the place of the innermost item with a subject.
+    topics: Vec<Option<usize>>,
+    topic_count: usize,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(analysed: &'a Analysed<'a>, coverage: &'a Coverage) -> Self {
+        let Analysed { region, units, .. } = analysed;
+        let own = coverage.of_units(analysed);
+        let in_name = coverage.of_name(analysed);
+        let mut reading = Self {
+            analysed,
+            coverage,
+            items: Vec::new(),
+            above: vec![in_name; units.len()],
+            topics: vec![None; units.len()],
+            topic_count: 0,
+            own,
+        };
+        let syntax = region.document.syntax;
+        if !syntax.has_headings() || (in_name == 0 && units.iter().all(|unit| !unit.has_match)) {
+            return reading;
+        }
+        for section in Outline::read(syntax, &region.text, region.first_line).sections {
+            let unit_at = |line: u64| units.partition_point(|unit| unit.line < line);
+            let inside = unit_at(section.lines.first)..unit_at(section.lines.last + 1);
+            let title = section.title.trim_start_matches(['#', ' ']).to_owned();
+            let in_title =
+                reading.own[inside.start..unit_at(section.lines.first + 1)].iter().fold(0, |all, parts| all | parts);
+            let part = Part::of(&title);
+            if part.is_none() {
+                reading.topic_count += 1;
+                reading.topics[inside.clone()].fill(Some(reading.items.len()));
+            }
+            for above in &mut reading.above[inside.clone()] {
+                *above |= in_title;
+            }
+            reading.items.push(Item { title, units: inside, part, in_title });
+        }
+        reading
+    }
+
+    pub fn best_heading(&self) -> f32 {
+        self.items.iter().map(|item| self.coverage.share(item.in_title)).fold(0.0, f32::max)
+    }
+
+    pub fn best_sentence(&self) -> f32 {
+        (0..self.own.len()).map(|unit| self.share(unit)).fold(0.0, f32::max)
+    }
+
+    pub fn share(&self, unit: usize) -> f32 {
+        if self.own[unit] == 0 { 0.0 } else { self.coverage.share(self.own[unit] | self.above[unit]) }
+    }
+
+    pub fn has_subject(&self, words: &str) -> bool {
+        query::terms_of(words).contains(&self.coverage.key_term)
+    }
+
+    pub fn text(&self, unit: usize) -> &'a str {
+        let unit = &self.analysed.units[unit];
+        text::slice(&self.analysed.region.text, unit.range.start.max(unit.words_start), unit.range.end)
+    }
+
+    pub fn bytes(&self, units: &Range<usize>) -> usize {
+        let all = &self.analysed.units;
+        if units.is_empty() { 0 } else { all[units.end - 1].range.end - all[units.start].range.start }
+    }
+
+    pub fn occasions(&self, needs: &Needs, deadline: &Deadline) -> Vec<Occasion> {
+        let units = &self.analysed.units;
+        let mut found = Vec::new();
+        let mut is_taken = vec![false; units.len()];
+        let is_named = |parts: Parts| self.coverage.share(parts) >= needs.heading;
+        let whole = (self.analysed.region.kind.is_prose() && is_named(self.coverage.of_name(self.analysed)))
+            .then_some(("", 0..units.len()));
+        let named = self
+            .items
+            .iter()
+            .filter(|item| is_named(item.in_title))
+            .map(|item| (item.title.as_str(), item.units.clone()));
+        for (title, inside) in whole.into_iter().chain(named) {
+            if inside.is_empty() || is_taken[inside.start] {
+                continue;
+            }
+            is_taken[inside.clone()].fill(true);
+            // A running file on one subject has an occasion for each of its days.
+            let places: Vec<usize> = inside.collect();
+            for day in places.chunk_by(|a, b| units[*a].date == units[*b].date) {
+                let day = day[0]..day[day.len() - 1] + 1;
+                if day.len() == places.len() || day.clone().any(|unit| !units[unit].is_heading) {
+                    found.push(Found {
+                        standing: Standing::Named,
+                        title,
+                        told: outcome::of_section(self, &day),
+                        units: day,
+                    });
+                }
+            }
+        }
+        // Where items have headings, and the subject gets its own, a part of its name is another's.
+        let is_itemised =
+            needs.has_headings && self.topic_count > 1 && self.analysed.region.document.dating().marks.is_empty();
+        let for_change = if is_itemised { needs.sentence } else { needs.change };
+        let is_mention = |unit: &usize| {
+            let share = self.share(*unit);
+            !is_taken[*unit]
+                && (share >= needs.sentence
+                    || (share >= for_change && self.is_brief(*unit) && CHANGE.is_match(self.text(*unit))))
+        };
+        let mentions: Vec<usize> = (0..units.len()).filter(is_mention).collect();
+        for run in self.in_runs(&mentions) {
+            let mut one = self.around(run);
+            let is_own_decision =
+                one.standing == Standing::Decided && one.told.units.first().is_some_and(|unit| run.contains(unit));
+            if is_itemised && matches!(one.standing, Standing::Decided | Standing::Talked) && !is_own_decision {
+                one.standing = Standing::Mentioned;
+            }
+            found.push(one);
+        }
+        self.finish(found, deadline)
+    }
+
+    /// Those of `mentions` that are in one section and on one day go together.
+    pub fn in_runs<'m>(&self, mentions: &'m [usize]) -> impl Iterator<Item = &'m [usize]> {
+        let units = &self.analysed.units;
+        mentions.chunk_by(move |a, b| self.topics[*a] == self.topics[*b] && units[*a].date == units[*b].date)
+    }
+
+    /// Whether a unit is in talk, a note or a list of decisions, and not in a long section with a subject of its own.
+    pub fn is_brief(&self, unit: usize) -> bool {
+        let topic = self.topics[unit].map(|topic| &self.items[topic]);
+        topic.is_none_or(|topic| self.is_a_whole(topic) || self.bytes(&topic.units) <= course::SHORT_SECTION)
+    }
+
+    /// Whether a heading is only the document's title, or a time.
+    fn is_a_whole(&self, topic: &Item) -> bool {
+        let line = self.line(topic.units.start);
+        self.topic_count == 1
+            || self.analysed.region.document.dating().mark_at(line).is_some_and(|mark| mark.line == line)
+    }
+
+    fn line(&self, unit: usize) -> u64 {
+        self.analysed.units[unit].line
+    }
+
+    fn is_mostly_about(&self, topic: &Item, mentions: &[usize]) -> bool {
+        let opens = self.bytes(&(topic.units.start..mentions[0])) < course::ANSWERED_WITHIN;
+        let ends = self.bytes(&(mentions[mentions.len() - 1]..topic.units.end)) < course::ANSWERED_WITHIN;
+        if self.is_brief(mentions[0]) {
+            // A day's notes, or a whole meeting's, have several subjects and their outcomes.
+            let is_one_item = !self.is_a_whole(topic) && outcome::has_marked_outcome(self, &topic.units);
+            return is_one_item && opens && (mentions.len() > 1 || mentions[0] <= topic.units.start + 1);
+        }
+        (opens || ends) && mentions.len() >= course::FEWEST_MENTIONS.max(self.bytes(&topic.units) / course::WIDEST_GAP)
+    }
+
+    /// Whether a unit is under a heading such as "Conclusion" or "Summary".
+    pub fn is_under(&self, unit: usize, part: Part) -> bool {
+        self.items.iter().any(|item| item.part == Some(part) && item.units.contains(&unit))
+    }
+
+    pub fn around(&self, mentions: &[usize]) -> Found<'_> {
+        let (first, last) = (mentions[0], mentions[mentions.len() - 1]);
+        let topic = self.topics[first].map(|topic| &self.items[topic]);
+        let is_brief = self.is_brief(first);
+        if let Some(topic) = topic.filter(|topic| self.is_mostly_about(topic, mentions)) {
+            let mut told = outcome::of_section(self, &topic.units);
+            // The rest of the outcome may be that of the subject in its heading.
+            let has_mention = |unit: &usize| mentions.iter().any(|mention| self.line(*mention) == self.line(*unit));
+            if !is_brief && outcome::has_marked_outcome(self, &topic.units) && told.units.iter().any(has_mention) {
+                told.units.retain(has_mention);
+            }
+            if told.is_outcome || !is_brief {
+                return Found { standing: Standing::Discussed, title: &topic.title, told, units: topic.units.clone() };
+            }
+        }
+        let summed_up =
+            mentions.iter().position(|unit| self.is_under(*unit, Part::Outcome) || self.is_under(*unit, Part::Summary));
+        let is_summed_up = summed_up.is_some();
+        let mentions = &mentions[summed_up.filter(|_| !is_brief).unwrap_or(0)..];
+        let told = outcome::of_mentions(self, mentions, topic.map_or(self.own.len(), |topic| topic.units.end));
+        let lines = mentions.chunk_by(|a, b| self.line(*a) == self.line(*b)).count();
+        let kind = self.analysed.region.kind;
+        let standing = match () {
+            _ if !kind.is_prose() && !self.analysed.region.document.syntax.has_headings() => Standing::Aside,
+            _ if !is_brief && is_summed_up => Standing::Mentioned,
+            _ if !is_brief => Standing::Aside,
+            _ if told.is_outcome => Standing::Decided,
+            _ if lines > 1 => Standing::Talked,
+            _ => Standing::Mentioned,
+        };
+        let end = told.units.iter().copied().fold(last, usize::max) + 1;
+        Found { standing, title: topic.map_or("", |topic| &topic.title), told, units: mentions[0]..end }
+    }
+
+    /// Dates what was found, and quotes it.
+    pub fn finish(&self, found: Vec<Found>, deadline: &Deadline) -> Vec<Occasion> {
+        let Analysed { region, units, turns, .. } = self.analysed;
+        let document = &region.document;
+        let dates = document.dating().dates;
+        let times =
+            (dates.has_line_times && !found.is_empty()).then(|| LineTimes::of(document, deadline).ok()).flatten();
+        let whole = LineTime {
+            moment: dates.days.map_or_else(|| document.modified(), Days::moment),
+            is_by_modification: dates.days.is_none(),
+        };
+        let mut speakers: Vec<String> = Vec::new();
+        for name in turns.iter().flatten().map(|turn| turn.name()).filter(|_| !found.is_empty()) {
+            if speakers.len() < MOST_SPEAKERS && !name.is_empty() && speakers.iter().all(|known| known != name) {
+                speakers.push(name.to_owned());
+            }
+        }
+        let occasion = |Found { standing, title, told, units: inside }| {
+            let lines = Lines::new(units[inside.start].line, units[inside.end - 1].line);
+            let own = times
+                .as_ref()
+                .and_then(|times| times.at_or_above(region.lines_before + lines.last, region.lines_before + 1).ok()?);
+            let LineTime { moment, is_by_modification } = own.filter(|own| own.moment.date.is_some()).unwrap_or(whole);
+            Some(Occasion {
+                path: region.path.clone(),
+                document: Arc::clone(document),
+                lines,
+                title: title.to_owned(),
+                days: moment.days()?,
+                is_by_modification,
+                quotes: outcome::quotes(self, &told.units),
+                has_outcome: told.is_outcome,
+                is_in_other_words: false,
+                time: moment.seconds(),
+                standing,
+                has_change: standing != Standing::Discussed
+                    && told.units.iter().any(|unit| CHANGE.is_match(self.text(*unit))),
+                speakers: speakers.clone(),
+            })
+        };
+        found.into_iter().filter_map(occasion).collect()
+    }
+}

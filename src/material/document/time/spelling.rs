@@ -1,0 +1,391 @@
+//! How dates and times are spelt. It reads at one place only, and is quick enough for every line of a gigabyte.
+
+use jiff::civil::Date;
+
+use super::calendar::{Calendar, DayOrder};
+use super::{DAY, Moment, zone};
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const SPACES: [&str; 3] = [" ", "\u{a0}", "\u{202f}"];
+/// What Chinese, Japanese and Korean put before a clock time.
+const MORNING: [&str; 7] = ["上午", "凌晨", "早上", "早晨", "清晨", "午前", "오전"];
+const AFTERNOON: [&str; 6] = ["下午", "傍晚", "晚上", "晚间", "午後", "오후"];
+const NOON: &str = "中午";
+
+/// Whether a spelling is a date by itself. Some are as likely to be a version or an id.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stands {
+    Alone,
+    BeforeClock,
+}
+
+/// Each with a sample of 2026-03-09, or of its month. The first that fits is taken.
+///
+/// `Y` is a year and `y` its last two digits, `b` a month's name, `m` and `d` one or two digits, `N` and `D` exactly
+/// two, and `x` a number whose meaning the file's order decides. `-` is any of `-/.`, and a space may be punctuation too.
+pub(super) const SPELLINGS: [(&str, Stands, &str); 19] = [
+    ("Y-m-d", Stands::Alone, "2026-03-09"),
+    ("b d Y", Stands::Alone, "March 9th, 2026"),
+    ("d b Y", Stands::Alone, "09/Mar/2026"),
+    ("Y b d", Stands::Alone, "2026 Mar 9"),
+    ("b d", Stands::Alone, "Mar  9"),
+    ("d-b-y", Stands::BeforeClock, "09-MAR-26"),
+    ("d b", Stands::Alone, "9th of March"),
+    ("x-x-Y", Stands::Alone, "09.03.2026"),
+    ("x/x/x", Stands::Alone, "3/9/26"),
+    ("x-x-x", Stands::BeforeClock, "09.03.26"),
+    ("YND", Stands::BeforeClock, "20260309"),
+    ("yND", Stands::BeforeClock, "260309"),
+    ("N-D", Stands::BeforeClock, "03-09"),
+    ("Y年m月d日", Stands::Alone, "2026年3月9日"),
+    ("m月d日", Stands::Alone, "3月9号"),
+    ("Y年m月", Stands::Alone, "2026 年 3 月"),
+    ("Y-m", Stands::Alone, "2026-03"),
+    ("b Y", Stands::Alone, "March 2026"),
+    ("Y b", Stands::Alone, "2026 March"),
+];
+
+/// The month that a whole word names, from 1.
+pub fn month_named(word: &str) -> Option<i8> {
+    let mut scanner = Scanner { bytes: word.as_bytes(), at: 0 };
+    scanner.name(&MONTHS).filter(|_| scanner.rest().is_empty()).map(|index| index as i8 + 1)
+}
+
+/// The date or time at the very start of `text`, and its length.
+pub(super) fn read(text: &str, calendar: Calendar) -> Option<(Moment, usize)> {
+    let start = Scanner { bytes: text.as_bytes(), at: 0 };
+    let mut scanner = start;
+    if !scanner.rest().first()?.is_ascii_digit() {
+        if scanner.attempt(Scanner::weekday).is_some() {
+            scanner.gap(b" ,.");
+        } else if scanner.rest()[0].is_ascii() {
+            // Most words stop here.
+            { scanner }.name(&MONTHS)?;
+        }
+    }
+    let dated = SPELLINGS.iter().find_map(|(spelling, stands, _)| scanner.dated(spelling, *stands, calendar));
+    dated.or_else(|| {
+        let mut scanner = start;
+        Some((scanner.clock(false)?, scanner.at))
+    })
+}
+
+/// Seconds, or thousandths of them and so on, since 1970: from 2001 to 2039, and in UTC.
+pub(super) fn unix_time(text: &str) -> Option<(Moment, usize)> {
+    let mut scanner = Scanner { bytes: text.as_bytes(), at: 0 };
+    let seconds = scanner.number(10, 10).filter(|seconds| (1_000_000_000..2_200_000_000).contains(seconds))?;
+    let places = scanner.digits();
+    let nanosecond = match places {
+        0 => scanner.fraction(),
+        3 | 6 | 9 => scanner.number(places, places)? as u32 * 10u32.pow(9 - places as u32),
+        _ => return None,
+    };
+    Some((Moment { nanosecond, offset: Some(0), ..Moment::from_seconds(seconds) }, scanner.at))
+}
+
+/// A date's parts as they are written.
+#[derive(Default)]
+struct Parts {
+    year: Option<i64>,
+    month: i64,
+    day: Option<i64>,
+    /// Those of `x`, and how many there are.
+    open: [i64; 3],
+    open_count: usize,
+    has_dots: bool,
+}
+
+impl Parts {
+    fn moment(&self, calendar: Calendar) -> Option<Moment> {
+        let date = |year: i64, month: i64, day: i64| Date::new(year as i16, month as i8, day as i8).ok();
+        let [first, second, third] = self.open;
+        let year = self.year.unwrap_or(2000 + third);
+        let in_order = |order: &DayOrder| match order {
+            // Nobody who writes dots puts the month first.
+            DayOrder::MonthFirst => date(year, first, second).filter(|_| !self.has_dots),
+            DayOrder::DayFirst => date(year, second, first),
+            DayOrder::YearFirst => date(2000 + first, second, third).filter(|_| self.year.is_none() && first >= 10),
+        };
+        match (self.year, self.day) {
+            _ if self.open_count > 0 => calendar.orders.iter().find_map(in_order).map(Moment::day),
+            (Some(year), Some(day)) => date(year, self.month, day).map(Moment::day),
+            (Some(year), None) => date(year, self.month, 1).map(Moment::month_of),
+            (None, day) => calendar.latest_with(self.month as i8, day? as i8).map(Moment::day),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Scanner<'a> {
+    bytes: &'a [u8],
+    at: usize,
+}
+
+impl Scanner<'_> {
+    /// A date in one spelling, with any weekday and clock time after it.
+    fn dated(mut self, spelling: &str, stands: Stands, calendar: Calendar) -> Option<(Moment, usize)> {
+        let mut parts = self.date(spelling)?;
+        let goes_on = matches!(self.rest(), [b'-' | b'/' | b'.' | b':', b'0'..=b'9', ..]);
+        let clock = match parts.day.is_some() || parts.open_count > 0 {
+            true => self.attempt(|scanner| scanner.clock_after_date(spelling.ends_with("ND"))),
+            false => None,
+        };
+        let Some(clock) = clock else {
+            // In `2026-03-09-2`, the last number counts that day's files.
+            if stands == Stands::BeforeClock || (goes_on && (parts.day.is_none() || parts.has_dots)) {
+                return None;
+            }
+            self.attempt(Self::weekday_after_date);
+            return Some((parts.moment(calendar)?, self.at));
+        };
+        if parts.year.is_none() && spelling.contains('b') {
+            parts.year = self.attempt(Self::year_after_clock);
+        }
+        Some((Moment { date: parts.moment(calendar)?.date, ..clock }, self.at))
+    }
+
+    fn date(&mut self, spelling: &str) -> Option<Parts> {
+        let mut parts = Parts::default();
+        for part in spelling.chars() {
+            match part {
+                'Y' => parts.year = Some(self.year()?),
+                'y' => parts.year = Some(2000 + self.number(2, 2)?),
+                'm' => parts.month = self.number(1, 2)?,
+                'N' => parts.month = self.number(2, 2)?,
+                'b' => parts.month = self.name(&MONTHS)? + 1,
+                'D' => parts.day = Some(self.number(2, 2)?),
+                'd' => {
+                    parts.day = Some(self.number(1, 2)?);
+                    if spelling.contains('b') && self.any(&["st", "nd", "rd", "th"]).is_some() {
+                        self.any(&[" of"]);
+                    }
+                }
+                'x' => {
+                    parts.open[parts.open_count] = self.number(if parts.open_count == 2 { 2 } else { 1 }, 2)?;
+                    parts.open_count += 1;
+                }
+                '-' => parts.has_dots = self.one_of(b"-/.")? == b'.',
+                '/' => _ = self.one_of(b"/")?,
+                ' ' => (self.gap(b" -/.,") > 0).then_some(())?,
+                unit => {
+                    self.gap(b" ");
+                    self.any(match unit {
+                        '年' => &["年", "년"],
+                        '月' => &["月份", "月", "월"],
+                        _ => &["日", "号", "號", "일"],
+                    })?;
+                    if !spelling.ends_with(unit) {
+                        self.gap(b" ");
+                    }
+                }
+            }
+        }
+        // `2026.3` is a number or a version.
+        let is_decimal = parts.has_dots && parts.day.is_none() && parts.open_count == 0;
+        (!is_decimal && (self.digits() == 0 || !spelling.is_ascii())).then_some(parts)
+    }
+
+    fn clock_after_date(&mut self, may_lack_colons: bool) -> Option<Moment> {
+        self.attempt(Self::weekday_after_date);
+        self.any(&[" at"]);
+        self.gap(b" T_-:,");
+        if !may_lack_colons || self.digits() != 6 {
+            return self.clock(true);
+        }
+        let [hour, minute, second] = [self.number(2, 2)?, self.number(2, 2)?, self.number(2, 2)?];
+        let nanosecond = self.fraction();
+        let second = (hour < 24 && minute < 60 && second <= 60).then_some(hour * 3600 + minute * 60 + second)?;
+        Some(Moment { date: None, second, length: 1, nanosecond, offset: self.zone() })
+    }
+
+    /// With no date before it, the first number may be a recording's minutes, and so have three digits.
+    fn clock(&mut self, has_date: bool) -> Option<Moment> {
+        let mut is_afternoon = self.half_before();
+        let hour = self.number(1, if has_date { 2 } else { 3 })?;
+        let (minute, second) = self.minute_and_second(has_date)?;
+        let has_fraction = second.is_some() || (minute.is_some() && !has_date && self.rest().starts_with(b"."));
+        let nanosecond = if has_fraction { self.fraction() } else { 0 };
+        if is_afternoon.is_none() {
+            is_afternoon = self.attempt(Self::half_after);
+        }
+        let hour = match is_afternoon {
+            Some(is_afternoon) if hour <= 12 => hour % 12 + if is_afternoon { 12 } else { 0 },
+            None if minute.is_none() => return None,
+            _ => hour,
+        };
+        // In `10:00-10:30`, the second time is no zone.
+        let may_be_range = (!has_date || second.is_none()) && self.rest().trim_ascii_start().starts_with(b"-");
+        let offset = if may_be_range { None } else { self.zone() };
+        let length = second.map(|_| 1).or(minute.map(|_| 60)).unwrap_or(3600);
+        let (minute, second) = (minute.unwrap_or(0), second.unwrap_or(0));
+        let moment = Moment { date: None, second: hour * 3600 + minute * 60 + second, length, nanosecond, offset };
+        (minute < 60 && second <= 60 && (moment.second <= DAY || !has_date) && self.digits() == 0).then_some(moment)
+    }
+
+    fn minute_and_second(&mut self, has_date: bool) -> Option<(Option<i64>, Option<i64>)> {
+        if self.rest().first().is_some_and(|byte| !byte.is_ascii()) && self.any(&["时", "時", "点", "點"]).is_some()
+        {
+            let mut counted =
+                |unit: &str| self.attempt(|scanner| scanner.number(1, 2).filter(|_| scanner.any(&[unit]).is_some()));
+            return Some((counted("分"), counted("秒")));
+        }
+        // Some loggers write dots, or no leading zeros. That is sure only with a date and with seconds.
+        let (marks, fewest): (&[u8], usize) = if has_date { (b":.", 1) } else { (b":", 2) };
+        let both = self.attempt(|scanner| {
+            let mark = scanner.one_of(marks)?;
+            let minute = scanner.number(fewest, 2)?;
+            scanner.one_of(&[mark])?;
+            Some((Some(minute), Some(scanner.number(fewest, 2)?)))
+        });
+        match both {
+            None if self.one_of(b":").is_some() => Some((Some(self.number(2, 2)?), None)),
+            _ => Some(both.unwrap_or_default()),
+        }
+    }
+
+    /// Whether a word before a clock time makes it the afternoon. `None` if there is no such word.
+    fn half_before(&mut self) -> Option<bool> {
+        self.rest().first().filter(|byte| !byte.is_ascii())?;
+        let is_noon = self.any(&[NOON]).is_some();
+        let is_afternoon = is_noon || self.any(&AFTERNOON).is_some();
+        if !is_afternoon {
+            self.any(&MORNING)?;
+        }
+        self.gap(b" ");
+        Some(is_afternoon && !(is_noon && matches!({ *self }.number(2, 2), Some(10 | 11))))
+    }
+
+    /// `PM`, `pm`, `p.m.` or `p. m.`, after any kind of space or none.
+    fn half_after(&mut self) -> Option<bool> {
+        self.any(&SPACES);
+        let half = self.one_of(b"AaPp")?;
+        let has_dots = self.one_of(b".").is_some();
+        if has_dots {
+            self.any(&SPACES);
+        }
+        self.one_of(b"Mm")?;
+        if has_dots {
+            self.one_of(b".");
+        }
+        (!self.rest().first().is_some_and(u8::is_ascii_alphanumeric)).then_some(half.eq_ignore_ascii_case(&b'p'))
+    }
+
+    /// As `date` prints it, perhaps after the name of a zone.
+    fn year_after_clock(&mut self) -> Option<i64> {
+        self.one_of(b" ")?;
+        self.attempt(|scanner| (3..=4).contains(&scanner.gap(b"ABCDEHIJKMNPSTWZ")).then(|| scanner.one_of(b" "))?);
+        self.year().filter(|_| self.digits() == 0)
+    }
+
+    fn weekday(&mut self) -> Option<()> {
+        if self.rest().first()?.is_ascii() {
+            return self.name(&WEEKDAYS).map(drop);
+        }
+        self.any(&["星期", "周", "週", "礼拜", "禮拜"])?;
+        self.any(&["一", "二", "三", "四", "五", "六", "日", "天"])
+    }
+
+    fn weekday_after_date(&mut self) -> Option<()> {
+        self.gap(b" ,");
+        self.rest().first().filter(|byte| !byte.is_ascii_digit())?;
+        if self.any(&["(", "（"]).is_none() {
+            return self.weekday();
+        }
+        let letters = ["一", "二", "三", "四", "五", "六", "日", "月", "火", "水", "木", "金", "土"];
+        self.attempt(Self::weekday).or_else(|| self.any(&letters))?;
+        self.any(&[")", "）"])
+    }
+
+    /// The fraction of a second, in nanoseconds. It is 0 if there is none.
+    fn fraction(&mut self) -> u32 {
+        let [mark @ (b'.' | b',' | b':'), b'0'..=b'9', ..] = *self.rest() else { return 0 };
+        self.at += 1;
+        let places = self.digits().min(9);
+        let value = self.number(places, places).unwrap_or(0) as u32;
+        self.at += self.digits();
+        // After a colon comes a count of milliseconds, perhaps with no leading zeros.
+        value * 10u32.pow(9 - if mark == b':' { places.max(3) } else { places } as u32)
+    }
+
+    fn zone(&mut self) -> Option<i32> {
+        let (offset, length) = zone(self.rest())?;
+        let is_whole = !self.rest().get(length).is_some_and(u8::is_ascii_alphanumeric);
+        is_whole.then(|| self.at += length).map(|()| offset)
+    }
+
+    fn year(&mut self) -> Option<i64> {
+        self.number(4, 4).filter(|year| (1900..2200).contains(year))
+    }
+
+    /// Moves on only if `read` succeeds.
+    fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let mut trial = *self;
+        let value = read(&mut trial)?;
+        *self = trial;
+        Some(value)
+    }
+
+    fn rest(&self) -> &[u8] {
+        &self.bytes[self.at..]
+    }
+
+    fn digits(&self) -> usize {
+        self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count()
+    }
+
+    /// Skips a few of `marks`, and says how many. A space stands for any kind of space.
+    fn gap(&mut self, marks: &[u8]) -> usize {
+        (0..4)
+            .take_while(|_| self.one_of(marks).is_some() || (marks[0] == b' ' && self.any(&SPACES[1..]).is_some()))
+            .count()
+    }
+
+    fn one_of(&mut self, bytes: &[u8]) -> Option<u8> {
+        let byte = *self.rest().first().filter(|byte| bytes.contains(byte))?;
+        self.at += 1;
+        Some(byte)
+    }
+
+    fn any(&mut self, words: &[&str]) -> Option<()> {
+        let first = self.rest().first()?;
+        let word =
+            words.iter().find(|word| word.as_bytes()[0] == *first && self.rest().starts_with(word.as_bytes()))?;
+        self.at += word.len();
+        Some(())
+    }
+
+    fn number(&mut self, fewest: usize, most: usize) -> Option<i64> {
+        let digits = self.rest().iter().take(most).take_while(|byte| byte.is_ascii_digit());
+        let (count, value) =
+            digits.fold((0, 0), |(count, value), digit| (count + 1, value * 10 + i64::from(digit - b'0')));
+        self.at += count;
+        (count >= fewest).then_some(value)
+    }
+
+    /// A whole word that is one of `names` or short for one, as `Sep` and `Sept` are.
+    fn name(&mut self, names: &[&str]) -> Option<i64> {
+        let word = &self.rest()[..self.rest().iter().take(10).take_while(|byte| byte.is_ascii_alphabetic()).count()];
+        let first = word.first().filter(|_| word.len() >= 3)?.to_ascii_lowercase();
+        let is_named = |name: &&str| {
+            let name = name.as_bytes();
+            name[0] == first && name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+        };
+        let index = names.iter().position(is_named)?;
+        self.at += word.len();
+        Some(index as i64)
+    }
+}

@@ -1,0 +1,33 @@
+//! Zones, as they are written after a time.
+
+/// The zone at the start of `bytes`, in seconds east of UTC, and its length. Names such as CST have several meanings.
+pub fn zone(bytes: &[u8]) -> Option<(i32, usize)> {
+    let two = |tens: u8, ones: u8| i32::from(tens - b'0') * 10 + i32::from(ones - b'0');
+    let space = usize::from(bytes.first() == Some(&b' '));
+    match bytes[space..] {
+        [b'Z', ..] if space == 0 => Some((0, 1)),
+        [b'U', b'T', b'C', ..] | [b'G', b'M', b'T', ..] => {
+            let (offset, length) = zone(&bytes[space + 3..]).unwrap_or((0, 0));
+            Some((offset, space + 3 + length))
+        }
+        [sign @ (b'+' | b'-'), tens @ (b'0' | b'1'), ones @ b'0'..=b'9', ref rest @ ..] => {
+            let (minutes, length) = match *rest {
+                [b':', tens @ b'0'..=b'5', ones @ b'0'..=b'9', ..] => (two(tens, ones), 6),
+                [tens @ b'0'..=b'5', ones @ b'0'..=b'9', ..] => (two(tens, ones), 5),
+                // PostgreSQL writes ` +08`, but ` -12` is more often a number.
+                _ if space == 0 || sign == b'+' => (0, 3),
+                _ => return None,
+            };
+            let seconds = two(tens, ones) * 3600 + minutes * 60;
+            Some((if sign == b'-' { -seconds } else { seconds }, space + length))
+        }
+        _ => None,
+    }
+}
+
+/// `UTC`, or such as `+08:00`.
+pub fn zone_name(offset: i32) -> String {
+    let minutes = offset.abs() / 60;
+    let sign = if offset < 0 { '-' } else { '+' };
+    if offset == 0 { "UTC".to_owned() } else { format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60) }
+}

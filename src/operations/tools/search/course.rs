@@ -1,0 +1,190 @@
+//! `search` through time: a subject's course, its present state, and the note that something later exists.
+
+use super::Search;
+use crate::base::budget::Budget;
+use crate::base::error::Result;
+use crate::base::reply::{Next, Reply};
+use crate::base::row::{Row, cost_of};
+use crate::base::{cursor, text};
+use crate::finding::search::{Course, Occasion, Ranking, Regions, Subject, Sweep};
+use crate::material::document::time::Days;
+use crate::material::document::{Kind, Target};
+use crate::operations::tools::order::{Assumed, Order};
+use crate::operations::tools::{Call, Request};
+
+/// How much text is read to follow a subject, and to look past an ordinary answer.
+const MOST_BYTES: u64 = 64_000_000;
+const MOST_BYTES_FOR_A_NOTE: u64 = 4_000_000;
+/// With no budget given: what a course may take, and what the present state may.
+const COURSE_TOKENS: usize = 1000;
+const PRESENT_TOKENS: usize = 480;
+/// What the quotes of an entry may take: one of those that lead, and any other.
+const LEADING_TOKENS: usize = 150;
+const BRIEF_TOKENS: usize = 36;
+const MOST_LEADING: usize = 3;
+const LONGEST_TITLE: usize = 90;
+
+pub fn sweep<'a>(targets: &'a [Target], order: Order, call: &'a Call) -> Sweep<'a> {
+    Sweep {
+        indexes: call.indexes,
+        targets,
+        deadline: &call.deadline,
+        starts_with_oldest: order == Order::Oldest,
+        first_day: i64::MIN,
+        most_bytes: MOST_BYTES,
+    }
+}
+
+/// Whether the best line is in talk or in a dated note. Of code or a manual, "current" and "final" mean something else.
+pub fn is_of_events(ranking: &Ranking, found: &Regions) -> bool {
+    ranking.units.first().is_some_and(|best| best.date.is_some() || found.regions[best.region].kind.is_talk())
+}
+
+/// Where a subject was last taken up, with the line that says what came of it.
+pub struct Later {
+    pub path: String,
+    pub line: u64,
+    pub note: String,
+}
+
+/// `None` unless that is on a later day than the best line.
+pub fn later(ranking: &Ranking, found: &Regions, subject: &Subject, targets: &[Target], call: &Call) -> Option<Later> {
+    let best = ranking.units.first().filter(|_| !ranking.is_absent)?;
+    let home = &found.regions[best.region];
+    let first_day = Days::one(best.date?).first;
+    let is_one_day = targets.len() == 1 && home.document.dating().dates.days.is_none_or(|days| days.last <= first_day);
+    if is_one_day || !(home.kind.is_prose() || home.kind == Kind::Text) {
+        return None;
+    }
+    let sweep = Sweep { first_day, most_bytes: MOST_BYTES_FOR_A_NOTE, ..sweep(targets, Order::Newest, call) };
+    let course = Course::follow(&sweep, subject).ok().filter(|course| !course.is_only_mentioned)?;
+    let own = course.occasions.iter().find(|occasion| occasion.path == home.path);
+    let is_news = |occasion: &&Occasion| {
+        !occasion.is_by_modification && occasion.is_news() && own.is_none_or(|own| own.shares_speakers(occasion))
+    };
+    let last = course.occasions.iter().rfind(is_news).filter(|last| last.days.first > first_day)?;
+    Some(Later {
+        path: last.path.clone(),
+        line: last.quotes.first()?.0,
+        note: format!("last taken up on {}: {}:{}", last.days, last.path, last.lines),
+    })
+}
+
+impl Search {
+    /// `order` is `None` for a question about the present, which gets the newest first and fewer of them.
+    pub(super) fn course_page(
+        &self,
+        mut course: Course,
+        order: Option<Order>,
+        add_notes: impl Fn(&mut Reply),
+    ) -> Result<Reply> {
+        let [_, start] = cursor::read(self.cursor.as_deref())?.map(|part| part as usize);
+        if order.is_none() {
+            course.put_undated_first();
+        }
+        let mut entries: Vec<&Occasion> = course.occasions.iter().collect();
+        let is_newest_first = order != Some(Order::Oldest);
+        if is_newest_first {
+            entries.reverse();
+        }
+        // The latest outcome is given in full, with whatever came after it.
+        let mut newest = course.occasions.iter().rev().take(MOST_LEADING);
+        let leading = newest.position(Occasion::is_conclusive).map_or(1, |place| place + 1);
+        let is_leading =
+            |place: usize| if is_newest_first { place < leading } else { place + leading >= entries.len() };
+        let mut budget = Budget::for_reply(self.max_tokens);
+        if self.max_tokens.is_none() {
+            let tokens = if order.is_none() && start == 0 { PRESENT_TOKENS } else { COURSE_TOKENS };
+            budget = budget.at_most(tokens + Budget::of(&self.query).tokens);
+        }
+        let spare = if self.max_tokens.is_some() { budget.tokens / (2 * entries.len().max(1)) } else { 0 };
+        let later =
+            course.later_mention.as_ref().map(|mention| entry(mention, "only mentioned, later", BRIEF_TOKENS, None));
+
+        Reply::page(budget, |reply| {
+            add_notes(reply);
+            if course.is_cut_short {
+                let (end, argument) = if is_newest_first { ("newest", "until") } else { ("oldest", "since") };
+                reply.note(&format!(
+                    "only the {end} documents with the subject were read; give {argument} for the others"
+                ));
+            }
+            if course.is_only_mentioned {
+                reply.note("it is only mentioned in these places, and nowhere taken up");
+            }
+            let mut assumed = Assumed::default();
+            for occasion in entries.iter().skip(start) {
+                assumed.add(&occasion.path, occasion.is_by_modification, occasion.document.dating().doubt.as_deref());
+            }
+            for note in assumed.notes() {
+                reply.note(&note);
+            }
+            let mut end = start;
+            for (place, occasion) in entries.iter().enumerate().skip(start) {
+                let previous = entries[start..place].last().map(|previous| previous.path.as_str());
+                // Talk needs the turn that a decision answers too.
+                let brief = if occasion.document.kind.is_talk() && occasion.title.is_empty() {
+                    2 * BRIEF_TOKENS
+                } else {
+                    BRIEF_TOKENS
+                };
+                let tokens = if is_leading(place) { LEADING_TOKENS / leading.min(2) } else { brief }.max(spare);
+                let remark = occasion.remark();
+                if place == start {
+                    let frame = cost_of(&entry(occasion, remark, 0, previous));
+                    for row in &entry(occasion, remark, tokens.min(reply.room().minus(frame).tokens), previous) {
+                        reply.force(row);
+                    }
+                } else if !reply.add_all(&entry(occasion, remark, tokens, previous)) {
+                    break;
+                }
+                end = place + 1;
+                let is_newest = if is_newest_first { end == leading.min(entries.len()) } else { end == entries.len() };
+                if let (true, Some(rows), Some(mention)) = (is_newest, &later, &course.later_mention) {
+                    // The next entry may need its heading again.
+                    let heading =
+                        entries.get(end).filter(|next| next.path == occasion.path && next.path != mention.path);
+                    let rows = rows.iter().cloned().chain(heading.map(|next| Row::heading(&next.path, &[])));
+                    if !reply.add_all(&rows.collect::<Vec<_>>()) {
+                        reply.note(&format!("mentioned later: {}:{}", mention.path, mention.lines));
+                    }
+                }
+            }
+            if end >= entries.len() && course.passed_over > usize::from(later.is_some()) && order.is_some() {
+                reply.note("passing mentions are left out; grep finds them");
+            }
+            let next = Self { cursor: cursor::write([0, end as u64]), ..self.clone() };
+            Ok((end < entries.len()).then(|| Next::new(Self::NAME, &next)))
+        })
+    }
+}
+
+/// An occasion's rows, with quotes of up to `tokens`. `previous` is the path of the entry above it.
+fn entry(occasion: &Occasion, remark: &str, tokens: usize, previous: Option<&str>) -> Vec<Row> {
+    let document = &occasion.document;
+    let is_dated_whole = document.dating().dates.days == Some(occasion.days);
+    let mut rows = Vec::new();
+    if previous != Some(&occasion.path) {
+        rows.push(Row::heading(&occasion.path, &document.details_with(is_dated_whole.then_some(occasion.days))));
+    }
+    let date = Some(occasion.days.to_string())
+        .filter(|date| !is_dated_whole && !occasion.title.contains(date))
+        .unwrap_or_default();
+    let title = text::shorten(&occasion.title, LONGEST_TITLE);
+    let label: Vec<&str> = [&*date, &title, remark].into_iter().filter(|part| !part.is_empty()).collect();
+    if !label.is_empty() {
+        rows.push(Row::span(occasion.lines.first, occasion.lines.last, &label.join(" · ")));
+    }
+    let mut left = Budget::UNLIMITED.at_most(tokens);
+    let mut quotes: Vec<(u64, Row)> = Vec::new();
+    for (line, words) in &occasion.quotes {
+        let whole = Some(Row::line(*line, words)).filter(|row| left.holds(row.cost));
+        let is_worth_cutting = quotes.is_empty() || left.tokens >= BRIEF_TOKENS;
+        let Some(row) = whole.or_else(|| is_worth_cutting.then(|| Row::cut_line(*line, words, left))?) else { break };
+        left = left.minus(row.cost);
+        quotes.push((*line, row));
+    }
+    quotes.sort_by_key(|(line, _)| *line);
+    rows.extend(quotes.into_iter().map(|(_, row)| row));
+    rows
+}
