@@ -142,6 +142,13 @@ fn what_was_retried_expected_or_in_a_passing_step_is_no_cause() {
 }
 
 #[test]
+fn an_error_that_outlasts_its_retries_is_the_cause() {
+    let attempt = "shop.csproj : error NU1101: Unable to find package Parcel\nRestore failed, retrying...\n";
+    let digest = digest_of(&format!("{}Restoring failed with exit code 1\n", attempt.repeat(3)));
+    assert!(digest.contains("error ×3\n401: shop.csproj : error NU1101"), "{digest}");
+}
+
+#[test]
 fn red_marks_a_cause_that_has_no_telling_word() {
     let chatter: String =
         (0..200).map(|n| format!("{} was weighed\n", log_id(n).replace(char::is_numeric, "x"))).collect();

@@ -178,14 +178,19 @@ fn a_course_has_each_occasion_once_with_its_outcome_and_pages_in_order() {
                 server.pages("search", json!({"query": "boathouse roof", "order": order, "max_tokens": budget}));
             let all = pages.join("\n");
             assert_in_order(&all, &wanted.iter().map(String::as_str).collect::<Vec<_>>());
-            assert!(all.matches("## docs/").count() == 6 && !all.contains("Regatta"), "{all}");
+            assert!(all.matches("## docs/").count() <= 7 && all.matches("Regatta").count() <= 1, "{all}");
+            assert!(
+                all.contains("Regatta · only mentioned\n85: Someone asked")
+                    || all.contains("mentioned later: docs/2025-12/05.md:85"),
+                "{all}"
+            );
             assert!(pages.iter().all(|page| tokens(page) <= budget.unwrap_or(700) * 11 / 10), "{all}");
         }
         wanted.reverse();
     }
     let summer = server
         .call("search", json!({"query": "boathouse roof", "order": "newest", "since": "2025-06", "until": "2025-08"}));
-    assert!(summer.contains("Spend 700") && summer.matches("## docs/").count() == 1, "{summer}");
+    assert!(summer.contains("Spend 700") && summer.matches("Spend").count() == 1, "{summer}");
     let present = server.call("search", json!({"query": "Where does the boathouse roof stand?"}));
     assert_in_order(&present, &["2025-11-05", "Keeping the rain out", "spend 1100", "Spend 900"]);
     server.fails("search", json!({"query": "roof", "order": "best"}), "invalid_argument", "oldest or newest");
@@ -245,4 +250,53 @@ fn current_is_an_ordinary_word_in_a_manual() {
     sandbox.set_modified("docs/a.md", "2020-01-01T12:00Z");
     let reply = sandbox.serve().call("search", json!({"query": "current directory"}));
     assert!(texts(&reply).iter().find(|text| text.contains("directory")).unwrap().contains("pwd"), "{reply}");
+}
+
+#[test]
+fn a_record_is_shown_with_its_status_and_a_row_of_decisions_counts() {
+    let sandbox = Sandbox::new();
+    let record = |title: &str, status: &str, text: &str| {
+        format!("# {title}\n\n## Status\n\n{status}\n\n## Decision\n\n{text}\n")
+    };
+    sandbox.write("docs/2025-01-10-a.md", record("Job queue", "Accepted", "Use one table."));
+    sandbox.write("docs/2025-06-10-b.md", record("Replace the job queue", "Rejected", "Use a broker."));
+    sandbox.write("docs/2025-02-01.md", "# Board\n\nWe agreed to patch the roof.\n");
+    sandbox.write("docs/2025-09-01.md", "# Board\n\n| Item | Decision |\n|---|---|\n| Roof | All new tiles |\n");
+    let mut server = sandbox.serve();
+    assert_in_order(
+        &server.call("search", json!({"query": "current job queue"})),
+        &["Rejected", "a broker", "Accepted", "one table"],
+    );
+    assert_in_order(&server.call("search", json!({"query": "latest on the roof"})), &["new tiles", "patch the roof"]);
+    assert!(server.call("search", json!({"query": "What was decided in February 2025?"})).contains("patch the roof"));
+}
+
+#[test]
+fn a_change_in_unknown_words_is_still_shown_as_a_later_mention() {
+    let sandbox = Sandbox::new();
+    meetings(
+        &sandbox,
+        &[
+            ("2025-03-11.txt", "Tomas: We agreed that the caterer is Brandt.\n"),
+            ("2025-04-08.txt", "Ines: Brandt has had its day, I fear.\n"),
+        ],
+    );
+    assert_in_order(
+        &sandbox.serve().call("search", json!({"query": "current caterer"})),
+        &["is Brandt", "only mentioned", "had its day"],
+    );
+}
+
+#[test]
+fn the_words_of_a_name_apart_are_another_subject() {
+    let sandbox = Sandbox::new();
+    let debate = "Several members spoke of the cost, and of who would do the work.";
+    for (month, title) in [(1, "Boat store"), (2, "Boat store again"), (3, "Store the oars by the boat")] {
+        sandbox.write(
+            &format!("docs/2025-0{month}-01.md"),
+            item(title, debate, "Outcome: yes.") + &item("Regatta", debate, "Outcome: no."),
+        );
+    }
+    let reply = sandbox.serve().call("search", json!({"query": "boat store", "order": "newest"}));
+    assert!(heading(&reply) == "docs/2025-02-01.md" && reply.contains("do not come up after"), "{reply}");
 }

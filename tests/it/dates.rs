@@ -65,6 +65,8 @@ fn messengers_exports_are_dated_transcripts() {
         let (_, reply) = within("chat.txt", export, "kiln", json!(["2026-03-13 20:00", "2026-03-13"]));
         assert!(reply.starts_with("## docs/chat.txt · transcript"), "{reply}");
         assert!(matches!(&texts(&reply)[..], [only] if only.contains("is lit")), "{reply}");
+        let hit = reply.split("\nnote").next().unwrap().split_once('\n').unwrap().1;
+        assert!(hit.contains("13") && (hit.contains("Tom") || hit.contains("老李")), "{reply}");
     }
 }
 
@@ -85,6 +87,19 @@ fn dated_headings_date_their_sections_and_a_date_in_prose_dates_nothing() {
     assert_eq!(within("a.md", changelog, "change", json!(["2026", "2026"])).0, [8]);
     let (found, reply) = within("a.md", changelog, "change", json!(["2027"]));
     assert!(found == [4] && reply.contains("dated by modification time"), "{reply}");
+    let nested = "# Diary\n## 2025\n### December\n#### Tue 30th\nA day.\n## 2026\n### January\n#### Fri 9th\nA day.\n";
+    let (found, reply) = within("a.md", nested, "A day", json!(["2026", "2026"]));
+    assert!(found == [9] && reply.contains("[8-9] 2026-01-09\n9: "), "{reply}");
+    assert_eq!(
+        within(
+            "a.md",
+            "# 日记\n## 二〇二五年三月五日 晴\n房租\n## 四月二十二日\n房租\n",
+            "房租",
+            json!(["2025-04-22", "2025-04-22"])
+        )
+        .0,
+        [5]
+    );
     let minutes = "# Board\n\n2026-04-02 was a good day for the kiln.\n\n## Audit of 2026-04-03\n\nThe kiln is fine.\n\n## Other\n";
     assert_eq!(within("2025-03-05.md", minutes, "kiln", json!(["2026"])).0, [0; 0]);
     assert_eq!(within("2025-03-05.md", minutes, "kiln", json!(["2025-03-05", "2025-03-05"])).0, [3, 7]);

@@ -101,8 +101,7 @@ impl<'a> Analysed<'a> {
         let mut time = None;
         let dating = region.document.dating();
         let stated = region.document.stated.moment;
-        let mut date =
-            dating.mark_at(region.first_line).map_or(stated, |mark| mark.time).and_then(|time| time.date);
+        let mut date = dating.mark_at(region.first_line).map_or(stated, |mark| mark.time).and_then(|time| time.date);
         for (line, content) in (region.first_line..).zip(region.text.split_terminator('\n')) {
             let start = text::offset_of(content, &region.text);
             let line_range = start..start + content.len();

@@ -125,13 +125,20 @@ impl Query {
             terms,
             literals: literals.filter(|literal| seen.insert(literal.clone())).take(MOST_LITERALS).collect(),
             wants: Wants::of(typed),
-course_words: PRESENT.find_iter(typed).chain(PAST.find_iter(typed)).map(|word| word.range()).collect(),
+            course_words: PRESENT.find_iter(typed).chain(PAST.find_iter(typed)).map(|word| word.range()).collect(),
             times: NamedTime::in_query(text::head(typed, 1000), jiff::ZonedDateTime::now().date()),
         })
     }
 
     pub fn of_terms(terms: Vec<Term>) -> Self {
-        Self { typed: String::new(), terms, literals: Vec::new(), wants: Wants::Anything, times: Vec::new(), course_words: Vec::new() }
+        Self {
+            typed: String::new(),
+            terms,
+            literals: Vec::new(),
+            wants: Wants::Anything,
+            times: Vec::new(),
+            course_words: Vec::new(),
+        }
     }
 
     /// A term's word as it was typed. Chinese is not cut into words, so there the term stands for itself.

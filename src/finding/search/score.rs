@@ -38,6 +38,8 @@ pub fn score(found: &Regions, query: &Query) -> Scored {
     for analysed in &mut texts {
         mark_lines_under_headings(analysed);
     }
+    let is_of_a_time = weighted.has_no_subject
+        && texts.iter().flat_map(|analysed| &analysed.units).any(|unit| weighted.nearness(unit.date) == Some(1.0));
     let key_term = weighted.key_term(query);
     if let Some(place) = key_term {
         for Analysed { units, places, .. } in &mut texts {
@@ -63,7 +65,7 @@ pub fn score(found: &Regions, query: &Query) -> Scored {
     let least = if is_wide { subject::LEAST_IN_MANY } else { subject::LEAST_IN_ONE };
     Scored {
         units,
-        is_absent: support * weighted.present < least,
+        is_absent: support * weighted.present < least && !is_of_a_time,
         missing: weighted.missing,
         key_word: key_term.map(|place| query.spelling(place).to_owned()),
     }
@@ -89,6 +91,16 @@ fn add_stand_ins(analysed: &mut Analysed, weighted: &WeightedQuery) {
     for (place, unit) in std::mem::take(&mut analysed.in_labels) {
         if weighted.has_no_subject || (is_silent && weighted.shares.get(place).is_some_and(|share| *share > 0.0)) {
             analysed.mark(place, unit);
+        }
+    }
+    // "What was decided in March?" asks for all that is from then.
+    if weighted.has_no_subject && weighted.speakers.is_empty() && !analysed.places.is_empty() {
+        for unit in 0..analysed.units.len() {
+            if weighted.nearness(analysed.units[unit].date) == Some(1.0) && !analysed.units[unit].has_match {
+                for place in (0..weighted.shares.len()).filter(|place| *place == 0 || weighted.shares[*place] > 0.0) {
+                    analysed.mark(place, unit);
+                }
+            }
         }
     }
     if is_silent && analysed.region.first_line == 1 && !analysed.units.is_empty() {

@@ -83,9 +83,9 @@ impl<'a> WeightedQuery<'a> {
         }
 
         let is_present = presence(found, texts, weights.len());
-        // "Current" and "final" ask how a thing stands, unless the documents use them too.
+        // "Current" and "final" ask how a thing stands, unless the documents use them too. A date is matched as one.
         for place in (0..query.terms.len()).filter(|place| !is_present[*place]) {
-            is_subject[place] &= !query.asks_for_course(place);
+            is_subject[place] &= !query.asks_for_course(place) && !is_within(&query.terms[place], &dates);
         }
         let missing = missing::words(query, &is_subject, &is_present);
         let share = |place: usize| if is_subject[place] && is_present[place] { weights[place] } else { 0.0 };

@@ -126,10 +126,10 @@ pub mod course {
     /// A heading names the subject when it has this much, and nearly as much as any other heading has.
     pub const IN_HEADING: f32 = 0.6;
     pub const NEARLY: f32 = 0.87;
-    /// A sentence mentions it when it has this part of what the best one has. One that tells of a change needs
-    /// less, since "the launch moves to May" has no "date".
+    /// A sentence mentions it when it has this part of what the best one has. In talk or a note, less
+    /// may do, since "the launch moves to May" has no "date".
     pub const IN_SENTENCE: f32 = 0.75;
-    pub const IN_CHANGE: f32 = 0.45;
+    pub const PART: f32 = 0.33;
     /// An item under another heading is still about the subject when it opens or ends with it, and has this many
     /// mentions, at most this many bytes apart on average.
     pub const FEWEST_MENTIONS: usize = 4;
@@ -140,8 +140,9 @@ pub mod course {
     pub const ANSWERED_WITHIN: usize = 400;
     /// The most days that one meeting lasts.
     pub const MEETING_DAYS: i64 = 4;
-    /// A word stands for a decision when it is said on no more other lines than this.
-    pub const MOST_OTHER_USES: usize = 8;
+    /// A word stands for a decision when it is said on no more other lines, and in no more documents, than this.
+    pub const MOST_OTHER_USES: usize = 12;
+    pub const MOST_OTHER_DOCUMENTS: usize = 4;
 }
 
 /// How documents share a reply.

@@ -27,20 +27,37 @@ pub static DECISION: LazyLock<Regex> = LazyLock::new(|| {
     either(
         "decided?|decisions?|agreed?|resolved|approved?|accepted|adopted|carried|consensus|confirmed|settled?|chosen?|picked|final|\
          go(?:ing)? (?:with|ahead)|went with|stick(?:ing)? (?:with|to)|sign(?:ed)?[- ]off|let(?u:['’])s (?:use|take|keep|do|book|make)|\
-         we(?: wi|(?u:['’]))ll (?:use|take|keep|do|book)|will be|is set|stays",
-        "决定|決定|决议|決議|确定|確定|敲定|拍板|同意|通过|通過|批准|采用|採用|选定|選定|就用|就选|就按|定[为為在了下]|维持|維持|最终|最終",
+         we(?: wi|(?u:['’]))ll (?:use|take|keep|do|book)|will be|is set|stays|do it|it is,? then|make it|deal",
+        "决定|決定|决议|決議|确定|確定|敲定|拍板|同意|通过|通過|批准|采用|採用|选定|選定|就用|就选|就按|定[为為在了下]|就定|那就|就这么|就這麼|维持|維持|最终|最終",
     )
 });
 
 pub static CHANGE: LazyLock<Regex> = LazyLock::new(|| {
     either(
-        "instead|after all|no longer|any ?more|from now on|is now|are now|forget|scrap(?:ped|ping)?|scratch that|dropp(?:ed|ing)|drop (?:the|it|that)|\
+        "instead|after all|no longer|any ?more|from now on|is now|are now|forget|scrap(?:ped|ping)?|scratch that|push(?:ed|ing)?(?: [a-z-]+){0,3} (?:to|back|out)|\
+ (?:up|down) to|stood down|step(?:s|ped)? down|quit|resigned|lifted|doubled|halved|signed (?:up|with)|dropp(?:ed|ing)|drop (?:the|it|that)|\
          cancel(?:l?ed|ling)?|call(?:ed|ing)? off|(?:is|are) (?:off|out)|switch(?:ed|es|ing)?|mov(?:ed?|es|ing)(?: [a-z]+){0,3} (?:to|back)|chang(?:ed?|es|ing) (?:to|of plan)|\
          replac(?:ed?|es|ing)|revers(?:ed?|ing)|revert(?:ed|ing)?|roll(?:ed|ing)? back|back to|withdr[ae]wn?|rejected|rescinded|overturned|\
-         abandon(?:ed|ing)?|ditch(?:ed|ing)?|postponed?|delayed|deferred|pushed (?:to|back|out)|slip(?:s|ped) to|(?:cut|raised|reduced|increased) to|\
+         abandon(?:ed|ing)?|ditch(?:ed|ing)?|postponed?|delayed|deferred|slip(?:s|ped) to|(?:cut|raised|reduced|increased) to|\
          (?:pulled|backed) out|fell through|t(?:akes?|ook|aking) over|superseded",
-        "改[为為成用到回由在期]|换[成为回掉]|換[成為回掉]|取消|作废|作廢|撤[回销銷]|推翻|放弃|放棄|不再|不用|不做|不要了|算了|推迟|推遲|延[期后後]|提前到|\
-         挪到|调整|調整|否决|否決|驳回|暂停|暫停|终止|終止|接手|[砍降涨漲加减減]到",
+        "改[为為成用到回由在期去]|换|換|迁|遷|不去了|取消|作废|作廢|撤[回销銷]|推翻|放弃|放棄|不再|不用|不做|不要了|算了|推迟|推遲|延[期后後]|提前到|\
+         挪到|调整|調整|否决|否決|驳回|暂停|暫停|终止|終止|接手|[砍降涨漲加减減压壓]到",
+    )
+});
+
+/// They say that nothing came of it, whatever other words are beside them.
+pub static UNDECIDED: LazyLock<Regex> = LazyLock::new(|| {
+    either(
+        "no (?:decision|consensus|agreement)|not (?:yet )?(?:agreed|decided|approved)|undecided|defeated|asked (?:whether|if)",
+        "没定|沒定|待定|未决定|未通过|没通过|要不要",
+    )
+});
+
+/// A status under which what a record calls its decision does not hold.
+pub static NOT_IN_FORCE: LazyLock<Regex> = LazyLock::new(|| {
+    either(
+        "proposed|draft|rejected|declined|withdrawn|superseded|deprecated|obsolete",
+        "提议|提議|草案|草稿|否决|否決|废弃|廢棄|取代",
     )
 });
 
@@ -56,6 +73,8 @@ pub static RENAMING: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     Outcome,
+    /// Whether a proposal was accepted.
+    Status,
     Summary,
     /// Any other part that every item may have.
     Routine,
@@ -65,17 +84,18 @@ impl Part {
     /// `None` for a title that names a subject.
     pub fn of(title: &str) -> Option<Self> {
         const MOST_WORDS: usize = 8;
-        static PARTS: LazyLock<[(Part, Regex); 3]> = LazyLock::new(|| {
+        static PARTS: LazyLock<[(Part, Regex); 4]> = LazyLock::new(|| {
             let outcome =
                 "conclusions?|decisions?|decided|resolutions?|resolved|outcomes?|results?|verdict|agreed|consensus";
             let summary = "summary|key points|takeaways|action items?|actions|next steps";
             [
                 (Part::Outcome, either(outcome, "结论|結論|决议|決議|决定|決定|结果|結果")),
+                (Part::Status, either("status", "状态|狀態")),
                 (Part::Summary, either(summary, "总结|總結|小结|小結|摘要|待办|待辦")),
                 (
                     Part::Routine,
                     either(
-                        "discussion|background|context|notes|questions|presentation|queue",
+                        "discussion|background|context|consequences|notes|questions|presentation|queue",
                         "讨论|討論|背景|记录|記錄",
                     ),
                 ),

@@ -49,7 +49,7 @@ fn is_json_log(lines: &[&str]) -> bool {
 fn is_talk(lines: &[&str]) -> bool {
     const LEVELS: [&str; 8] = ["info", "warn", "warning", "error", "debug", "trace", "fatal", "note"];
     let mut turns = FxHashMap::<&str, usize>::default();
-let mut timed = 0;
+    let mut timed = 0;
     let mut reader = Turns::default();
     let opened: Vec<_> = lines.iter().map(|line| reader.opened_by(line)).collect();
     for (at, turn) in opened.iter().enumerate().filter_map(|(at, turn)| Some((at, (*turn)?))) {
@@ -62,14 +62,18 @@ let mut timed = 0;
             || (turn.time.is_some() && turn.text.starts_with(char::is_uppercase));
         if is_said && !turn.speaker.split(' ').any(is_level) {
             *turns.entry(turn.speaker).or_default() += 1;
-timed += usize::from(turn.time.is_some());
+            timed += usize::from(turn.time.is_some());
         }
     }
     let recurring: usize = turns.values().filter(|count| **count > 1).sum();
     let headings = lines.iter().filter(|line| line.starts_with("## ") || line.starts_with("### ")).count();
     // Numbers alone are more likely to be processes than nicknames.
     let has_names = turns.keys().any(|name| name.contains(|c: char| !c.is_ascii_digit()));
-    has_names && turns.len() >= 2 && headings * 4 < recurring && recurring >= 2 && recurring.max(timed) * 4 >= lines.len()
+    has_names
+        && turns.len() >= 2
+        && headings * 4 < recurring
+        && recurring >= 2
+        && recurring.max(timed) * 4 >= lines.len()
 }
 
 /// A time such as `14:03:59` stands near the start.

@@ -4,7 +4,8 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::outline::{Outline, Section};
+use super::dated_sections::{self, Mark};
+use super::outline::Outline;
 use super::time::{self, Calendar, DAY, Days, Moment};
 use super::turn::Turn;
 use super::{Document, Kind};
@@ -35,13 +36,6 @@ impl Dates {
     }
 }
 
-/// Where a section starts that has a time of its own, or that has none among others that do.
-#[derive(Debug, Clone, Copy)]
-pub struct Mark {
-    pub line: u64,
-    pub time: Option<Moment>,
-}
-
 #[derive(Debug, Default)]
 pub struct Dating {
     pub calendar: Calendar,
@@ -68,7 +62,8 @@ impl Dating {
                 Kind::Transcript | Kind::Chat | Kind::Log | Kind::Terminal | Kind::Json | Kind::Csv
             );
         let sample = if has_records { document.sample(SAMPLE)? } else { String::new() };
-        let sections = if is_prose { timed_sections(document)? } else { Vec::new() };
+        let sections = if is_prose { Outline::of(document, Lines::ALL)?.sections } else { Vec::new() };
+        let timed_levels = dated_sections::timed_levels(&sections);
         let written_times = |text| dating.written_times(document.kind, text);
         let mut times = written_times(&sample);
         if is_prose && !document.kind.is_talk() {
@@ -78,7 +73,9 @@ impl Dating {
             dating.has_records = times.len() >= 2 && times.len() * share > lines;
             times.retain(|_| dating.has_records);
         }
-        times.extend(sections.iter().filter_map(|section| time_in_title(section.title.as_str())));
+        let record_count = times.len();
+        let timed = sections.iter().filter(|section| timed_levels.contains(&section.level));
+        times.extend(timed.filter_map(|section| dated_sections::time_in_title(&section.title)));
         dating.settle(document, &times)?;
 
         let moments: Vec<Moment> = times.iter().filter_map(|time| Some(dating.calendar.read(time)?.0)).collect();
@@ -87,7 +84,7 @@ impl Dating {
         dating.is_recording =
             !has_days && !document.kind.is_output() && clocks().next().is_some_and(|first| first.second < 3600);
         dating.counts_minutes = dating.is_recording || clocks().any(|clock| clock.length == 60 && clock.second >= DAY);
-        dating.mark(&sections, stated);
+        dating.marks = dated_sections::marks(&sections, &timed_levels, stated, |written| dating.read(written));
 
         let is_whole = document.body.len() <= 3 * SAMPLE;
         let is_dated_by_lines = match document.kind {
@@ -96,13 +93,15 @@ impl Dating {
             Kind::Json | Kind::Csv => is_whole && moments.len() >= 2,
             kind => kind != Kind::Terminal,
         };
-        let of_lines = Days::around(moments.iter().filter_map(|moment| moment.days())).filter(|_| is_dated_by_lines);
+        let of_marks = dating.marks.iter().filter_map(|mark| mark.time.filter(|time| time.length <= DAY));
+        let of_records = moments.iter().take(record_count).copied();
+        let of_lines = Days::around(of_marks.chain(of_records).filter_map(Moment::days)).filter(|_| is_dated_by_lines);
         if of_lines.is_none() {
             dating.doubt = dating.doubt.or_else(|| document.stated.doubt.clone());
         }
         dating.dates = Dates {
             days: of_lines.or_else(|| stated?.days()),
-            has_line_times: !moments.is_empty() || (has_records && !is_prose),
+            has_line_times: !moments.is_empty() || !dating.marks.is_empty() || (has_records && !is_prose),
             has_doubt: dating.doubt.is_some(),
         };
         Ok(dating)
@@ -156,22 +155,6 @@ impl Dating {
         Some(if is_minutes { Moment { second: moment.second / 60, length: 1, ..moment } } else { moment })
     }
 
-    fn mark(&mut self, sections: &[Section], stated: Option<Moment>) {
-        // A heading near the top may have been taken for the document's own date.
-        let is_a_sections = |stated: &Moment| sections.iter().filter_map(|section| self.read(time_in_title(&section.title)?)).any(|own| own == *stated);
-        let stated = stated.filter(|stated| !is_a_sections(stated));
-        let mut open: Vec<(Lines, Moment)> = Vec::new();
-        for section in sections {
-            open.retain(|(lines, _)| lines.contains(section.lines.first));
-            let outer = open.last().map(|(_, time)| *time);
-            let own = time_in_title(&section.title).and_then(|time| self.read(time));
-            let day = outer.or(stated).filter(|day| day.length <= DAY).and_then(|day| day.date);
-            let own = own.map(|own| Moment { date: own.date.or(day), ..own });
-            open.extend(own.map(|own| (section.lines, own)));
-            self.marks.push(Mark { line: section.lines.first, time: own.or(outer).or(stated) });
-        }
-    }
-
     pub fn mark_at(&self, line: u64) -> Option<Mark> {
         self.marks[..self.marks.partition_point(|mark| mark.line <= line)].last().copied()
     }
@@ -183,31 +166,4 @@ fn distinct_days<'a>(times: &[&'a str]) -> Vec<&'a str> {
     let mut days: Vec<_> = times.iter().filter_map(|time| Some((day(time)?, *time))).collect();
     days.dedup_by_key(|(day, _)| *day);
     days.into_iter().map(|(_, time)| time).collect()
-}
-
-/// A date or a time at either end of a title, or after a version. One in the middle is part of what the title is about.
-fn time_in_title(title: &str) -> Option<&str> {
-    let (moment, at) = Calendar::default().all(title).next()?;
-    let has_words = |text: &str| text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 1).count() > 1;
-    let is_at_an_end = !has_words(text::head(title, at.start)) || !has_words(text::rest(title, at.end));
-    (is_at_an_end && moment.length <= 31 * DAY).then(|| text::slice(title, at.start, at.end))
-}
-
-/// The sections of each level at which most have times. Those of outer levels are here too, without their titles.
-fn timed_sections(document: &Document) -> io::Result<Vec<Section>> {
-    let mut sections = Outline::of(document, Lines::ALL)?.sections;
-    let mut counts = std::collections::BTreeMap::<usize, (usize, usize)>::new();
-    for section in &sections {
-        let (timed, all) = counts.entry(section.level).or_default();
-        *timed += usize::from(time_in_title(&section.title).is_some());
-        *all += 1;
-    }
-    counts.retain(|_, (timed, all)| *timed >= 2 && *timed * 2 > *all);
-    let Some(deepest) = counts.keys().next_back().copied() else { return Ok(Vec::new()) };
-    sections.retain(|section| section.level <= deepest);
-    for section in sections.iter_mut().filter(|section| !counts.contains_key(&section.level)) {
-        section.title.clear();
-    }
-    let untimed = sections.iter().take_while(|section| section.title.is_empty()).count();
-    Ok(sections.split_off(untimed))
 }

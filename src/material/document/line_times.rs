@@ -3,7 +3,8 @@
 use std::io;
 use std::ops::ControlFlow;
 
-use super::dating::{Dating, Mark};
+use super::dated_sections::Mark;
+use super::dating::Dating;
 use super::log::Layout;
 use super::time::{self, DAY, Days, Moment};
 use super::{Document, Kind};
@@ -73,7 +74,10 @@ impl<'a> LineTimes<'a> {
     }
 
     fn of_mark(&self, mark: Mark) -> LineTime {
-        LineTime { moment: mark.time.unwrap_or_else(|| self.document.modified()), is_by_modification: mark.time.is_none() }
+        LineTime {
+            moment: mark.time.unwrap_or_else(|| self.document.modified()),
+            is_by_modification: mark.time.is_none(),
+        }
     }
 
     /// Gives `visit` each line that has a time of its own, until it breaks.

@@ -7,6 +7,7 @@ mod body;
 mod classify;
 mod clean;
 mod colour;
+mod dated_sections;
 mod dating;
 mod events;
 pub mod formats;
@@ -188,6 +189,36 @@ impl Document {
     /// A chat's turns, in order. Any other document has none.
     pub fn events(&self) -> io::Result<Vec<ChatEvent>> {
         self.events.as_ref().map_or(Ok(Vec::new()), view::EventList::read)
+    }
+
+    /// The day or the speaker that a line is under, where the line does not say so itself, with the lines that it covers.
+    pub fn context_of(&self, line: u64) -> io::Result<Option<(Lines, String)>> {
+        if !self.syntax.has_headings() {
+            return Ok(None);
+        }
+        let marks = &self.dating().marks;
+        let next = marks.partition_point(|mark| mark.line <= line);
+        let day = self.dating().mark_at(line).and_then(|mark| Some((mark.line, mark.time?.to_string())));
+        if let Some((first, turn)) = self.turn_above(line)? {
+            return Ok(Some((Lines::new(first, line), day.map_or(turn.clone(), |(_, day)| format!("{day} · {turn}")))));
+        }
+        let last = marks.get(next).map_or_else(|| self.line_count(), |mark| Ok(mark.line - 1))?;
+        Ok(day.map(|(first, day)| (Lines::new(first, last), day)))
+    }
+
+    /// Who says a line and when, where that stands on a line of its own just above.
+    pub fn turn_above(&self, line: u64) -> io::Result<Option<(u64, String)>> {
+        const REACH: u64 = 8;
+        if self.kind != Kind::Transcript {
+            return Ok(None);
+        }
+        let first = line.saturating_sub(REACH).max(1);
+        let text = self.text(Lines::new(first, line))?;
+        let mut turns = turn::Turns::default();
+        let last =
+            (first..).zip(text.lines()).filter_map(|(number, text)| Some((number, turns.opened_by(text)?))).last();
+        let above = last.filter(|(number, turn)| *number < line && turn.text.is_empty());
+        Ok(above.and_then(|(number, turn)| Some((number, format!("{} {}", turn.speaker, turn.time?)))))
     }
 
     /// When the file was last written, on the user's clock.

@@ -140,7 +140,8 @@ fn in_name(name: &str, outer: Option<Moment>, calendar: Calendar) -> Option<Mome
     let after = text::rest(stem, leading.len());
     let named = time::month_named(after.trim_start_matches([' ', '-', '_', '.']));
     // In a year's folder, `03-march` is a month.
-    let is_month = outer.is_some_and(|outer| outer.length > 31 * DAY) && named.is_some() && named == leading.parse().ok();
+    let is_month =
+        outer.is_some_and(|outer| outer.length > 31 * DAY) && named.is_some() && named == leading.parse().ok();
     if let Some((moment, _)) = first_date(&stem.replace('_', "-"), calendar).filter(|_| !is_month) {
         return outer.filter(|_| !moment.has_year()).map_or(Some(moment), |outer| near(moment, outer));
     }

@@ -86,7 +86,8 @@ impl Survey {
             })
         };
         // The first day may start after it.
-        let goes_past_it = |(_, (_, high)): &(&Option<Date>, &(i64, i64))| bare.is_some_and(|time| *high >= time.second);
+        let goes_past_it =
+            |(_, (_, high)): &(&Option<Date>, &(i64, i64))| bare.is_some_and(|time| *high >= time.second);
         let day = self.days.iter().rfind(has_it).or_else(|| self.days.iter().rfind(goes_past_it));
         Some(*day.map_or(last, |(day, _)| day))
     }
@@ -278,7 +279,7 @@ fn written(typed: &str, today: Date) -> Option<Moment> {
     if let Ok(year @ 1900..2200) = typed.trim_end_matches('年').parse() {
         return Date::new(year, 1, 1).ok().map(Moment::year_of);
     }
-    if let Some(month) = time::month_named(typed).or_else(|| typed.strip_suffix('月')?.parse().ok()) {
+    if let Some(month) = time::month_named(typed) {
         return calendar.latest_with(month, 1).map(Moment::month_of);
     }
     let Some((moment, length)) = calendar.read(typed).or_else(|| calendar.stamp(typed)) else {

@@ -42,8 +42,12 @@ impl Assumed {
         if !self.by_modification.is_empty() {
             notes.push(format!("dated by modification time: {}", text::some_of(&self.by_modification, 2)));
         }
-        if !self.doubts.is_empty() {
-            notes.push(text::some_of(&self.doubts, 1));
+        match self.doubts.as_slice() {
+            [] => {}
+            [only] => notes.push(only.clone()),
+            [first, others @ ..] => {
+                notes.push(format!("{first}; dates were guessed in {} too", text::plural(others.len(), "other file")))
+            }
         }
         notes
     }

@@ -120,10 +120,19 @@ fn is_passed_over(lines: &[Line], report: &Report) -> bool {
     if !matches!(report.form, Form::Error | Form::Marked | Form::Suspicion) {
         return false;
     }
-    let mut after = lines[report.lines.end..].iter().take(EXCUSE_REACH).take_while(|line| !line.sign.is_failure());
+    let mut after = lines
+        .iter()
+        .enumerate()
+        .skip(report.lines.end)
+        .take(EXCUSE_REACH)
+        .take_while(|(_, line)| !line.sign.is_failure());
     let before = lines[..report.lines.start].iter().rev().take(LONGEST_MESSAGE).find(|line| line.sign.ends_reports());
     let is_among_passes = before.is_some_and(|line| line.sign == Sign::Passed);
-    after.any(|line| line.sign == Sign::Excuse || (is_among_passes && line.sign == Sign::Passed))
+    // A retry that fails in its turn excuses nothing.
+    let has_helped = |at: usize| lines[at + 1..].iter().take(1).all(|line| !line.sign.is_failure());
+    after.any(|(at, line)| {
+        (line.sign == Sign::Excuse && has_helped(at)) || (is_among_passes && line.sign == Sign::Passed)
+    })
 }
 
 fn test(build: &BuildLines, title: usize) -> Report {

@@ -253,12 +253,18 @@ impl Scorer<'_> {
         let has_pointer = lines[report.lines.clone()].iter().any(is_pointed_at);
         for side in [after, before] {
             let mut distance = 0.0;
+            let mut is_attached = false;
             // The innermost frame matters, whoever wrote it.
             let innermost =
                 side.iter().copied().find(|at| report.form == Form::Error && lines[*at].sign == Sign::Frame);
             for at in side {
                 let substance =
                     if Some(at) == innermost { 1.0 } else { substance_in(report, at, &lines[at], has_pointer) };
+                // Under a ruled heading after the failure comes what the test printed, which is seldom the cause.
+                is_attached |=
+                    report.form == Form::Test && at > report.message.start && lines[at].text.starts_with("-----");
+                let substance =
+                    if is_attached && !lines[at].sign.is_failure() { substance.min(DULL) } else { substance };
                 let weight = if substance < 1.0 { substance * share.sqrt() } else { 1.0 };
                 parts[at - report.lines.start] = BODY * weight * fading(distance, BODY_REACH * share);
                 distance += lines[at].tokens() * substance.max(DULL);

@@ -143,6 +143,12 @@ const RULES: &[(Sign, &str, &str)] = &[
         r"^> Run with --|^Run with --(?:stack|info|scan)|^[*>] Get more help|^\* Try:|^For more information about (?:this|an) error|^note: run with `RUST_BACKTRACE|^Some errors have detailed|^info Visit http",
         "* Try:",
     ),
+    (
+        Sign::Passed,
+        r"[ ,(]0 (?:failed|failures|errors)(?:[,.)]? (?:of|\d+ (?:skipped|ignored|passed))|[.)]?$)|no (?:offenses|issues|problems) (?:detected|found)",
+        "TEST COMPLETE, 12 ok, 0 failed of 12",
+    ),
+    (Sign::Filler, r"^[A-Z][a-z]+ing \S+ \(\d+/\d+\)$|^Done in [\d.]+s|^yarn \w+ v\d", "Linting 'List.swift' (41/48)"),
     (Sign::Opening, r"^=== (?:RUN|CONT|NAME) |^\[ RUN +\] ", "=== RUN   TestCart"),
     (
         Sign::Passed,

@@ -1,6 +1,7 @@
 //! How much of a subject a sentence or a heading has, and how much it needs.
 
 use super::occasions::Reading;
+use crate::base::text;
 use crate::finding::search::analysed::Analysed;
 use crate::finding::search::query::Query;
 use crate::finding::search::weighted_query::WeightedQuery;
@@ -13,6 +14,8 @@ pub type Parts = u64;
 pub struct Coverage {
     /// The term of the largest part.
     pub key_term: String,
+    /// The letters of a subject of a few words, in their order. Empty for any other.
+    phrase: String,
     /// The place in the query of each part, and its share. The largest is first.
     shares: Vec<(usize, f32)>,
     /// A word such as `AsyncTask`, and the words that it is made of.
@@ -45,6 +48,7 @@ impl Coverage {
             (0..terms.len()).map(|whole| (1 << whole, pieces_of(whole))).filter(|(_, pieces)| pieces.count_ones() > 1);
         Self {
             key_term: terms.first().map(|term| term.text.clone()).unwrap_or_default(),
+            phrase: phrase_of(query),
             compounds: compounds.collect(),
             shares,
         }
@@ -61,6 +65,10 @@ impl Coverage {
         parts
     }
 
+    pub fn has_phrase(&self, text: &str) -> bool {
+        !self.phrase.is_empty() && letters(text).contains(&self.phrase)
+    }
+
     pub fn of_name(&self, analysed: &Analysed) -> Parts {
         let in_name = self.shares.iter().enumerate().filter(|(_, (place, _))| analysed.in_name.contains(place));
         in_name.fold(0, |parts, (bit, _)| parts | 1 << bit)
@@ -73,25 +81,43 @@ impl Coverage {
     }
 }
 
+fn letters(text: &str) -> String {
+    text.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+}
+
+fn phrase_of(query: &Query) -> String {
+    let starts = || query.terms.iter().flat_map(|term| term.offsets.first().copied());
+    let Some((first, last)) = starts().min().zip(starts().max()).filter(|(first, last)| first < last) else {
+        return String::new();
+    };
+    let words = text::slice(&query.typed, first, last + text::word_at(&query.typed, last).len());
+    if words.is_ascii() { letters(words).trim_end_matches('s').to_owned() } else { String::new() }
+}
+
 /// A question has more words than any one place, so what is needed goes by the best that the scope has.
 pub struct Needs {
     pub best: f32,
     pub heading: f32,
     pub sentence: f32,
-    pub change: f32,
+    pub part: f32,
     /// Some heading names the subject.
     pub has_headings: bool,
+    /// The headings that have its words mostly have them together, so it is a name. The same words apart are another's.
+    pub is_a_name: bool,
 }
 
 impl Needs {
     pub fn among(readings: &[Reading]) -> Self {
         let best_heading = readings.iter().map(Reading::best_heading).fold(0.0, f32::max);
         let best = readings.iter().map(Reading::best_sentence).fold(best_heading, f32::max).max(f32::MIN_POSITIVE);
+        let heading = (course::NEARLY * best_heading).max(course::IN_HEADING * best);
+        let together: Vec<bool> = readings.iter().flat_map(|reading| reading.have_phrase(heading)).collect();
         Self {
             best,
-            heading: (course::NEARLY * best_heading).max(course::IN_HEADING * best),
+            heading,
+            is_a_name: together.len() >= 2 && together.iter().filter(|has| **has).count() * 2 >= together.len(),
             sentence: course::IN_SENTENCE * best,
-            change: course::IN_CHANGE * best,
+            part: course::PART * best,
             has_headings: best_heading >= course::IN_HEADING * best,
         }
     }

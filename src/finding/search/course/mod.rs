@@ -26,6 +26,8 @@ use crate::material::tree::Lines;
 /// A document is read if some passage has about this much of what the best one has.
 const LEAST_PASSAGE: f32 = 0.25;
 
+const MOST_LATER_MENTIONS: usize = 3;
+
 /// What a question is about, without the words that ask how it stands or how it came to.
 pub struct Subject {
     pub query: Query,
@@ -82,6 +84,10 @@ pub struct Occasion {
     pub is_by_modification: bool,
     /// What came of it, or failing that, what was said. The most telling line is first.
     pub quotes: Vec<(u64, String)>,
+    /// How many of them tell the outcome. The others only add to it.
+    pub essential: usize,
+    /// It is dated after today, and so is a plan.
+    is_future: bool,
     /// The quotes are marked as an outcome, or tell of a decision.
     has_outcome: bool,
     /// It has none of the subject's words, but speaks of what was decided about it.
@@ -102,6 +108,8 @@ impl Occasion {
     /// Why it is among the subject's occasions, where its title and its quotes may not show that.
     pub fn remark(&self) -> &'static str {
         match self.standing {
+            _ if self.is_future => "yet to come",
+            Standing::Mentioned | Standing::Aside => "only mentioned",
             _ if self.is_in_other_words => "in other words",
             Standing::Discussed => "discussed under this heading",
             _ => "",
@@ -129,12 +137,12 @@ impl Occasion {
 pub struct Course {
     /// The oldest first.
     pub occasions: Vec<Occasion>,
-    /// The last mention in talk or a note, if it comes after them all. It may tell of a change in words that are not known.
-    pub later_mention: Option<Occasion>,
+    /// The last few mentions since the last outcome. One may tell of a change, in words that are not known for that.
+    pub later_mentions: Vec<Occasion>,
     /// Nowhere was it taken up, so the occasions are only mentions.
     pub is_only_mentioned: bool,
-    /// How many places with passing mentions are left out.
-    pub passed_over: usize,
+    /// Nothing at all mentions it after the last occasion.
+    pub ends_there: bool,
     /// The words of the subject that are nowhere in scope.
     pub missing: Vec<String>,
     /// There were too many documents to read them all.
@@ -206,26 +214,40 @@ impl Course {
         let is_kept = |occasion: &Occasion| {
             self.is_only_mentioned || (occasion.standing <= Standing::Talked && !is_echo(occasion))
         };
-        let (kept, mut passing): (Vec<Occasion>, Vec<Occasion>) = all.into_iter().partition(is_kept);
-        self.passed_over = passing.len();
-        passing.retain(|mention| {
-            mention.standing == Standing::Mentioned
-                && !mention.is_by_modification
-                && kept.last().is_some_and(|last| mention.time > last.time && mention.shares_speakers(last))
-        });
-        self.later_mention = passing.pop();
+        let (mut kept, mut passing): (Vec<Occasion>, Vec<Occasion>) = all.into_iter().partition(is_kept);
+        // A course that opens with a change needs what held before it.
+        if let Some(first) = kept.first().filter(|first| first.has_change && items.is_empty())
+            && let Some(before) =
+                passing.iter().rposition(|mention| mention.standing == Standing::Mentioned && mention.time < first.time)
+        {
+            kept.insert(0, passing.remove(before));
+        }
+        let is_after =
+            |mention: &Occasion, last: &Occasion| mention.days.first > last.days.last && mention.shares_speakers(last);
+        self.ends_there = !self.is_cut_short
+            && kept.last().is_some_and(|last| passing.iter().all(|mention| !is_after(mention, last)));
+        let last_outcome =
+            kept.iter().rfind(|occasion| occasion.is_conclusive() && !occasion.is_future).or(kept.last());
+        passing
+            .retain(|mention| !mention.is_by_modification && last_outcome.is_some_and(|last| is_after(mention, last)));
+        // In a debate on something else, only the very last is worth its lines.
+        let last_aside = passing.pop_if(|last| last.standing == Standing::Aside);
+        passing.retain(|mention| mention.standing == Standing::Mentioned);
+        passing.extend(last_aside);
+        let most = if items.is_empty() { MOST_LATER_MENTIONS } else { MOST_LATER_MENTIONS - 1 };
+        self.later_mentions = passing.split_off(passing.len().saturating_sub(most));
         self.occasions = kept;
     }
 
     /// Whether it has a latest state to lead with: it was taken up, and not all on one day.
     pub fn spans_time(&self) -> bool {
-        let mut days = self.occasions.iter().chain(&self.later_mention).map(|occasion| occasion.days);
+        let mut days = self.occasions.iter().chain(&self.later_mentions).map(|occasion| occasion.days);
         let first = days.next();
         !self.is_only_mentioned && days.any(|day| Some(day) != first)
     }
 
     /// Copying a file makes it new, so one with no date of its own must not pass for the latest beside those that have.
     pub fn put_undated_first(&mut self) {
-        self.occasions.sort_by_key(|occasion| !occasion.is_by_modification);
+        self.occasions.sort_by_key(|occasion| !occasion.is_by_modification && !occasion.is_future);
     }
 }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use super::coverage::{Coverage, Needs, Parts};
 use super::outcome::{self, Told};
-use crate::finding::search::wording::{CHANGE, Part};
 use super::{Occasion, Standing};
 use crate::base::deadline::Deadline;
 use crate::base::text;
 use crate::finding::search::analysed::Analysed;
 use crate::finding::search::query;
 use crate::finding::search::weights::course;
+use crate::finding::search::wording::{CHANGE, Part};
 use crate::material::document::outline::Outline;
-use crate::material::document::time::Days;
+use crate::material::document::time::{DAY, Days};
 use crate::material::document::{LineTime, LineTimes};
 use crate::material::tree::Lines;
 
@@ -90,6 +90,14 @@ impl<'a> Reading<'a> {
         self.items.iter().map(|item| self.coverage.share(item.in_title)).fold(0.0, f32::max)
     }
 
+    /// For each heading with this much of the subject, whether it has its words together.
+    pub fn have_phrase(&self, least: f32) -> impl Iterator<Item = bool> {
+        self.items
+            .iter()
+            .filter(move |item| self.coverage.share(item.in_title) >= least)
+            .map(|item| self.coverage.has_phrase(&item.title))
+    }
+
     pub fn best_sentence(&self) -> f32 {
         (0..self.own.len()).map(|unit| self.share(unit)).fold(0.0, f32::max)
     }
@@ -117,12 +125,16 @@ impl<'a> Reading<'a> {
         let mut found = Vec::new();
         let mut is_taken = vec![false; units.len()];
         let is_named = |parts: Parts| self.coverage.share(parts) >= needs.heading;
+        let has_name =
+            |unit: usize| self.own[unit] != 0 && (!needs.is_a_name || self.coverage.has_phrase(self.text(unit)));
+        let is_meant =
+            |item: &Item| has_name(item.units.start) || item.units.clone().filter(|unit| has_name(*unit)).count() > 2;
         let whole = (self.analysed.region.kind.is_prose() && is_named(self.coverage.of_name(self.analysed)))
             .then_some(("", 0..units.len()));
         let named = self
             .items
             .iter()
-            .filter(|item| is_named(item.in_title))
+            .filter(|item| is_named(item.in_title) && is_meant(item))
             .map(|item| (item.title.as_str(), item.units.clone()));
         for (title, inside) in whole.into_iter().chain(named) {
             if inside.is_empty() || is_taken[inside.start] {
@@ -146,19 +158,21 @@ impl<'a> Reading<'a> {
         // Where items have headings, and the subject gets its own, a part of its name is another's.
         let is_itemised =
             needs.has_headings && self.topic_count > 1 && self.analysed.region.document.dating().marks.is_empty();
-        let for_change = if is_itemised { needs.sentence } else { needs.change };
-        let is_mention = |unit: &usize| {
-            let share = self.share(*unit);
-            !is_taken[*unit]
-                && (share >= needs.sentence
-                    || (share >= for_change && self.is_brief(*unit) && CHANGE.is_match(self.text(*unit))))
-        };
-        let mentions: Vec<usize> = (0..units.len()).filter(is_mention).collect();
+        let is_whole = |unit: usize| self.share(unit) >= needs.sentence && (!is_itemised || has_name(unit));
+        let is_partial = |unit: usize| !is_itemised && self.share(unit) >= needs.part && self.is_brief(unit);
+        let mentions: Vec<usize> =
+            (0..units.len()).filter(|unit| !is_taken[*unit] && (is_whole(*unit) || is_partial(*unit))).collect();
         for run in self.in_runs(&mentions) {
             let mut one = self.around(run);
             let is_own_decision =
                 one.standing == Standing::Decided && one.told.units.first().is_some_and(|unit| run.contains(unit));
-            if is_itemised && matches!(one.standing, Standing::Decided | Standing::Talked) && !is_own_decision {
+            let is_sure = if is_itemised {
+                is_own_decision
+            } else {
+                // With only some of its words, it takes a decision to tell that the subject is meant.
+                run.iter().any(|unit| is_whole(*unit)) || one.standing == Standing::Decided
+            };
+            if !is_sure && matches!(one.standing, Standing::Decided | Standing::Talked) {
                 one.standing = Standing::Mentioned;
             }
             found.push(one);
@@ -200,9 +214,12 @@ impl<'a> Reading<'a> {
         (opens || ends) && mentions.len() >= course::FEWEST_MENTIONS.max(self.bytes(&topic.units) / course::WIDEST_GAP)
     }
 
-    /// Whether a unit is under a heading such as "Conclusion" or "Summary".
+    /// Whether a unit is under a heading such as "Conclusion", or in a table with such a column.
     pub fn is_under(&self, unit: usize, part: Part) -> bool {
+        let is_row = |unit: &usize| self.text(*unit).starts_with('|');
+        let header = (0..=unit).rev().take_while(is_row).last().filter(|header| *header < unit);
         self.items.iter().any(|item| item.part == Some(part) && item.units.contains(&unit))
+            || header.is_some_and(|header| self.text(header).split('|').any(|cell| Part::of(cell) == Some(part)))
     }
 
     pub fn around(&self, mentions: &[usize]) -> Found<'_> {
@@ -256,6 +273,7 @@ impl<'a> Reading<'a> {
                 speakers.push(name.to_owned());
             }
         }
+        let now = jiff::Timestamp::now().as_second();
         let occasion = |Found { standing, title, told, units: inside }| {
             let lines = Lines::new(units[inside.start].line, units[inside.end - 1].line);
             let own = times
@@ -271,6 +289,8 @@ impl<'a> Reading<'a> {
                 is_by_modification,
                 quotes: outcome::quotes(self, &told.units),
                 has_outcome: told.is_outcome,
+                is_future: moment.seconds() > now + DAY,
+                essential: told.essential,
                 is_in_other_words: false,
                 time: moment.seconds(),
                 standing,

@@ -6,7 +6,6 @@ use rustc_hash::FxHashSet;
 
 use super::coverage::{Coverage, Needs};
 use super::occasions::Reading;
-use crate::finding::search::wording::{CHANGE, DECISION, RENAMING};
 use super::{Course, Occasion, Standing};
 use crate::base::error::Result;
 use crate::base::text;
@@ -14,8 +13,8 @@ use crate::finding::analysis;
 use crate::finding::search::analysed::Analysed;
 use crate::finding::search::query::{self, Query, Term};
 use crate::finding::search::regions::Sweep;
-use crate::finding::search::weights::course::{MOST_OTHER_USES, SHORT_SECTION};
-use crate::material::document::speech;
+use crate::finding::search::weights::course::{MOST_OTHER_DOCUMENTS, MOST_OTHER_USES, SHORT_SECTION};
+use crate::finding::search::wording::{CHANGE, DECISION, RENAMING};
 use crate::material::document::time::{self, Calendar};
 use crate::material::document::turn::Turn;
 
@@ -73,43 +72,35 @@ pub fn follow(course: &mut Course, sweep: &Sweep, subject: &Query) -> Result<()>
 /// The outcome of a long debate has many rare words, and most of them stand for nothing.
 fn is_a_plain_decision(occasion: &Occasion) -> bool {
     let is_short = || occasion.document.size_of(&[occasion.lines]).is_ok_and(|size| size <= SHORT_SECTION as u64);
-    occasion.standing == Standing::Decided
-        || (occasion.standing == Standing::Named && occasion.has_outcome && is_short())
+    matches!(occasion.standing, Standing::Decided | Standing::Talked)
+        || (occasion.standing == Standing::Named && is_short())
 }
 
-/// The terms of a decision that could stand for it: names, numbers, and pairs of Chinese characters.
+/// The terms of a decision that could stand for it: names, numbers, and in Chinese what follows the word for deciding.
 fn marks_of(decision: &Occasion) -> Vec<String> {
     let mut marks = Vec::new();
-    for (_, line) in &decision.quotes {
-        let said = if decision.document.kind.is_talk() {
-            Turn::parse(line).map_or(line.as_str(), |turn| turn.text)
-        } else {
-            line
-        };
-        let said = CHANGE.replace_all(&DECISION.replace_all(said, " ~ "), " ~ ").into_owned();
+    for (_, line) in decision.quotes.iter().take(decision.essential).filter(|(_, line)| !line.starts_with('#')) {
+        let turn = Turn::parse(line).filter(|_| decision.document.kind.is_talk());
+        let said = turn.map_or(line.as_str(), |turn| turn.text);
+        let decided_from = DECISION.find_iter(said).chain(CHANGE.find_iter(said)).map(|word| word.end()).max();
         analysis::with_analyser(|analyser| {
             let mut found = Vec::new();
-            analyser.analyse(&said, true, |id, offset| found.push((id, offset)));
+            analyser.analyse(said, true, |id, offset| found.push((id, offset)));
             for (id, offset) in found {
-                let word = text::word_at(&said, offset);
-                let opens_sentence = text::head(&said, offset)
-                    .trim_end_matches([' ', '*', '-'])
-                    .chars()
-                    .next_back()
-                    .is_none_or(|c| ".!?:".contains(c));
-                let is_a_time = time::month_named(word).is_some()
-                    || word.ends_with("day")
-                    || Calendar::default().read(text::rest(&said, offset)).is_some();
-                let is_name = word.starts_with(char::is_uppercase)
-                    && word.len() > 1
-                    && (!opens_sentence || decision.is_in_other_words);
-                let term = analyser.term(id);
-                let is_number = term.len() >= 3 && term.contains(|c: char| c.is_ascii_digit());
-                let is_speaker = decision
-                    .speakers
-                    .iter()
-                    .any(|name| if word.is_empty() { name.contains(term) } else { name.contains(word) });
-                if (is_name || is_number || word.is_empty()) && !is_a_time && !is_speaker {
+                let (term, word) = (analyser.term(id), text::word_at(said, offset));
+                let could_stand = match word {
+                    "" => decided_from.is_some_and(|from| offset >= from),
+                    _ if time::month_named(word).is_some() || word.ends_with("day") => false,
+                    _ if word.starts_with(char::is_uppercase) => word.len() > 1,
+                    _ => {
+                        term.len() >= 3
+                            && term.contains(|c: char| c.is_ascii_digit())
+                            && Calendar::default().read(text::rest(said, offset)).is_none()
+                    }
+                };
+                if could_stand
+                    && !decision.speakers.iter().any(|name| name.contains(if word.is_empty() { term } else { word }))
+                {
                     marks.push(term.to_owned());
                 }
             }
@@ -119,7 +110,24 @@ fn marks_of(decision: &Occasion) -> Vec<String> {
     marks
 }
 
-/// The occasions that have a rare one of `marks` beside a change or a decision, and come after the one that it is from.
+/// Whether a word is a name: never in lower case, and with its capital somewhere other than at a sentence's start.
+fn is_a_name<'a>(mark: &str, texts: impl Iterator<Item = &'a Analysed<'a>>) -> bool {
+    let query = Query::of_terms(vec![Term::plain(mark.to_owned())]);
+    let mut is_lower = false;
+    let mut is_inside = false;
+    for text in texts.map(|analysed| &analysed.region.text) {
+        analysis::with_analyser(|analyser| {
+            query.find_terms(analyser, text, true, |_, offset| {
+                is_lower |= text::rest(text, offset).starts_with(char::is_lowercase);
+                is_inside |=
+                    text::head(text, offset).trim_end_matches(' ').ends_with(|c: char| c.is_alphanumeric() || c == ',');
+            });
+        });
+    }
+    is_inside && !is_lower
+}
+
+/// The occasions that have a rare one of `marks`, and come after the one that it is from.
 fn changes(sweep: &Sweep, marks: &[(String, &Occasion)]) -> Result<Vec<Occasion>> {
     let query = Query::of_terms(marks.iter().map(|(mark, _)| Term::plain(mark.clone())).collect());
     let first_day = marks.iter().map(|(_, decision)| decision.days.first).min().unwrap_or(sweep.first_day);
@@ -129,7 +137,7 @@ fn changes(sweep: &Sweep, marks: &[(String, &Occasion)]) -> Result<Vec<Occasion>
     let nothing = Coverage::default();
     let readings: Vec<Reading> = texts.iter().map(|analysed| Reading::new(analysed, &nothing)).collect();
     let mut occasions = Vec::new();
-    for (place, (_, decision)) in marks.iter().enumerate() {
+    for (place, (mark, decision)) in marks.iter().enumerate() {
         let is_elsewhere = |analysed: &Analysed, unit: usize| {
             analysed.region.path != decision.path || !decision.lines.contains(analysed.units[unit].line)
         };
@@ -142,20 +150,24 @@ fn changes(sweep: &Sweep, marks: &[(String, &Occasion)]) -> Result<Vec<Occasion>
             units.dedup();
             units
         };
-        if texts.iter().map(|analysed| uses(analysed).len()).sum::<usize>() > MOST_OTHER_USES {
+        let counts: Vec<usize> = texts.iter().map(|analysed| uses(analysed).len()).filter(|count| *count > 0).collect();
+        let is_rare =
+            (1..=MOST_OTHER_DOCUMENTS).contains(&counts.len()) && counts.iter().sum::<usize>() <= MOST_OTHER_USES;
+        let with_it = || texts.iter().filter(|analysed| !analysed.places[place].is_empty());
+        if !is_rare || (mark.starts_with(|c: char| c.is_ascii_alphabetic()) && !is_a_name(mark, with_it())) {
             continue;
         }
         for reading in &readings {
             let mut uses = uses(reading.analysed);
-            uses.retain(|unit| reading.is_brief(*unit) && !speech::asks(reading.text(*unit)));
+            uses.retain(|unit| reading.is_brief(*unit));
             let all = reading.finish(reading.in_runs(&uses).map(|run| reading.around(run)).collect(), sweep.deadline);
             let is_later = |new: &Occasion| {
                 (new.time, &new.path, new.lines.first) > (decision.time, &decision.path, decision.lines.last)
             };
-            let later = all.into_iter().filter(|new| {
-                new.standing == Standing::Decided && new.has_change && is_later(new) && new.shares_speakers(decision)
-            });
-            occasions.extend(later.map(|new| Occasion { is_in_other_words: true, ..new }));
+            let later = all.into_iter().filter(|new| is_later(new) && new.shares_speakers(decision));
+            let standing =
+                |new: &Occasion| if new.standing == Standing::Decided { new.standing } else { Standing::Mentioned };
+            occasions.extend(later.map(|new| Occasion { is_in_other_words: true, standing: standing(&new), ..new }));
         }
     }
     Ok(occasions)

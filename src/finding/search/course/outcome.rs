@@ -6,26 +6,28 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::occasions::Reading;
-use crate::finding::search::wording::{CHANGE, DECISION, Part};
 use crate::base::text;
 use crate::finding::search::weights::course::ANSWERED_WITHIN;
+use crate::finding::search::wording::{CHANGE, DECISION, NOT_IN_FORCE, Part, UNDECIDED};
 use crate::material::document::{Kind, speech};
 
 const MOST_LINES: usize = 8;
 /// How far from the end of a section with no marked outcome a decision is looked for, in bytes.
 const ENDING: usize = 3000;
 const LONGEST_LABEL: usize = 40;
-/// An answer this short only assents.
-const ASSENT: usize = 30;
+/// How many sentences after a mention may still answer it.
+const MOST_ANSWERS: usize = 4;
 
 pub struct Told {
     /// Where each line to quote is best entered, the most telling first.
     pub units: Vec<usize>,
+    /// How many of them tell the outcome. The others only add to it.
+    pub essential: usize,
     pub is_outcome: bool,
 }
 
 fn decides(said: &str) -> bool {
-    (DECISION.is_match(said) || CHANGE.is_match(said)) && !speech::asks(said)
+    (DECISION.is_match(said) || CHANGE.is_match(said)) && !speech::asks(said) && !UNDECIDED.is_match(said)
 }
 
 /// The first unit of each line that says something.
@@ -48,7 +50,11 @@ fn marked(reading: &Reading, inside: &Range<usize>, part: Part) -> Vec<usize> {
     let items = reading.items.iter().rev().filter(|item| item.part == Some(part) && inside.contains(&item.units.start));
     let mut under_headings =
         items.map(|item| lines_in(reading, item.units.start + 1..item.units.end.min(inside.end)).collect::<Vec<_>>());
-    under_headings.find(|lines| !lines.is_empty()).unwrap_or_else(|| {
+    // A template that nobody filled in has a few lone words.
+    let is_filled = |lines: &Vec<usize>| {
+        !lines.is_empty() && (lines.len() < 3 || lines.iter().any(|unit| reading.text(*unit).len() > 12))
+    };
+    under_headings.find(is_filled).unwrap_or_else(|| {
         let label = |unit: usize| {
             let unit = &reading.analysed.units[unit];
             let line = text::slice(&reading.analysed.region.text, unit.range.start, unit.range.end);
@@ -71,14 +77,17 @@ pub fn has_marked_outcome(reading: &Reading, inside: &Range<usize>) -> bool {
 }
 
 pub fn of_section(reading: &Reading, inside: &Range<usize>) -> Told {
-    let outcome = marked(reading, inside, Part::Outcome);
+    let status = marked(reading, inside, Part::Status).into_iter().next();
+    let is_in_force = status.is_none_or(|unit| !NOT_IN_FORCE.is_match(reading.text(unit)));
+    let outcome: Vec<usize> = status.into_iter().chain(marked(reading, inside, Part::Outcome)).collect();
     let mut summary = marked(reading, inside, Part::Summary);
     summary.retain(|unit| !outcome.contains(unit) && !reading.text(*unit).ends_with(':'));
     if !outcome.is_empty() || !summary.is_empty() {
         // In a summary, what was decided comes after what was said.
         summary.sort_by_key(|unit| !decides(reading.analysed.units[*unit].words(reading.analysed.region)));
         return Told {
-            is_outcome: !outcome.is_empty(),
+            is_outcome: !outcome.is_empty() && is_in_force,
+            essential: if outcome.is_empty() { 2 } else { outcome.len() },
             units: outcome.into_iter().chain(summary).take(MOST_LINES).collect(),
         };
     }
@@ -89,7 +98,7 @@ pub fn of_section(reading: &Reading, inside: &Range<usize>) -> Told {
     let is_talk = reading.analysed.region.kind.is_talk();
     let is_outcome = (is_short || !is_talk) && !units.is_empty();
     if is_outcome && !is_talk {
-        return Told { units, is_outcome };
+        return Told { essential: units.len(), units, is_outcome };
     }
     let mut last_lines: Vec<usize> =
         lines_in(reading, ending().last().unwrap_or(inside.start)..inside.end).rev().collect();
@@ -99,7 +108,7 @@ pub fn of_section(reading: &Reading, inside: &Range<usize>) -> Told {
     }
     units.extend(last_lines.into_iter().take(2));
     units.extend(units.is_empty().then_some(inside.start));
-    Told { units, is_outcome }
+    Told { essential: 2, units, is_outcome }
 }
 
 /// For mentions in talk or a note, which goes on up to the unit `end`.
@@ -108,40 +117,37 @@ pub fn of_mentions(reading: &Reading, mentions: &[usize], end: usize) -> Told {
     let is_decision = |unit: &usize| reading.is_under(*unit, Part::Outcome) || decides(reading.text(*unit));
     // In talk, the next few turns answer. In a note, the next line is on something else.
     let answers = |mention: usize| {
-        let is_talk = reading.analysed.turns[mention].is_some();
+        let is_spoken =
+            |unit: usize| reading.analysed.turns[unit].is_some() && !reading.text(unit).starts_with(['-', '*', '|']);
         (mention + 1..end).take_while(move |unit| {
-            let is_near = is_talk
-                && reading.bytes(&(mention + 1..*unit)) < ANSWERED_WITHIN
-                && all[*unit].line <= all[mention].line + 6;
-            all[*unit].date == all[mention].date && (is_near || all[*unit].line == all[mention].line)
+            let is_near = reading.bytes(&(mention + 1..*unit)) < ANSWERED_WITHIN && *unit <= mention + MOST_ANSWERS;
+            all[*unit].date == all[mention].date
+                && ((is_near && is_spoken(mention) && is_spoken(*unit)) || all[*unit].line == all[mention].line)
         })
     };
     let last = mentions[mentions.len() - 1];
     let decided = mentions.iter().rev().find_map(|mention| {
         let own = Some(*mention).filter(is_decision);
-        let answer =
-            answers(*mention).filter(|unit| own.is_none() || CHANGE.is_match(reading.text(*unit))).find(is_decision);
+        // A decision stands unless the very next turns undo it. News of a change may still lead to one.
+        let is_settled = own.is_some() && DECISION.is_match(reading.text(*mention));
+        let reach = if is_settled { 2 } else { MOST_ANSWERS };
+        let answer = answers(*mention)
+            .take(reach)
+            .filter(|unit| !is_settled || CHANGE.is_match(reading.text(*unit)))
+            .find(is_decision);
         (own.is_some() || answer.is_some()).then_some((*mention, answer))
     });
     let mut units = Vec::new();
     if let Some((mention, answer)) = decided {
-        // "Agreed" says nothing without what was proposed.
-        let proposal = answer.map(|answer| answer - 1).filter(|before| *before > mention);
-        let is_assent = answer.is_some_and(|answer| reading.text(answer).len() < ASSENT);
-        units.extend(
-            answer
-                .filter(|_| !is_assent)
-                .into_iter()
-                .chain([mention])
-                .chain(proposal.filter(|_| is_assent))
-                .chain(answer),
-        );
+        // "Do it" says nothing without what was proposed.
+        let between = (mention + 1..answer.unwrap_or(0)).rev().filter(|unit| !speech::asks(reading.text(*unit)));
+        units.extend(answer.into_iter().chain([mention]).chain(between));
     }
     units.push(last);
     if speech::asks(reading.text(last)) {
         units.extend(answers(last).find(|unit| all[*unit].line > all[last].line && !reading.text(*unit).is_empty()));
     }
-    Told { units, is_outcome: decided.is_some() }
+    Told { essential: units.len(), units, is_outcome: decided.is_some() }
 }
 
 /// Each unit's line from that unit on, with its speaker, and without the addresses of its links.

@@ -12,6 +12,7 @@ use crate::base::text;
 pub(super) const NO_YEAR: i16 = 4;
 /// How many days a log's lines may be out of order, without being taken for the year before's.
 const DISORDER: i64 = 31;
+const LONG_PAST: i64 = 5;
 /// A step back in time is this much less likely than one forward.
 const BACKWARDS: i64 = 10;
 
@@ -105,7 +106,10 @@ impl Calendar {
         let [best, next, ..] = &readings[..] else { return (self, None) };
         let differs = |date: &&&str| day(best.place, date) != day(next.place, date);
         // Dates that only go forward in one order, and jump about in the other, settle it too.
-        let is_rival = next.impossible == best.impossible && (next.steps_back == 0 || best.steps_back > 0);
+        // So does a year long past.
+        let is_rival = next.impossible == best.impossible
+            && next.years_old <= best.years_old + LONG_PAST
+            && (next.steps_back == 0 || best.steps_back > 0);
         let doubt = open.iter().find(differs).filter(|_| is_rival).and_then(|date| {
             let order = ["month first", "day first", "year first"][best.place];
             Some(format!("{} is taken as {}, {order}", date.split([' ', ',']).next()?, day(best.place, date)?))

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::calendar::Calendar;
 pub use self::relative::relative_times;
-pub use self::spelling::month_named;
+pub use self::spelling::{day_named, month_named};
 pub use self::zone::{zone, zone_name};
 
 pub const DAY: i64 = 86_400;

@@ -20,6 +20,7 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const YEARS: std::ops::Range<i64> = 1900..2200;
 const SPACES: [&str; 3] = [" ", "\u{a0}", "\u{202f}"];
 /// What Chinese, Japanese and Korean put before a clock time.
 const MORNING: [&str; 7] = ["上午", "凌晨", "早上", "早晨", "清晨", "午前", "오전"];
@@ -52,7 +53,7 @@ pub(super) const SPELLINGS: [(&str, Stands, &str); 19] = [
     ("yND", Stands::BeforeClock, "260309"),
     ("N-D", Stands::BeforeClock, "03-09"),
     ("Y年m月d日", Stands::Alone, "2026年3月9日"),
-    ("m月d日", Stands::Alone, "3月9号"),
+    ("m月d日", Stands::Alone, "三月九号"),
     ("Y年m月", Stands::Alone, "2026 年 3 月"),
     ("Y-m", Stands::Alone, "2026-03"),
     ("b Y", Stands::Alone, "March 2026"),
@@ -62,7 +63,22 @@ pub(super) const SPELLINGS: [(&str, Stands, &str); 19] = [
 /// The month that a whole word names, from 1.
 pub fn month_named(word: &str) -> Option<i8> {
     let mut scanner = Scanner { bytes: word.as_bytes(), at: 0 };
-    scanner.name(&MONTHS).filter(|_| scanner.rest().is_empty()).map(|index| index as i8 + 1)
+    let numbered = |scanner: &mut Scanner| {
+        scanner.number(1, 2).or_else(|| scanner.chinese_number()).filter(|_| scanner.any(&["月份", "月"]).is_some())
+    };
+    let month = scanner.name(&MONTHS).map(|index| index + 1).or_else(|| numbered(&mut scanner))?;
+    (scanner.rest().is_empty() && (1..=12).contains(&month)).then_some(month as i8)
+}
+
+/// The day of the month that is all of `text`, but for a weekday: `Mon 3rd`, `3日`.
+pub fn day_named(text: &str) -> Option<i8> {
+    let mut scanner = Scanner { bytes: text.as_bytes(), at: 0 };
+    scanner.attempt(Scanner::weekday);
+    scanner.gap(b" ,.");
+    let day = scanner.number(1, 2).or_else(|| scanner.chinese_number())?;
+    scanner.any(&["st", "nd", "rd", "th", "日", "号", "號"]);
+    scanner.attempt(Scanner::weekday_after_date);
+    scanner.rest().is_empty().then_some(day as i8)
 }
 
 /// The date or time at the very start of `text`, and its length.
@@ -160,8 +176,17 @@ impl Scanner<'_> {
 
     fn date(&mut self, spelling: &str) -> Option<Parts> {
         let mut parts = Parts::default();
+        let is_in_words = !self.rest().first()?.is_ascii();
+        if is_in_words && spelling.is_ascii() {
+            return None;
+        }
         for part in spelling.chars() {
             match part {
+                'Y' if is_in_words => {
+                    parts.year = self.chinese_number().filter(|year| YEARS.contains(year)).map(Some)?
+                }
+                'm' if is_in_words => parts.month = self.chinese_number()?,
+                'd' if is_in_words => parts.day = Some(self.chinese_number()?),
                 'Y' => parts.year = Some(self.year()?),
                 'y' => parts.year = Some(2000 + self.number(2, 2)?),
                 'm' => parts.month = self.number(1, 2)?,
@@ -328,7 +353,23 @@ impl Scanner<'_> {
     }
 
     fn year(&mut self) -> Option<i64> {
-        self.number(4, 4).filter(|year| (1900..2200).contains(year))
+        self.number(4, 4).filter(|year| YEARS.contains(year))
+    }
+
+    /// A year is spelt digit by digit, and a month or a day with 十.
+    fn chinese_number(&mut self) -> Option<i64> {
+        const DIGITS: [&str; 10] = ["〇", "一", "二", "三", "四", "五", "六", "七", "八", "九"];
+        let digit = |scanner: &mut Self| {
+            (0..)
+                .zip(DIGITS)
+                .find_map(|(value, digit)| scanner.any(&[digit]).map(|()| value))
+                .or_else(|| scanner.any(&["零", "○"]).map(|()| 0))
+        };
+        let tens = (0..4).map_while(|_| digit(self)).reduce(|value, digit| value * 10 + digit);
+        if self.any(&["十"]).is_none() {
+            return tens;
+        }
+        Some(tens.filter(|tens| *tens < 10).unwrap_or(1) * 10 + digit(self).unwrap_or(0))
     }
 
     /// Moves on only if `read` succeeds.

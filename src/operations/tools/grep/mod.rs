@@ -45,7 +45,7 @@ pub struct Grep {
     /// Date, time or age (2h). Inclusive.
     since: Option<String>,
     until: Option<String>,
-    /// oldest or newest: merge files by time.
+    /// oldest or newest: merge by time.
     order: Option<String>,
     max_tokens: Option<usize>,
     cursor: Option<String>,
@@ -236,7 +236,8 @@ impl Page<'_> {
         self.add_notes(reply);
         let hits = &self.found.hits;
         let context = self.request.context.unwrap_or(0).min(MOST_CONTEXT);
-        let mut open: Option<(usize, Document)> = None;
+        let mut open: Option<(usize, Result<Document>)> = None;
+        let mut last_under = None;
         // The target and line up to which everything is shown, so that no line comes twice.
         let mut shown = (self.from.0, self.from.1.saturating_sub(1));
         let mut has_hinted = false;
@@ -248,7 +249,21 @@ impl Page<'_> {
             let number = |line: u64| line + 1 - extent.first;
             let is_new = place == 0 || hits[place - 1].address.0 != *path;
             let details = if described.insert(path) { hit.details.as_slice() } else { &[] };
-            let heading = if is_new { vec![Row::heading(path, details)] } else { Vec::new() };
+            let mut heading = if is_new { vec![Row::heading(path, details)] } else { Vec::new() };
+            if open.as_ref().is_none_or(|(index, _)| *index != hit.target) {
+                open = Some((hit.target, self.call.open(&Target::from(target.file.clone()))));
+            }
+            let Some((_, document)) = &open else { continue };
+            // A line of a diary or a messenger's export is little use without its day.
+            let under = document
+                .as_ref()
+                .ok()
+                .filter(|_| context == 0)
+                .and_then(|document| document.context_of(hit.line).ok()?);
+            if let Some((lines, label)) = under.as_ref().filter(|_| is_new || under != last_under) {
+                heading.push(Row::span(lines.first, lines.last, label));
+            }
+            last_under = under;
 
             let following = hits.get(place + 1).map(|next| (next.target, next.line)).or(self.found.stopped_at);
             let limit = following
@@ -260,10 +275,7 @@ impl Page<'_> {
             if context == 0 {
                 rows.push(Row::line(number(hit.line), &marked(&hit.excerpt)));
             } else {
-                if open.as_ref().is_none_or(|(index, _)| *index != hit.target) {
-                    open = Some((hit.target, self.call.open(&Target::from(target.file.clone()))?));
-                }
-                let Some((_, document)) = &open else { continue };
+                let document = document.as_ref().map_err(Error::clone)?;
                 let read = document.each_line(around, |line, text| {
                     rows.push(if line == hit.line {
                         Row::line(number(line), &marked(&hit.excerpt))

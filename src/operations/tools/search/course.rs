@@ -19,8 +19,10 @@ const MOST_BYTES_FOR_A_NOTE: u64 = 4_000_000;
 const COURSE_TOKENS: usize = 1000;
 const PRESENT_TOKENS: usize = 480;
 /// What the quotes of an entry may take: one of those that lead, and any other.
-const LEADING_TOKENS: usize = 150;
+const LEADING_TOKENS: usize = 120;
 const BRIEF_TOKENS: usize = 36;
+/// About what an entry takes beside its quotes.
+const FRAME_TOKENS: usize = 50;
 const MOST_LEADING: usize = 3;
 const LONGEST_TITLE: usize = 90;
 
@@ -97,9 +99,13 @@ impl Search {
             let tokens = if order.is_none() && start == 0 { PRESENT_TOKENS } else { COURSE_TOKENS };
             budget = budget.at_most(tokens + Budget::of(&self.query).tokens);
         }
-        let spare = if self.max_tokens.is_some() { budget.tokens / (2 * entries.len().max(1)) } else { 0 };
-        let later =
-            course.later_mention.as_ref().map(|mention| entry(mention, "only mentioned, later", BRIEF_TOKENS, None));
+        // An outcome that is cut short costs a call, so a short course gives each in full.
+        let even_share = (budget.tokens / entries.len().max(1)).saturating_sub(FRAME_TOKENS);
+        let others = match (order, self.max_tokens) {
+            (None, None) => BRIEF_TOKENS,
+            (_, None) => even_share.clamp(BRIEF_TOKENS, LEADING_TOKENS),
+            _ => even_share.max(BRIEF_TOKENS),
+        };
 
         Reply::page(budget, |reply| {
             add_notes(reply);
@@ -109,9 +115,6 @@ impl Search {
                     "only the {end} documents with the subject were read; give {argument} for the others"
                 ));
             }
-            if course.is_only_mentioned {
-                reply.note("it is only mentioned in these places, and nowhere taken up");
-            }
             let mut assumed = Assumed::default();
             for occasion in entries.iter().skip(start) {
                 assumed.add(&occasion.path, occasion.is_by_modification, occasion.document.dating().doubt.as_deref());
@@ -119,39 +122,36 @@ impl Search {
             for note in assumed.notes() {
                 reply.note(&note);
             }
+            if course.ends_there && start == 0 {
+                reply.note("its words do not come up after these");
+            }
             let mut end = start;
+            let mut previous = None;
             for (place, occasion) in entries.iter().enumerate().skip(start) {
-                let previous = entries[start..place].last().map(|previous| previous.path.as_str());
-                // Talk needs the turn that a decision answers too.
-                let brief = if occasion.document.kind.is_talk() && occasion.title.is_empty() {
-                    2 * BRIEF_TOKENS
-                } else {
-                    BRIEF_TOKENS
-                };
-                let tokens = if is_leading(place) { LEADING_TOKENS / leading.min(2) } else { brief }.max(spare);
-                let remark = occasion.remark();
+                // Talk needs the turns that a decision answers too.
+                let least =
+                    if occasion.document.kind.is_talk() && occasion.title.is_empty() { 2 * BRIEF_TOKENS } else { 0 };
+                let tokens = if is_leading(place) { LEADING_TOKENS.max(others) } else { others.max(least) };
+                let has_all = is_leading(place) || self.max_tokens.is_some();
                 if place == start {
-                    let frame = cost_of(&entry(occasion, remark, 0, previous));
-                    for row in &entry(occasion, remark, tokens.min(reply.room().minus(frame).tokens), previous) {
+                    let left = reply.room().minus(cost_of(&entry(occasion, 0, false, previous)));
+                    for row in &entry(occasion, tokens.min(left.tokens), has_all, previous) {
                         reply.force(row);
                     }
-                } else if !reply.add_all(&entry(occasion, remark, tokens, previous)) {
+                } else if !reply.add_all(&entry(occasion, tokens, has_all, previous)) {
                     break;
                 }
+                previous = Some(occasion.path.as_str());
                 end = place + 1;
-                let is_newest = if is_newest_first { end == leading.min(entries.len()) } else { end == entries.len() };
-                if let (true, Some(rows), Some(mention)) = (is_newest, &later, &course.later_mention) {
-                    // The next entry may need its heading again.
-                    let heading =
-                        entries.get(end).filter(|next| next.path == occasion.path && next.path != mention.path);
-                    let rows = rows.iter().cloned().chain(heading.map(|next| Row::heading(&next.path, &[])));
-                    if !reply.add_all(&rows.collect::<Vec<_>>()) {
-                        reply.note(&format!("mentioned later: {}:{}", mention.path, mention.lines));
+                if end == if is_newest_first { leading.min(entries.len()) } else { entries.len() } {
+                    for mention in &course.later_mentions {
+                        if reply.add_all(&entry(mention, BRIEF_TOKENS.max(least), false, previous)) {
+                            previous = Some(mention.path.as_str());
+                        } else {
+                            reply.note(&format!("mentioned later: {}:{}", mention.path, mention.lines));
+                        }
                     }
                 }
-            }
-            if end >= entries.len() && course.passed_over > usize::from(later.is_some()) && order.is_some() {
-                reply.note("passing mentions are left out; grep finds them");
             }
             let next = Self { cursor: cursor::write([0, end as u64]), ..self.clone() };
             Ok((end < entries.len()).then(|| Next::new(Self::NAME, &next)))
@@ -159,8 +159,9 @@ impl Search {
     }
 }
 
-/// An occasion's rows, with quotes of up to `tokens`. `previous` is the path of the entry above it.
-fn entry(occasion: &Occasion, remark: &str, tokens: usize, previous: Option<&str>) -> Vec<Row> {
+/// An occasion's rows, with quotes of up to `tokens`: those of its outcome, or with `has_all` any.
+/// `previous` is the path of the entry above it.
+fn entry(occasion: &Occasion, tokens: usize, has_all: bool, previous: Option<&str>) -> Vec<Row> {
     let document = &occasion.document;
     let is_dated_whole = document.dating().dates.days == Some(occasion.days);
     let mut rows = Vec::new();
@@ -171,13 +172,13 @@ fn entry(occasion: &Occasion, remark: &str, tokens: usize, previous: Option<&str
         .filter(|date| !is_dated_whole && !occasion.title.contains(date))
         .unwrap_or_default();
     let title = text::shorten(&occasion.title, LONGEST_TITLE);
-    let label: Vec<&str> = [&*date, &title, remark].into_iter().filter(|part| !part.is_empty()).collect();
+    let label: Vec<&str> = [&*date, &title, occasion.remark()].into_iter().filter(|part| !part.is_empty()).collect();
     if !label.is_empty() {
         rows.push(Row::span(occasion.lines.first, occasion.lines.last, &label.join(" · ")));
     }
     let mut left = Budget::UNLIMITED.at_most(tokens);
     let mut quotes: Vec<(u64, Row)> = Vec::new();
-    for (line, words) in &occasion.quotes {
+    for (line, words) in occasion.quotes.iter().take(if has_all { usize::MAX } else { occasion.essential }) {
         let whole = Some(Row::line(*line, words)).filter(|row| left.holds(row.cost));
         let is_worth_cutting = quotes.is_empty() || left.tokens >= BRIEF_TOKENS;
         let Some(row) = whole.or_else(|| is_worth_cutting.then(|| Row::cut_line(*line, words, left))?) else { break };

@@ -89,6 +89,7 @@ impl<'a> Rows<'a> {
             self.outlines.entry(path).or_insert_with(|| Outline::of(document, Lines::ALL).unwrap_or_default());
         let mut named: Option<&Section> = None;
         let mut last_time = None;
+        let mut last_line = 0;
         let mut lines = units.chunk_by(|a, b| a.line == b.line).peekable();
         while let Some(of_line) = lines.next() {
             let line = of_line[0].line;
@@ -101,6 +102,12 @@ impl<'a> Rows<'a> {
                     continue;
                 }
             }
+            if let Ok(Some((first, turn))) = document.turn_above(line)
+                && last_line < first
+            {
+                rows.push(Row::span(first, line, &turn));
+            }
+            last_line = line;
             rows.push(Row::line(line, &quote(&self.regions[of_line[0].region], of_line, &mut last_time)));
             if let Some(repeat) = self.repeats.of(path, line) {
                 let at_least = if repeat.is_exact { "" } else { "at least " };
