@@ -18,6 +18,11 @@ impl Deadline {
         Self { at: at.into_iter().flatten().min(), cancellation: self.cancellation.clone() }
     }
 
+    /// A limit from now, whatever is left of this one. It is still cancelled with it.
+    pub fn renewed(&self, limit: Duration) -> Self {
+        Self { at: Instant::now().checked_add(limit), ..self.clone() }
+    }
+
     pub fn cancel(&self) {
         self.cancellation.cancel();
     }

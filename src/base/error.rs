@@ -114,6 +114,10 @@ impl Error {
                 Self::denied("cannot be read: permission denied", "Retrying helps only after its permissions change.")
             }
             io::ErrorKind::FileTooLarge => Self::limit(error.to_string(), "Unpack it, and read the unpacked file."),
+            io::ErrorKind::Unsupported => Self::unavailable(
+                error.to_string(),
+                "Retrying will not help. Save a copy as text, or one that has text and no password.",
+            ),
             io::ErrorKind::Interrupted => Self {
                 condition: Some(Condition::OutOfTime),
                 ..Self::unavailable("is still being prepared", "Retry: each try gets further.")

@@ -17,7 +17,7 @@ pub fn parse(json: &str) -> serde_json::Result<Value> {
 }
 
 pub fn repair_surrogates(json: &str) -> Cow<'_, str> {
-    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let unit = |at: usize| unit_at(json, at);
     let mut repaired = String::new();
     let mut copied = 0;
     let mut next = 0;
@@ -41,6 +41,36 @@ pub fn repair_surrogates(json: &str) -> Cow<'_, str> {
 /// The first of `keys` that holds a string.
 pub fn string<'a>(value: &'a Value, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|key| value[key].as_str())
+}
+
+/// JSON with `\u4ed3` as 仓 and `\/` as a slash. It stays the same JSON: quotes, backslashes and line ends stay escaped.
+pub fn without_needless_escapes(json: &str) -> Cow<'_, str> {
+    let mut plain = String::new();
+    let mut copied = 0;
+    let mut next = 0;
+    for at in memchr::memchr_iter(b'\\', json.as_bytes()) {
+        if at < next {
+            continue;
+        }
+        next = at + 2;
+        let units = [at, at + 6].into_iter().map_while(|at| unit_at(json, at));
+        let (c, length) = match char::decode_utf16(units).next() {
+            Some(Ok(c)) if !c.is_control() && !matches!(c, '"' | '\\' | '\u{2028}' | '\u{2029}') => {
+                (c, 6 * c.len_utf16())
+            }
+            _ if json.as_bytes().get(at + 1) == Some(&b'/') => ('/', 2),
+            _ => continue,
+        };
+        plain.push_str(super::text::slice(json, copied, at));
+        plain.push(c);
+        next = at + length;
+        copied = next;
+    }
+    if copied == 0 { json.into() } else { (plain + super::text::rest(json, copied)).into() }
+}
+
+fn unit_at(json: &str, at: usize) -> Option<u16> {
+    u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok()
 }
 
 #[cfg(test)]

@@ -19,3 +19,4 @@ pub mod table;
 pub mod tasks;
 pub mod text;
 pub mod tokens;
+pub mod worker;

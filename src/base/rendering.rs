@@ -8,8 +8,9 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rendering {
     V1 = 1,
-    /// A chat keeps the output of a command that only mentions lazyctx. In speech, a Unix time is a date, and the
-    /// colon of a time marks no speaker.
+    /// PDF, Office files, mail and Slack have views, and JSON's escapes are read. Web pages keep their tables and what
+    /// is struck out. Captions lose their repeats, and chats their editors' wrappers and private markers. A chat keeps
+    /// the output of a command that only mentions lazyctx.
     V2,
 }
 

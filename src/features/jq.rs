@@ -2,24 +2,38 @@
 //! an empty environment, and nothing but the masked text on its stdin.
 
 use std::io::{self, BufRead, Read, Write};
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::process::ChildStdout;
+use std::sync::LazyLock;
 
 use jaq_core::load::{Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Vars, data};
 use jaq_json::Val;
+use regex::Regex;
 
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
-use crate::base::{json, process, text};
+use crate::base::mask::MASK;
+use crate::base::worker::{self, Ending, Input};
+use crate::base::{json, text};
 
 /// The hidden subcommand that runs [`child`].
 pub const COMMAND: &str = "__jq";
 /// What models know from jq, and jaq lacks.
-const MORE_DEFINITIONS: &str = "def IN(s): any(s == .; .); def IN(source; s): any(source == s; .); ";
+const MORE_DEFINITIONS: &str = r#"
+    def IN(s): any(s == .; .);
+    def IN(source; s): any(source == s; .);
+    def INDEX(stream; key): reduce stream as $row ({}; .[$row | key | tostring] = $row);
+    def INDEX(key): INDEX(.[]; key);
+    def _cells(name; quote): if type != "array" then error("only an array can be written as " + name) else
+        map(if type == "string" then quote elif . == null then ""
+            elif type == "array" or type == "object" then error("a row of " + name + " cannot hold " + type + "s")
+            else tostring end) end;
+    def @csv: _cells("CSV"; "\"" + (split("\"") | join("\"\"")) + "\"") | join(",");
+    def @tsv: _cells("TSV"; reduce (["\\", "\\\\"], ["\t", "\\t"], ["\n", "\\n"], ["\r", "\\r"]) as [$from, $to]
+        (.; split($from) | join($to))) | join("\t");
+"#;
 const LONGEST_FILTER: usize = 10_000;
 const LARGEST_OUTPUT: u64 = 8_000_000;
-const MOST_MEMORY: u64 = 2 << 30;
 
 pub struct Filtered {
     /// One JSON value a line.
@@ -30,7 +44,7 @@ pub struct Filtered {
 /// What the child says on stderr when it ends, as one line of JSON: its notes, or its error.
 type Report = Result<Vec<String>>;
 
-pub fn run(filter: &str, mut input: impl BufRead + Send, deadline: &Deadline) -> Result<Filtered> {
+pub fn run(filter: &str, input: impl BufRead + Send, deadline: &Deadline) -> Result<Filtered> {
     if filter.len() > LONGEST_FILTER || filter.contains('\0') {
         return Err(Error::limit(
             format!("the jq filter is over {LONGEST_FILTER} bytes or holds a NUL"),
@@ -38,67 +52,32 @@ pub fn run(filter: &str, mut input: impl BufRead + Send, deadline: &Deadline) ->
         ));
     }
     let failed = |error: io::Error| Error::unavailable(format!("jq could not be run: {error}"), "Retry, or use grep.");
-    let mut command = Command::new(process::own_program().map_err(failed)?);
-    command
-        .args([COMMAND, "--", filter])
-        .env_clear()
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let mut child = command.spawn().map_err(failed)?;
-    let stdin = child.stdin.take();
-    let stdout = child.stdout.take();
-    let stderr = child.stderr.take();
-    let collect = |pipe: Option<Box<dyn Read + Send>>| {
-        let mut bytes = Vec::new();
-        let _ = pipe.map(|pipe| pipe.take(LARGEST_OUTPUT).read_to_end(&mut bytes));
-        String::from_utf8_lossy(&bytes).into_owned()
-    };
-    let (status, values, said) = std::thread::scope(|scope| {
-        scope.spawn(move || stdin.map(|mut stdin| io::copy(&mut input, &mut stdin)));
-        let values = scope.spawn(|| collect(stdout.map(|pipe| Box::new(pipe) as _)));
-        let said = scope.spawn(|| collect(stderr.map(|pipe| Box::new(pipe) as _)));
-        let status = loop {
-            match child.try_wait() {
-                Ok(None) if !deadline.has_passed() => std::thread::sleep(Duration::from_millis(1)),
-                ended => break ended.ok().flatten(),
-            }
-        };
-        let _ = child.kill().and_then(|()| child.wait());
-        (status, values.join().unwrap_or_default(), said.join().unwrap_or_default())
-    });
-    // A filter's `debug` may have written to stderr before the report.
-    let report: Option<Report> = said.lines().last().and_then(|line| serde_json::from_str(line).ok());
-    match (status, report) {
-        _ if values.len() as u64 >= LARGEST_OUTPUT => {
+    let mut bytes = Vec::new();
+    let take = |output: ChildStdout| _ = output.take(LARGEST_OUTPUT).read_to_end(&mut bytes);
+    let ending = worker::run::<Report>(&[COMMAND, "--", filter], Input::Stream(Box::new(input)), deadline, take);
+    match ending.map_err(failed)? {
+        _ if bytes.len() as u64 >= LARGEST_OUTPUT => {
             Err(Error::limit("the filter gives over 8 MB", "Select fewer values, or count them."))
         }
-        (None, _) => Err(Error::limit("the filter ran past the time limit", "Use a simpler one, or a range of lines.")),
-        (_, Some(report)) => Ok(Filtered { values, notes: report? }),
-        (_, None) => Err(Error::limit(
+        Ending::Reported(report) => {
+            Ok(Filtered { values: String::from_utf8_lossy(&bytes).into_owned(), notes: report? })
+        }
+        Ending::OutOfTime => {
+            Err(Error::limit("the filter ran past the time limit", "Use a simpler one, or a range of lines."))
+        }
+        Ending::Crashed => Err(Error::limit(
             "the filter ran out of memory (2 GiB) or recursed too deeply",
             "Use a simpler one, a range of lines, or grep.",
         )),
     }
 }
 
-/// Filters stdin to stdout, and reports on stderr.
+/// Filters stdin to stdout.
 pub fn child(code: &str) {
-    let _ = writeln!(io::stderr(), "\n{}", serde_json::json!(apply_to_stdin(code)));
+    worker::serve(|| apply_to_stdin(code));
 }
 
 fn apply_to_stdin(code: &str) -> Report {
-    #[cfg(unix)]
-    for (resource, limit) in [
-        (rustix::process::Resource::Data, MOST_MEMORY),
-        (rustix::process::Resource::Cpu, 600),
-        (rustix::process::Resource::Core, 0),
-    ] {
-        let _ = rustix::process::setrlimit(
-            resource,
-            rustix::process::Rlimit { current: Some(limit), maximum: Some(limit) },
-        );
-    }
     let code = &format!("{MORE_DEFINITIONS}{code}");
     let wrong = |cause: String| {
         Error::invalid(format!("the jq filter {cause}"), "Browse the path to see its shape and a filter that works.")
@@ -118,12 +97,12 @@ fn apply_to_stdin(code: &str) -> Report {
 
     let mut text = String::new();
     io::stdin().read_to_string(&mut text).map_err(|error| Error::reading("the document", &error))?;
-    let (records, skipped) = read_values(&text);
+    let (records, skipped) = read_values(&with_masks_quoted(&text));
     drop(text);
     let mut notes = Vec::new();
     if records.is_empty() {
         return Err(Error::invalid(
-            "there is no JSON here",
+            "there is no whole, valid JSON here",
             "Use jq on JSON or JSON Lines, or give a range of lines that holds a whole value.",
         ));
     } else if skipped > 0 {
@@ -164,6 +143,20 @@ fn apply_to_stdin(code: &str) -> Report {
     Ok(notes)
 }
 
+/// A masked number is no JSON, so it becomes a string.
+fn with_masks_quoted(text: &str) -> std::borrow::Cow<'_, str> {
+    static STRING_OR_MASK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(r#""(?:[^"\\\n]|\\.)*"|{}"#, regex::escape(MASK))).expect("the pattern is valid")
+    });
+    if !text.contains(MASK) {
+        return text.into();
+    }
+    STRING_OR_MASK.replace_all(
+        text,
+        |found: &regex::Captures| if &found[0] == MASK { format!("\"{MASK}\"") } else { found[0].to_owned() },
+    )
+}
+
 /// The whole text as JSON, or its lines that are, or else the longest value in the prose or fence.
 /// Also how many lines of JSON Lines were not JSON.
 fn read_values(text: &str) -> (Vec<Val>, usize) {
@@ -183,10 +176,15 @@ fn read_values(text: &str) -> (Vec<Val>, usize) {
         let Some(start) = text::rest(text, from).find(['{', '[']).map(|at| from + at) else { break };
         let mut values =
             serde_json::Deserializer::from_str(text::rest(text, start)).into_iter::<serde::de::IgnoredAny>();
-        // A value that is cut short must not be mistaken for one of its pieces.
+        // A value that is cut short or damaged must not be mistaken for one of its pieces.
+        let after = text::rest(text, start + 1).trim_start();
+        let opens_json = after.starts_with(['"', '{', '['])
+            || (text::head(text, start).trim().is_empty() && text.trim_end().ends_with('}'));
+        let is_inside = text::head(text, start).trim_end().ends_with("\":");
         from = match values.next() {
+            _ if is_inside => return (Vec::new(), 0),
             Some(Ok(_)) => start + values.byte_offset(),
-            Some(Err(error)) if error.is_eof() => return (Vec::new(), 0),
+            Some(Err(error)) if error.is_eof() || opens_json => return (Vec::new(), 0),
             _ => start + 1,
         };
         longest = std::cmp::max_by_key(longest, text::slice(text, start, from), |value| value.len());

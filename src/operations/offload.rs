@@ -1,11 +1,13 @@
 //! A long result of another server's tool becomes files under `saved/`, and a map of them.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::base::budget::Budget;
 use crate::base::error::Result;
 use crate::base::row::Row;
 use crate::base::{row, text, tokens};
+use crate::material::document::formats::office;
 use crate::material::storage::extension_for;
 use crate::material::store::{Area, Saving};
 use crate::operations::workspace::Workspace;
@@ -52,15 +54,16 @@ impl<'a> Origin<'a> {
 /// `result` is a whole MCP tool result. One within `threshold` tokens is left untouched, and so is one that cannot be
 /// stored. True if it was changed.
 pub fn offload_result(workspace: &Workspace, origin: &Origin, threshold: usize, result: &mut Value) -> bool {
+    let has_stored_files = store_blobs(workspace, origin, threshold, result);
     let pieces = plan(result, threshold);
     if pieces.is_empty() {
-        return false;
+        return has_stored_files;
     }
     let paths: Result<Vec<String>> =
         pieces.iter().map(|piece| store(workspace, origin, &piece.content, result["isError"] == true)).collect();
     let Ok(paths) = paths.inspect_err(|error| tracing::warn!("a long result is passed on whole: {}", error.message()))
     else {
-        return false;
+        return has_stored_files;
     };
     let maps: Vec<String> = paths.iter().map(|path| map(workspace, origin, path, MAP_TOKENS / paths.len())).collect();
     let maps = maps.join("\n");
@@ -87,6 +90,34 @@ pub fn offload_result(workspace: &Workspace, origin: &Origin, threshold: usize, 
         fields.shift_remove("structuredContent");
     }
     true
+}
+
+/// No model reads base64, so a PDF, an Office file or a long text in a resource is stored and mapped. True if any was.
+fn store_blobs(workspace: &Workspace, origin: &Origin, threshold: usize, result: &mut Value) -> bool {
+    let stored = |resource: &Value| {
+        let blob = resource["blob"].as_str()?;
+        let bytes = BASE64_STANDARD.decode(blob).ok()?;
+        let path = match office::extension_of(&bytes) {
+            Some(extension) => store_bytes(workspace, origin, &bytes, extension),
+            None => {
+                let is_long = |text: &&str| {
+                    !text.contains('\0') && tokens::estimate(text::head(blob, 100 * threshold.min(1 << 20))) > threshold
+                };
+                store(workspace, origin, std::str::from_utf8(&bytes).ok().filter(is_long)?, false)
+            }
+        };
+        let map = map(workspace, origin, &path.ok()?, MAP_TOKENS);
+        account::count_offload(&workspace.storage.stats, origin.way, [blob], &map);
+        Some(map)
+    };
+    let mut has_changed = false;
+    for block in result.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
+        if let Some(map) = stored(&block["resource"]) {
+            *block = text_block(&map);
+            has_changed = true;
+        }
+    }
+    has_changed
 }
 
 /// Stores one long text, and returns what stands in its place.
@@ -170,6 +201,10 @@ fn store(workspace: &Workspace, origin: &Origin, content: &str, is_log: bool) ->
         _ if is_log => "log",
         usual => usual,
     };
+    store_bytes(workspace, origin, content.as_bytes(), extension)
+}
+
+fn store_bytes(workspace: &Workspace, origin: &Origin, content: &[u8], extension: &str) -> Result<String> {
     let tool = workspace.storage.masked(&origin.tool);
     // Masked before it is cut, so that no part of a secret is left.
     let arguments = if origin.arguments.is_null() { String::new() } else { origin.arguments.to_string() };
@@ -178,7 +213,7 @@ fn store(workspace: &Workspace, origin: &Origin, content: &str, is_log: bool) ->
     let saving = Saving {
         arguments: &text::shorten(&arguments, KEPT_ARGUMENTS),
         chat: origin.chat.as_deref(),
-        ..workspace.storage.saving(content.as_bytes(), &label, extension, &tool)
+        ..workspace.storage.saving(content, &label, extension, &tool)
     };
     let name = workspace.storage.store.save(&saving)?;
     workspace.indexes.scheduler.wake();

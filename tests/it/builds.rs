@@ -171,3 +171,19 @@ fn a_run_that_passed_gets_its_last_lines_and_its_path() {
         assert_eq!(texts(&digest).last().unwrap(), "All parcels are packed");
     }
 }
+
+#[test]
+fn asking_a_log_why_it_failed_gives_its_digest() {
+    let sandbox = Sandbox::new();
+    sandbox.write("build.log", format!("Build language: c\n{}src/a.c:3:1: error: expected ';'\n", downloads()));
+    let digest = sandbox.run(&["browse", "build.log"]).stdout;
+    for question in ["Why did the build fail?", "构建为什么失败了？"] {
+        assert_eq!(sandbox.run(&["search", question, "build.log"]).stdout, digest);
+    }
+    assert!(
+        sandbox
+            .run(&["search", "which language did the failed build use", "build.log"])
+            .stdout
+            .contains("1: Build language")
+    );
+}

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::mock;
@@ -406,4 +407,21 @@ fn a_shell_can_call_a_tool() {
     assert_eq!(serde_json::from_str::<Value>(&whole.stdout).unwrap(), result);
     assert!(call(&["notes/count", "--read-only"]).stderr.starts_with("error(denied)"));
     assert!(call(&["notes/count", "[1"]).stderr.starts_with("error(invalid_argument)"));
+}
+
+#[test]
+fn a_file_or_a_long_text_that_a_server_sends_as_base64_is_stored_and_mapped() {
+    let sandbox = notes("legacy");
+    let text: String = (0..3000).map(|n| format!("shelf {n} is fine\n")).collect();
+    let resource = |bytes: &[u8]| json!({"type": "resource", "resource": {"uri": "shop:///a", "blob": BASE64_STANDARD.encode(bytes)}});
+    let content = [
+        resource(&fs::read(fixture("office/minutes.docx")).unwrap()),
+        resource(text.as_bytes()),
+        resource(b"\x89PNG\0"),
+    ];
+    let mut server = serve(&sandbox);
+    let result = reply(&mut server, &json!({"content": content}));
+    assert!(result["content"][0]["text"].as_str().unwrap().contains("7: Boxed reminder"), "{result}");
+    assert_eq!(result["content"][2], content[2]);
+    assert_eq!(server.grep("Boxed|shelf 1700 ").len(), 2);
 }

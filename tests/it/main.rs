@@ -22,6 +22,7 @@ mod logs;
 mod measure;
 mod mock;
 mod model;
+mod office;
 #[cfg(unix)]
 mod ownership;
 mod paging;
@@ -29,6 +30,7 @@ mod paths;
 mod processes;
 mod project;
 mod protocol;
+mod reading;
 mod remote;
 mod renderings;
 mod secrets;

@@ -31,6 +31,7 @@ use self::options::Options;
 use crate::base::error::{Error, Result};
 use crate::base::signals::Signals;
 use crate::features::jq;
+use crate::material::document::formats::office;
 use crate::operations::tools::{LARGEST_SAVE, TOOLS, Tool};
 use crate::operations::workspace::Mode;
 
@@ -78,6 +79,8 @@ enum Command {
     Completions { shell: Shell },
     #[command(name = jq::COMMAND, hide = true)]
     Jq { filter: String },
+    #[command(name = office::COMMAND, hide = true)]
+    Extract { format: String },
 }
 
 /// Runs the `lazyctx` command with these arguments, the first being the program's name. It installs no signal handler.
@@ -159,6 +162,7 @@ fn dispatch(matches: &ArgMatches, signals: Signals) -> Result<ExitCode> {
         Command::Index => index::run(&context.workspace(Mode::CommandLine)?)?,
         Command::Completions { shell } => complete(shell)?,
         Command::Jq { filter } => jq::child(&filter),
+        Command::Extract { format } => office::child(&format),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -53,6 +53,11 @@ pub struct Setting<'a> {
 /// The best map of `lines` that fits in `room`.
 pub fn map(document: &Document, lines: Lines, room: Budget, setting: &Setting) -> io::Result<Vec<Row>> {
     let enough = if setting.has_budget { room } else { room.at_most(ENOUGH_TOKENS) };
+    if document.kind == Kind::Workbook
+        && let Some(rows) = table::map_sheets(document, lines, room, setting.deadline)?
+    {
+        return Ok(rows);
+    }
     if setting.outcome != Outcome::Failed
         && let Some(rows) = outline::map(document, lines, room, enough)?
     {
@@ -64,7 +69,7 @@ pub fn map(document: &Document, lines: Lines, room: Budget, setting: &Setting) -
         Kind::Json => shape::map(document, lines, room, setting.deadline),
         Kind::Csv => table::map(document, lines, room, setting.deadline),
         Kind::Log | Kind::Terminal => digest(document, lines, room, setting),
-        Kind::Markdown | Kind::Html | Kind::Manual | Kind::Text => even::map(document, lines, enough),
+        _ => even::map(document, lines, enough),
     }
 }
 

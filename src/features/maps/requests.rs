@@ -48,9 +48,14 @@ pub fn map(document: &Document, lines: Lines, room: Budget) -> io::Result<Vec<Ro
     if exchanges.len() == 1 {
         return even::map(document, lines, room);
     }
-    let count = exchanges.len().min(room.tokens / ROW_TOKENS).max(1);
-    let mut rows = Vec::new();
-    let mut left = room;
+    // The steps mean little without what was asked.
+    let asked = exchanges[0]
+        .request
+        .as_ref()
+        .filter(|_| is_by_step && events.iter().any(|event| event.action == Action::Said(Role::User)));
+    let mut rows = Vec::from_iter(asked.and_then(|request| Row::cut_line(request.line, &request.text, room.share(4))));
+    let mut left = room.minus(cost_of(&rows));
+    let count = exchanges.len().min(left.tokens / ROW_TOKENS).max(1);
     for index in 0..count {
         let from = exchanges.len() * index / count;
         let to = exchanges.len() * (index + 1) / count;

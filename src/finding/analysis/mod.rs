@@ -114,6 +114,10 @@ impl Analyser {
             }
             if at > start {
                 self.word(text.get(start..at).unwrap_or_default(), keep_ids, &mut |id| emit(id, start));
+                // In JSON and in code, `\nnext` is a line end and a word. In a Windows path it is not, so both count.
+                if start > 0 && at > start + 1 && bytes[start - 1] == b'\\' && b"nrt".contains(&bytes[start]) {
+                    self.word(text::slice(text, start + 1, at), keep_ids, &mut |id| emit(id, start + 1));
+                }
                 continue;
             }
             at = run(start, &is_unspaced);

@@ -8,7 +8,6 @@ mod span;
 mod tests;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -38,6 +37,8 @@ pub struct Grep<'a> {
     pub counts_groups: bool,
     /// The target and the line in its file to start from.
     pub from: (usize, u64),
+    /// Search the files' own lines, and not their views.
+    pub is_raw: bool,
 }
 
 pub struct Hit {
@@ -60,7 +61,6 @@ pub struct Found {
     pub ungrouped: u64,
     /// Where the time limit stopped the scan.
     pub stopped_at: Option<(usize, u64)>,
-    pub binary_files: usize,
     pub skipped: Vec<Skipped>,
     pub notes: Vec<String>,
 }
@@ -81,20 +81,17 @@ impl Grep<'_> {
             indexes.scheduler.wake();
         }
         // Most files are ruled out by the index without being opened.
-        let binary_files = AtomicUsize::new(0);
         let is_worth_opening = |index: &usize| {
             let Target { file, part, .. } = &targets[*index];
             let mount = snapshot_of[*index];
             let entry = snapshots[mount].catalog.get(file.key());
-            let current = entry.filter(|entry| entry.is_current(file.state) && !entry.has_notes && part.is_none());
-            if current.is_some_and(|entry| entry.kind.is_none()) {
-                binary_files.fetch_add(1, Ordering::Relaxed);
-            }
+            let current = entry
+                .filter(|entry| entry.is_current(file.state) && !entry.has_notes && part.is_none() && !self.is_raw);
             current.is_none_or(|entry| entry.blocks.iter().any(|block| candidates[mount].includes(block)))
         };
         let all = (self.from.0..targets.len()).into_par_iter().with_min_len(512);
         let worth_opening: Vec<usize> = all.filter(is_worth_opening).collect();
-        let mut found = Found { binary_files: binary_files.into_inner(), ..Found::default() };
+        let mut found = Found::default();
 
         let mut round = Round { size: if self.counts_all { 8 << 20 } else { 1 << 18 }, is_first: true };
         for wave in worth_opening.chunks(WAVE) {
@@ -107,7 +104,7 @@ impl Grep<'_> {
             for (&index, work) in wave.iter().zip(wave.par_iter().map(prepare).collect::<Vec<_>>()) {
                 match work {
                     Ok(Some(work)) => works.push(work),
-                    Ok(None) => found.binary_files += 1,
+                    Ok(None) => {}
                     Err(error) if error.is_out_of_time() => {
                         unready = Some((index, self.first_line(index)));
                         break;
@@ -138,7 +135,12 @@ impl Grep<'_> {
         (snapshot, candidates): (&Snapshot, &Candidates),
         deadline: &Deadline,
     ) -> Result<Option<Work>> {
-        let Some(indexed) = indexes.open(&target.file, snapshot, deadline)? else { return Ok(None) };
+        let opened = if self.is_raw {
+            indexes.open_raw(&target.file, deadline)
+        } else {
+            indexes.open(&target.file, snapshot, deadline)
+        };
+        let Some(indexed) = opened? else { return Ok(None) };
         let unscanned = Lines::new(self.first_line(index), u64::MAX);
         let mut spans = Vec::new();
         for lines in unscanned.clip(&target.ranges_in(&indexed.document)?) {

@@ -132,7 +132,9 @@ impl Span {
             let may_match = if self.is_plain {
                 pattern.lines(chunk.bytes).next().is_some()
             } else {
-                pattern.may_match_uncleaned(chunk.bytes)
+                let has_escapes = document.body.cleaning.is_some_and(|cleaning| cleaning.reads_escapes)
+                    && chunk.bytes.contains(&b'\\');
+                has_escapes || pattern.may_match_uncleaned(chunk.bytes)
             };
             if may_match {
                 for (before, line) in pattern.lines(document.body.clean(&chunk)?.as_bytes()) {

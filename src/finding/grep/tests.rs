@@ -139,7 +139,7 @@ proptest! {
             apply(step, &mut rig);
             let targets = rig.targets();
             for (pattern, regex) in &compiled {
-                let grep = Grep { pattern, keep: usize::MAX, counts_all: true, counts_groups: false, from: (0, 0) };
+                let grep = Grep { pattern, keep: usize::MAX, counts_all: true, counts_groups: false, is_raw: false, from: (0, 0) };
                 let found = grep.run(&rig.indexes, &targets, &Deadline::default()).unwrap();
                 let found: Vec<_> = found.hits.iter().map(|hit| (hit.address.0.clone(), hit.line)).collect();
                 prop_assert_eq!(found, plain_scan(&rig.root(), regex), "{} after {:?}", regex, step);
@@ -161,6 +161,7 @@ fn a_file_that_vanishes_after_it_is_listed_is_noted() {
         keep: 9,
         counts_all: true,
         counts_groups: false,
+        is_raw: false,
         from: (0, 0),
     };
     let found = grep.run(&rig.indexes, &targets, &Deadline::default()).unwrap();

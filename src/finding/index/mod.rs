@@ -111,6 +111,11 @@ impl Indexes {
         (snapshots, of_targets)
     }
 
+    /// Opens a file's own lines, of which the index has nothing.
+    pub fn open_raw(&self, file: &File, deadline: &Deadline) -> Result<Option<Indexed>> {
+        Ok(self.reader.open_raw(file, deadline)?.map(|document| Indexed { document, entry: Arc::default(), valid: 0 }))
+    }
+
     /// Opens a file, with as much of its entry as still holds. `None` if it is binary.
     pub fn open(&self, file: &File, snapshot: &Snapshot, deadline: &Deadline) -> Result<Option<Indexed>> {
         let entry = snapshot.catalog.get(file.key());

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::named_time::NamedTime;
 use super::weights::term;
-use super::wording::{PAST, PRESENT};
+use super::wording::{PAST, PRESENT, WHAT_FAILED};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::finding::analysis::{self, Analyser, TermId};
@@ -146,6 +146,14 @@ impl Query {
         let term = &self.terms[place];
         let word = text::word_at(&self.typed, term.offsets[0]);
         if word.is_empty() { &term.text } else { word }
+    }
+
+    pub fn only_asks_what_failed(&self) -> bool {
+        let (failing, other_words) = &*WHAT_FAILED;
+        let is_question = self.typed.split_whitespace().count() > 2 || !self.typed.is_ascii();
+        is_question
+            && failing.is_match(&self.typed)
+            && !other_words.replace_all(&failing.replace_all(&self.typed, ""), "").contains(char::is_alphanumeric)
     }
 
     /// Whether a term is in words such as "current" or "how did it get there", which ask about the subject's course.

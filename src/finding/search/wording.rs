@@ -27,7 +27,7 @@ pub static DECISION: LazyLock<Regex> = LazyLock::new(|| {
     either(
         "decided?|decisions?|agreed?|resolved|approved?|accepted|adopted|carried|consensus|confirmed|settled?|chosen?|picked|final|\
          go(?:ing)? (?:with|ahead)|went with|stick(?:ing)? (?:with|to)|sign(?:ed)?[- ]off|let(?u:['’])s (?:use|take|keep|do|book|make)|\
-         we(?: wi|(?u:['’]))ll (?:use|take|keep|do|book)|will be|is set|stays|do it|it is,? then|make it|deal",
+         we(?: wi|(?u:['’]))ll (?:use|take|keep|do|book)|will be|is set|stays|objections?|do it|it is,? then|make it|deal",
         "决定|決定|决议|決議|确定|確定|敲定|拍板|同意|通过|通過|批准|采用|採用|选定|選定|就用|就选|就按|定[为為在了下]|就定|那就|就这么|就這麼|维持|維持|最终|最終",
     )
 });
@@ -42,6 +42,17 @@ pub static CHANGE: LazyLock<Regex> = LazyLock::new(|| {
          (?:pulled|backed) out|fell through|t(?:akes?|ook|aking) over|superseded",
         "改[为為成用到回由在期去]|换|換|迁|遷|不去了|取消|作废|作廢|撤[回销銷]|推翻|放弃|放棄|不再|不用|不做|不要了|算了|推迟|推遲|延[期后後]|提前到|\
          挪到|调整|調整|否决|否決|驳回|暂停|暫停|终止|終止|接手|[砍降涨漲加减減压壓]到",
+    )
+});
+
+/// All that a question has when it only asks why a run failed.
+pub static WHAT_FAILED: LazyLock<(Regex, Regex)> = LazyLock::new(|| {
+    let failing =
+        either("fail(?:s|ed|ing|ures?)?|errors?|broken?|wrong|red", "失败|失敗|出错|出錯|报错|報錯|错误|錯誤");
+    let english = "why|what|which|did|does|is|was|were|went|the|this|it|my|of|in|or|and|name|exact|root|caused?|reason|builds?|ci|jobs?|run|command|pipeline|tests?|files?|log";
+    (
+        failing,
+        either(english, "为什么|為什麼|什么|哪些|哪个|原因|构建|構建|编译|編譯|测试|測試|命令|这次|这个|[的了是会]"),
     )
 });
 

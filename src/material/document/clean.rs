@@ -7,6 +7,7 @@ use encoding_rs::Encoding;
 use memchr::{memchr, memchr3};
 
 use super::sniff;
+use crate::base::json;
 use crate::base::mask::{MASK, Masker, Masks};
 
 /// How the bytes of a file become text.
@@ -15,16 +16,19 @@ pub struct Cleaning {
     /// An encoding in which the byte `\n` is always a line end.
     pub encoding: &'static Encoding,
     pub masks: Masks,
+    /// It is JSON, in which any character may be written as an escape.
+    pub reads_escapes: bool,
 }
 
 pub struct Cleaner {
     encoding: &'static Encoding,
     masker: Masker,
+    reads_escapes: bool,
 }
 
 impl Cleaner {
     pub fn new(cleaning: Cleaning) -> Self {
-        Self { encoding: cleaning.encoding, masker: Masker::new(cleaning.masks) }
+        Self { encoding: cleaning.encoding, masker: Masker::new(cleaning.masks), reads_escapes: cleaning.reads_escapes }
     }
 
     /// Cleans whole lines. The result is borrowed only if nothing had to change.
@@ -36,6 +40,11 @@ impl Cleaner {
                 plain.push_str(&visible(line.strip_suffix('\n').unwrap_or(line)));
                 plain.push('\n');
             }
+            text = plain.into();
+        }
+        if self.reads_escapes
+            && let Cow::Owned(plain) = json::without_needless_escapes(&text)
+        {
             text = plain.into();
         }
         match self.masker.mask(&text) {
@@ -126,7 +135,9 @@ mod tests {
     use super::*;
 
     fn clean(bytes: &[u8]) -> String {
-        Cleaner::new(Cleaning { encoding: encoding_rs::UTF_8, masks: Masks::default() }).clean(bytes).into_owned()
+        Cleaner::new(Cleaning { encoding: encoding_rs::UTF_8, masks: Masks::default(), reads_escapes: false })
+            .clean(bytes)
+            .into_owned()
     }
 
     #[test]

@@ -80,7 +80,8 @@ impl Dating {
 
         let moments: Vec<Moment> = times.iter().filter_map(|time| Some(dating.calendar.read(time)?.0)).collect();
         let clocks = || moments.iter().filter(|moment| moment.date.is_none());
-        let has_days = moments.iter().any(|moment| moment.date.is_some());
+        // A recording may say once when it was made.
+        let has_days = moments.iter().filter(|moment| moment.date.is_some()).count() > 1;
         dating.is_recording =
             !has_days && !document.kind.is_output() && clocks().next().is_some_and(|first| first.second < 3600);
         dating.counts_minutes = dating.is_recording || clocks().any(|clock| clock.length == 60 && clock.second >= DAY);

@@ -16,6 +16,11 @@ pub enum Kind {
     Csv,
     Manual,
     Text,
+    Pdf,
+    Docx,
+    Pptx,
+    Workbook,
+    Mail,
 }
 
 impl Kind {
@@ -32,6 +37,12 @@ impl Kind {
     /// Written by people, so that every token counts, long numbers included.
     pub fn is_prose(self) -> bool {
         matches!(self, Self::Transcript | Self::Chat | Self::Markdown | Self::Html | Self::Manual)
+            || (self.has_own_headings() && self != Self::Workbook)
+    }
+
+    /// Its view says where its headings are, so no line of its text can pose as one.
+    pub fn has_own_headings(self) -> bool {
+        matches!(self, Self::Pdf | Self::Docx | Self::Pptx | Self::Workbook | Self::Mail)
     }
 }
 
@@ -48,6 +59,11 @@ impl fmt::Display for Kind {
             Self::Csv => "csv",
             Self::Manual => "manual",
             Self::Text => "text",
+            Self::Pdf => "pdf",
+            Self::Docx => "docx",
+            Self::Pptx => "pptx",
+            Self::Workbook => "workbook",
+            Self::Mail => "mail",
         })
     }
 }

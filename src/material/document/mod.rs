@@ -7,6 +7,7 @@ mod body;
 mod classify;
 mod clean;
 mod colour;
+pub mod context;
 mod dated_sections;
 mod dating;
 mod events;
@@ -20,6 +21,7 @@ pub mod outline;
 mod preview;
 mod shared_clock;
 mod sniff;
+mod source;
 pub mod speech;
 mod stated_date;
 mod target;
@@ -45,9 +47,10 @@ pub use self::formats::Fidelity;
 pub use self::frontmatter::Frontmatter;
 pub use self::kind::Kind;
 pub use self::line_times::{LineTime, LineTimes};
-pub use self::open::{Reader, head_of};
+pub use self::open::Reader;
 pub use self::preview::{ARCHIVED, Preview};
 pub use self::shared_clock::{MICROSECONDS, SharedClock};
+pub use self::source::head_of;
 pub use self::target::Target;
 pub use self::window::Window;
 use crate::base::disk::FileState;
@@ -122,6 +125,8 @@ pub struct Document {
     pub commands: Vec<Command>,
     /// What a reader should know, such as records that were skipped.
     pub notes: Vec<String>,
+    /// For the kinds that have their own, each with its line.
+    headings: Vec<(u64, String)>,
     /// A view's, noted as it was written.
     red_lines: RedLines,
     source_map: Option<view::SourceMap>,
@@ -153,6 +158,7 @@ impl Document {
             commands: Vec::new(),
             notes: Vec::new(),
             is_archived: false,
+            headings: Vec::new(),
             red_lines: RedLines::default(),
             source_map: None,
             events: None,
@@ -189,36 +195,6 @@ impl Document {
     /// A chat's turns, in order. Any other document has none.
     pub fn events(&self) -> io::Result<Vec<ChatEvent>> {
         self.events.as_ref().map_or(Ok(Vec::new()), view::EventList::read)
-    }
-
-    /// The day or the speaker that a line is under, where the line does not say so itself, with the lines that it covers.
-    pub fn context_of(&self, line: u64) -> io::Result<Option<(Lines, String)>> {
-        if !self.syntax.has_headings() {
-            return Ok(None);
-        }
-        let marks = &self.dating().marks;
-        let next = marks.partition_point(|mark| mark.line <= line);
-        let day = self.dating().mark_at(line).and_then(|mark| Some((mark.line, mark.time?.to_string())));
-        if let Some((first, turn)) = self.turn_above(line)? {
-            return Ok(Some((Lines::new(first, line), day.map_or(turn.clone(), |(_, day)| format!("{day} · {turn}")))));
-        }
-        let last = marks.get(next).map_or_else(|| self.line_count(), |mark| Ok(mark.line - 1))?;
-        Ok(day.map(|(first, day)| (Lines::new(first, last), day)))
-    }
-
-    /// Who says a line and when, where that stands on a line of its own just above.
-    pub fn turn_above(&self, line: u64) -> io::Result<Option<(u64, String)>> {
-        const REACH: u64 = 8;
-        if self.kind != Kind::Transcript {
-            return Ok(None);
-        }
-        let first = line.saturating_sub(REACH).max(1);
-        let text = self.text(Lines::new(first, line))?;
-        let mut turns = turn::Turns::default();
-        let last =
-            (first..).zip(text.lines()).filter_map(|(number, text)| Some((number, turns.opened_by(text)?))).last();
-        let above = last.filter(|(number, turn)| *number < line && turn.text.is_empty());
-        Ok(above.and_then(|(number, turn)| Some((number, format!("{} {}", turn.speaker, turn.time?)))))
     }
 
     /// When the file was last written, on the user's clock.

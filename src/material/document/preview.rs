@@ -66,7 +66,13 @@ impl Archive {
             !["", "false", "no", "[]", "none", "n/a", "-", "无"]
                 .contains(&frontmatter.text(key).to_lowercase().as_str())
         };
-        says(&frontmatter.text("status")) || frontmatter.fields.keys().any(|key| says(key) && is_set(key))
+        // `obsoletes: old.md` is said of another document.
+        let is_of_itself = |key: &str| {
+            let word = key.to_lowercase();
+            let word = ["by", "at", "on", "since"].iter().find_map(|end| word.strip_suffix(end)).unwrap_or(&word);
+            self.statuses.iter().any(|status| word.trim_end_matches(['_', '-', ' ']).eq_ignore_ascii_case(status))
+        };
+        says(&frontmatter.text("status")) || frontmatter.fields.keys().any(|key| is_of_itself(key) && is_set(key))
     }
 }
 

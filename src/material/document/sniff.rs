@@ -12,6 +12,8 @@ pub const HEAD: usize = 64 * 1024;
 pub enum Compression {
     Gzip,
     Zstd,
+    Xz,
+    Bzip2,
 }
 
 impl Compression {
@@ -19,6 +21,8 @@ impl Compression {
         match head {
             [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, 0x59, 0x26, 0x53, 0x59, ..] => Some(Self::Bzip2),
             _ => None,
         }
     }
@@ -27,6 +31,8 @@ impl Compression {
         Ok(match self {
             Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(input)),
             Self::Zstd => Box::new(zstd::Decoder::new(input)?),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new(BufReader::new(input), true)),
+            Self::Bzip2 => Box::new(bzip2::read::MultiBzDecoder::new(input)),
         })
     }
 }
@@ -42,6 +48,8 @@ pub struct Layout {
 }
 
 impl Layout {
+    pub const PLAIN: Self = Self { encoding: UTF_8, mark: 0, returns_only: false };
+
     /// `None` for a binary file. A log may start with a hole of NULs, left by rotation.
     pub fn of(head: &[u8], is_log: bool) -> Option<Self> {
         let (encoding, mark) = match Encoding::for_bom(head) {

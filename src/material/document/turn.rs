@@ -150,7 +150,7 @@ fn split_at_colon(line: &str) -> Option<(&str, &str)> {
         .then_some((label, said))
 }
 
-/// Beside a time, a name may also be a phone number, or have digits and emoji anywhere.
+/// Beside a time, a name may also be a phone number, have digits and emoji anywhere, or be "Surname, Given".
 fn is_nickname(label: &str) -> bool {
     let name = label.split(['(', '（']).next().filter(|name| !name.is_empty()).unwrap_or(label);
     let is_allowed = |c: char| {
@@ -160,7 +160,11 @@ fn is_nickname(label: &str) -> bool {
             !"，。！？；：、…".contains(c)
         }
     };
+    let is_surname_first = name.split_once(", ").is_some_and(|(last, first)| {
+        is_name(last) && is_name(first) && is_capitalised(first) && last.contains(char::is_uppercase)
+    });
     is_name(label)
+        || is_surname_first
         || (name.starts_with(|c: char| c.is_alphanumeric() || c == '+' || (!c.is_ascii() && !c.is_whitespace()))
             && name.chars().all(is_allowed)
             && name.split_whitespace().count() <= 5

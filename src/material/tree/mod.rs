@@ -15,7 +15,7 @@ pub use self::forgotten::Forgotten;
 pub use self::mount::{Holds, Mount, MountRules, OnForget, Owner};
 pub use self::names::{Lines, child, escape, inside, join};
 pub use self::resolve::Located;
-pub use self::rules::{Credentials, is_log_name, is_skipped_folder, without_rotation};
+pub use self::rules::{Credentials, is_log_name, is_skipped_folder, without_compression, without_rotation};
 pub use self::walk::{Listing, Skipped};
 use crate::base::disk::{self, FileState};
 use crate::base::error::{Error, Result};

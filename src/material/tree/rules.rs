@@ -16,19 +16,23 @@ pub fn is_skipped_folder(name: &str) -> bool {
 
 /// `app.log` and its rotations, such as `app.log.1`, `app.log.2.gz` and `app.log-20260105`.
 pub fn is_log_name(name: &str) -> bool {
-    let name = name.trim_end_matches(".gz").trim_end_matches(".zst").trim_end_matches(".old");
+    let name = without_compression(name).trim_end_matches(".old");
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | '-' | '_' | 'T' | ':'));
     name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("log"))
+}
+
+pub fn without_compression(name: &str) -> &str {
+    [".gz", ".zst", ".xz", ".bz2"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name)
 }
 
 /// What a log's path has in common with those of its rotations. A number that is no date may name another worker.
 pub fn without_rotation(path: &str) -> String {
     static MARKS: LazyLock<Regex> = LazyLock::new(|| {
         let date = r"[-._]?20[0-9]{2}[-._]?[01][0-9][-._]?[0-3][0-9](?:[-._T][0-9]+)*";
-        Regex::new(&format!(r"{date}|(?:\.[0-9]{{1,3}}|\.old|\.gz|\.zst)+$")).expect("the pattern is valid")
+        Regex::new(&format!(r"{date}|(?:\.[0-9]{{1,3}}|\.old)+$")).expect("the pattern is valid")
     });
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    format!("{folder}/{}", MARKS.replace_all(name, ""))
+    format!("{folder}/{}", MARKS.replace_all(without_compression(name), ""))
 }
 
 /// Knows credential files by their names.

@@ -12,7 +12,7 @@ use crate::finding::embedding::Embeddings;
 use crate::finding::index::Indexes;
 use crate::material::document::{Document, Reader, Target};
 use crate::material::storage::Storage;
-use crate::material::tree::{Located, Node, Tree};
+use crate::material::tree::{File, Located, Node, Tree};
 use crate::operations::account;
 use crate::operations::mounts::Mounts;
 use crate::operations::workspace::{Mode, Workspace};
@@ -72,6 +72,16 @@ impl<'a> Call<'a> {
         })
     }
 
+    /// A whole file: its document, or with `is_raw` its own lines.
+    pub fn open_file(&self, file: &File, is_raw: bool) -> Result<Document> {
+        let target = Target::from(file.clone());
+        if is_raw {
+            self.reader.open_raw(file, &self.deadline)?.ok_or_else(|| is_binary(&target))
+        } else {
+            self.open(&target)
+        }
+    }
+
     pub fn masked(&self, text: &str) -> String {
         self.storage.masked(text)
     }
@@ -82,5 +92,9 @@ pub fn is_a_folder(path: &str) -> Error {
 }
 
 pub fn is_binary(target: &Target) -> Error {
-    Error::invalid("is a binary file, so it has no lines", "Convert it to text first.").about(&target.file.path)
+    Error::invalid(
+        "is a binary file, so it has no lines of its own",
+        "If it is a PDF or an Office file, leave out raw and jq. Otherwise convert it to text.",
+    )
+    .about(&target.file.path)
 }

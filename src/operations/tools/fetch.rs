@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::call::{is_a_folder, is_binary};
+use super::call::is_a_folder;
 use super::paging::Page;
 use super::{Call, Request, Tool, handoff};
 use crate::base::budget::Budget;
@@ -108,7 +108,7 @@ impl Fetch {
 
     fn open(&self, target: &Target, call: &Call) -> Result<Document> {
         if self.raw {
-            return call.reader.open_raw(&target.file, &call.deadline)?.ok_or_else(|| is_binary(target));
+            return call.open_file(&target.file, true);
         }
         let document = call.open(target)?;
         if document.parts.is_empty() { Ok(document) } else { Err(is_a_folder(&target.path())) }

@@ -9,6 +9,7 @@ mod request;
 pub mod schema;
 mod scope;
 mod skill;
+mod unread;
 
 pub use self::arguments::Arguments;
 pub use self::browse::{PROGRESS, last_failure};

@@ -51,13 +51,14 @@ impl Drop for Scope {
 }
 
 impl Scope {
-    /// `in 12 files under docs`.
-    pub fn describe(&self, path: Option<&str>) -> String {
+    /// `in 12 files under docs`. `unread` of the targets are not counted.
+    pub fn describe(&self, path: Option<&str>, unread: usize) -> String {
+        let files = text::plural(self.targets.len().saturating_sub(unread), "file");
         match (self.targets.as_slice(), path) {
-            ([one], Some(_)) if one.ranges.is_empty() => format!("in {}", one.path()),
-            ([one], Some(_)) => format!("in {}:{}", one.path(), Lines::list(&one.ranges)),
-            (all, Some(path)) => format!("in {} under {}", text::plural(all.len(), "file"), text::shorten(path, 120)),
-            (all, None) => format!("in {}", text::plural(all.len(), "file")),
+            ([one], Some(_)) if unread == 0 && one.ranges.is_empty() => format!("in {}", one.path()),
+            ([one], Some(_)) if unread == 0 => format!("in {}:{}", one.path(), Lines::list(&one.ranges)),
+            (_, Some(path)) => format!("in {files} under {}", text::shorten(path, 120)),
+            (_, None) => format!("in {files}"),
         }
     }
 

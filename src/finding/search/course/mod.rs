@@ -111,7 +111,7 @@ impl Occasion {
             _ if self.is_future => "yet to come",
             Standing::Mentioned | Standing::Aside => "only mentioned",
             _ if self.is_in_other_words => "in other words",
-            Standing::Discussed => "discussed under this heading",
+            Standing::Discussed => "perhaps another subject",
             _ => "",
         }
     }
@@ -141,8 +141,8 @@ pub struct Course {
     pub later_mentions: Vec<Occasion>,
     /// Nowhere was it taken up, so the occasions are only mentions.
     pub is_only_mentioned: bool,
-    /// Nothing at all mentions it after the last occasion.
-    pub ends_there: bool,
+    /// How many places mention it after the last occasion.
+    pub later_count: usize,
     /// The words of the subject that are nowhere in scope.
     pub missing: Vec<String>,
     /// There were too many documents to read them all.
@@ -224,8 +224,8 @@ impl Course {
         }
         let is_after =
             |mention: &Occasion, last: &Occasion| mention.days.first > last.days.last && mention.shares_speakers(last);
-        self.ends_there = !self.is_cut_short
-            && kept.last().is_some_and(|last| passing.iter().all(|mention| !is_after(mention, last)));
+        self.later_count =
+            passing.iter().filter(|mention| kept.last().is_some_and(|last| is_after(mention, last))).count();
         let last_outcome =
             kept.iter().rfind(|occasion| occasion.is_conclusive() && !occasion.is_future).or(kept.last());
         passing

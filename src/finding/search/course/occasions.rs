@@ -67,7 +67,11 @@ impl<'a> Reading<'a> {
         if !syntax.has_headings() || (in_name == 0 && units.iter().all(|unit| !unit.has_match)) {
             return reading;
         }
-        for section in Outline::read(syntax, &region.text, region.first_line).sections {
+        let outline = match units.last().filter(|_| region.kind.has_own_headings()) {
+            Some(last) => Outline::of(&region.document, Lines::new(region.first_line, last.line)).unwrap_or_default(),
+            None => Outline::read(syntax, &region.text, region.first_line),
+        };
+        for section in outline.sections {
             let unit_at = |line: u64| units.partition_point(|unit| unit.line < line);
             let inside = unit_at(section.lines.first)..unit_at(section.lines.last + 1);
             let title = section.title.trim_start_matches(['#', ' ']).to_owned();
@@ -141,17 +145,14 @@ impl<'a> Reading<'a> {
                 continue;
             }
             is_taken[inside.clone()].fill(true);
+            let standing =
+                if title.is_empty() || has_name(inside.start) { Standing::Named } else { Standing::Discussed };
             // A running file on one subject has an occasion for each of its days.
             let places: Vec<usize> = inside.collect();
             for day in places.chunk_by(|a, b| units[*a].date == units[*b].date) {
                 let day = day[0]..day[day.len() - 1] + 1;
                 if day.len() == places.len() || day.clone().any(|unit| !units[unit].is_heading) {
-                    found.push(Found {
-                        standing: Standing::Named,
-                        title,
-                        told: outcome::of_section(self, &day),
-                        units: day,
-                    });
+                    found.push(Found { standing, title, told: outcome::of_section(self, &day), units: day });
                 }
             }
         }

@@ -27,7 +27,9 @@ pub struct Told {
 }
 
 fn decides(said: &str) -> bool {
-    (DECISION.is_match(said) || CHANGE.is_match(said)) && !speech::asks(said) && !UNDECIDED.is_match(said)
+    (DECISION.is_match(said) || CHANGE.is_match(said))
+        && !said.trim_end().ends_with(['?', '？'])
+        && !UNDECIDED.is_match(said)
 }
 
 /// The first unit of each line that says something.
@@ -117,8 +119,11 @@ pub fn of_mentions(reading: &Reading, mentions: &[usize], end: usize) -> Told {
     let is_decision = |unit: &usize| reading.is_under(*unit, Part::Outcome) || decides(reading.text(*unit));
     // In talk, the next few turns answer. In a note, the next line is on something else.
     let answers = |mention: usize| {
-        let is_spoken =
-            |unit: usize| reading.analysed.turns[unit].is_some() && !reading.text(unit).starts_with(['-', '*', '|']);
+        let is_spoken = |unit: usize| {
+            reading.analysed.turns[unit].is_some()
+                && !all[unit].is_heading
+                && !reading.text(unit).trim_start().starts_with(['-', '*', '|'])
+        };
         (mention + 1..end).take_while(move |unit| {
             let is_near = reading.bytes(&(mention + 1..*unit)) < ANSWERED_WITHIN && *unit <= mention + MOST_ANSWERS;
             all[*unit].date == all[mention].date

@@ -128,7 +128,10 @@ impl<'a> Search<'a> {
             if self.targets.len() == 1 {
                 return Err(error);
             }
-            self.found.skipped.push(Skipped::after(&self.targets[target].file.path, &error));
+            let path = &self.targets[target].file.path;
+            if self.found.skipped.last().is_none_or(|last| last.path != *path) {
+                self.found.skipped.push(Skipped::after(path, &error));
+            }
             Ok(None)
         })
     }

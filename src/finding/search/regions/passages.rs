@@ -145,7 +145,8 @@ impl Search<'_> {
         let mut passages = Vec::new();
         for literal in &self.query.literals {
             let pattern = Pattern::new(literal, true, true)?;
-            let grep = Grep { pattern: &pattern, keep, counts_all: false, counts_groups: false, from: (0, 0) };
+            let grep =
+                Grep { pattern: &pattern, keep, counts_all: false, counts_groups: false, is_raw: false, from: (0, 0) };
             let found = grep.run(self.indexes, self.targets, &deadline)?;
             if let Some((stop, _)) = found.stopped_at {
                 self.found.unread =

@@ -77,6 +77,10 @@ impl<'a> Chat<'a> {
         self.output.event(&ChatEvent { first_line, last_line, label_length: label.len(), time, action });
     }
 
+    pub fn rendering(&self) -> Rendering {
+        self.output.rendering
+    }
+
     fn write_tidied(&mut self, speaker: &str, role: Role, tidied: Tidied) {
         match tidied {
             Tidied::Said(text) => self.write_if_any(speaker, &text, Action::Said(role)),

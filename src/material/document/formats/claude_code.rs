@@ -44,7 +44,8 @@ fn render(record: &Value, output: &mut Output) -> bool {
         "user" if record["isCompactSummary"] == true => chat.say("summary", &chat::plain(&message["content"])),
         // What the client adds in the user's name is not the user's, unless it is a tool's result.
         "user" if record["isMeta"] == true && message["content"][0]["type"] != "tool_result" => {}
-        role @ ("user" | "assistant") => chat.message(role, message, tidy),
+        role @ ("user" | "assistant") if chat.rendering() == Rendering::V1 => chat.message(role, message, tidy),
+        role @ ("user" | "assistant") => chat.message(role, message, tidy_in_editor),
         "summary" => chat.say("summary", record["summary"].as_str().unwrap_or_default()),
         "system" if record["subtype"] == "compact_boundary" => chat.compacted(),
         "attachment" if record["attachment"]["type"] == "queued_command" => {
@@ -72,15 +73,22 @@ fn tidy(role: Role, text: String) -> Tidied {
             text: inside(&["local-command-stdout", "local-command-stderr"]).join("\n"),
         },
         "<task-notification" => Tidied::Notice(text),
-        _ => Tidied::Said(without_reminders(&text)),
+        _ => Tidied::Said(without(&text, "system-reminder")),
     }
 }
 
-fn without_reminders(text: &str) -> String {
-    let mut pieces = text.split("<system-reminder>");
+/// An editor adds its open file and its selection to what the user typed.
+fn tidy_in_editor(role: Role, text: String) -> Tidied {
+    let tags = ["ide_selection", "ide_opened_file", "ide_diagnostics"];
+    tidy(role, if role == Role::User { tags.iter().fold(text, |text, tag| without(&text, tag)) } else { text })
+}
+
+fn without(text: &str, tag: &str) -> String {
+    let (start, end) = (format!("<{tag}>"), format!("</{tag}>"));
+    let mut pieces = text.split(&start);
     let mut kept = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        kept.push_str(piece.split_once("</system-reminder>").map_or(piece, |(_, after)| after));
+        kept.push_str(piece.split_once(&end).map_or(piece, |(_, after)| after));
     }
     kept
 }

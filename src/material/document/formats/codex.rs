@@ -40,6 +40,10 @@ fn render(record: &Value, output: &mut Output) -> bool {
             chat.say("summary", payload["message"].as_str().unwrap_or_default());
         }
         "event_msg" if payload["type"] == "error" => chat.say("error", payload["message"].as_str().unwrap_or_default()),
+        "event_msg" if payload["type"] == "thread_rolled_back" && chat.rendering() >= Rendering::V2 => {
+            let requests = crate::base::text::plural(payload["num_turns"].as_u64().unwrap_or(1), "request");
+            chat.say("rewind", &format!("the user took back the last {requests} above, and what came of that"));
+        }
         // Events repeat the items.
         "event_msg" | "session_meta" | "turn_context" | "world_state" | "inter_agent_communication_metadata" => {}
         _ => return false,
@@ -59,7 +63,12 @@ pub fn item(item: &Value, chat: &mut Chat) -> bool {
                 .map(chat::plain);
             let said: Vec<String> =
                 parts.filter(|text| !SCAFFOLDING.iter().any(|start| text.trim_start().starts_with(start))).collect();
-            chat.say(item["role"].as_str().unwrap_or("agent"), &said.join("\n"));
+            let said = said.join("\n");
+            // In an editor, the open files and the selection come before what was typed.
+            let is_wrapped = said.starts_with("# Context from my IDE setup") && chat.rendering() >= Rendering::V2;
+            let typed =
+                said.split_once("## My request for Codex:").filter(|_| is_wrapped).map_or(&*said, |(_, typed)| typed);
+            chat.say(item["role"].as_str().unwrap_or("agent"), typed);
         }
         "reasoning" => chat.say("thinking", &chat::plain(&item["summary"])),
         kind if kind.ends_with("_call") => {

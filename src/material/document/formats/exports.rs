@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::chat::{self, AS_IT_IS, Chat};
 use super::{Fidelity, Format, Render, Sample};
-use crate::base::json::string;
+use crate::base::json::{self, string};
 use crate::base::rendering::Rendering;
 use crate::base::text;
 use crate::material::document::Kind;
@@ -55,6 +55,7 @@ fn chatgpt(conversation: &Value, output: &mut Output) {
         let content = &message["content"];
         let text =
             ["parts", "text", "result"].iter().find_map(|key| content.get(key)).map(chat::plain).unwrap_or_default();
+        let text = if output.rendering >= Rendering::V2 { as_on_screen(&text) } else { text };
         let mut chat = Chat::new(message, output);
         match (message["author"]["role"].as_str(), message["recipient"].as_str()) {
             (None, _) => {}
@@ -64,6 +65,25 @@ fn chatgpt(conversation: &Value, output: &mut Output) {
             (Some(role), _) => chat.say(role, &text),
         }
     }
+}
+
+/// ChatGPT marks citations and widgets with private characters. Of those, only a named thing shows in the sentence.
+fn as_on_screen(stored: &str) -> String {
+    let mut pieces = stored.split('\u{e200}');
+    let mut shown = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (marked, after) = piece.split_once('\u{e201}').unwrap_or(("", piece));
+        let mut fields = marked.split('\u{e202}');
+        match (fields.next(), fields.next()) {
+            (Some("entity" | "product_entity"), Some(about)) => {
+                shown.push_str(json::parse(about).unwrap_or_default()[1].as_str().unwrap_or_default())
+            }
+            (Some("link_title" | "url" | "video"), Some(title)) => shown.push_str(title),
+            _ => {}
+        }
+        shown.push_str(after);
+    }
+    shown.replace(|c| ('\u{e201}'..='\u{e206}').contains(&c), "")
 }
 
 fn claude(conversation: &Value, output: &mut Output) {

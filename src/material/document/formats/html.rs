@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::{Fidelity, Format, Render, Sample};
+use super::{Fidelity, Format, Render, Sample, html_lines};
 use crate::base::rendering::Rendering;
 use crate::material::document::Kind;
 use crate::material::document::view::Output;
@@ -32,6 +32,13 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
     if input.take(LARGEST).read_to_end(&mut page)? as u64 == LARGEST {
         output.note("only the first 16 MB of the page are rendered; raw: true shows all of it".into());
     }
+    if output.rendering >= Rendering::V2 {
+        for line in &html_lines::of(&String::from_utf8_lossy(&page)) {
+            output.line(line);
+        }
+        return Ok(());
+    }
+    // Documents that were stored under the first rules keep these lines.
     let config = html2text::config::plain().link_footnotes(false).raw_mode(true).allow_width_overflow();
     let text = config
         .string_from_read(page.as_slice(), WIDTH)

@@ -20,7 +20,9 @@ pub static FORMAT: Format = Format {
 
 fn recognises(sample: &Sample) -> bool {
     let lists = [&sample.json, &sample.json["messages"], &sample.json["input"]];
-    sample.is_one_value() && lists.iter().filter_map(|list| list.as_array()).flatten().any(is_talk)
+    sample.is_one_value()
+        && !sample.has_more_beside(&["messages", "input", "system"], &["tools", "functions"])
+        && lists.iter().filter_map(|list| list.as_array()).flatten().any(is_talk)
 }
 
 fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {

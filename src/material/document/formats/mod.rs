@@ -1,12 +1,16 @@
 //! Formats that get a rendered view, a file each. They are recognised by content.
 
 pub mod chat;
+mod html_lines;
 pub mod manuals;
+pub mod office;
 mod own_calls;
 mod screen;
 pub mod stream;
+pub mod table_row;
 
 use std::io::{self, BufRead, Read};
+use std::path::PathBuf;
 
 use encoding_rs::Encoding;
 use serde_json::Value;
@@ -15,9 +19,11 @@ use self::stream::Stream;
 use super::body::read_line;
 use super::view::Output;
 use super::{Kind, clean};
+use crate::base::disk::{self, FileState};
 use crate::base::json;
 use crate::base::rendering::Rendering;
 use crate::base::table::table_of_modules;
+use crate::material::tree::File;
 
 table_of_modules! {
     /// The first that recognises a file reads it, so the more particular come first.
@@ -30,12 +36,14 @@ table_of_modules! {
         gemini,
         cursor,
         messages,
+        slack,
         exports,
         swe_agent,
         openhands,
         message_array,
         whisper,
         subtitles,
+        mail,
         html,
         minified,
     ];
@@ -64,10 +72,14 @@ pub(super) enum Render {
     /// JSON Lines, a record at a time, so that a view can be extended. False for an unknown record.
     Records(fn(&Value, &mut Output) -> bool),
     Whole(fn(&mut dyn BufRead, &mut Output) -> io::Result<()>),
+    /// From the bytes as they are, since its parts name their own encodings.
+    Undecoded(fn(&mut dyn BufRead, &mut Output) -> io::Result<()>),
+    /// See [`office`].
+    InChild,
 }
 
-pub(super) fn recognise(sample: &Sample, rendering: Rendering) -> Option<&'static Format> {
-    FORMATS.iter().copied().find(|format| format.since <= rendering && (format.recognises)(sample))
+pub(super) fn recognise(sample: &Sample) -> Option<&'static Format> {
+    FORMATS.iter().copied().find(|format| format.since <= sample.rendering && (format.recognises)(sample))
 }
 
 /// The start of a file.
@@ -79,6 +91,7 @@ pub(super) struct Sample<'a> {
     pub records: Vec<Value>,
     /// The start of the first value, if the file starts with JSON.
     pub json: Value,
+    pub rendering: Rendering,
 }
 
 impl<'a> Sample<'a> {
@@ -88,7 +101,12 @@ impl<'a> Sample<'a> {
     const REACH: u64 = 32 << 20;
 
     /// `open` gives the whole text, since a first value can be much longer than `text`.
-    pub fn new(name: &'a str, text: &'a str, open: impl FnOnce() -> io::Result<Box<dyn BufRead>>) -> io::Result<Self> {
+    pub fn new(
+        name: &'a str,
+        text: &'a str,
+        rendering: Rendering,
+        open: impl FnOnce() -> io::Result<Box<dyn BufRead>>,
+    ) -> io::Result<Self> {
         let mut records = Vec::new();
         let mut json = Value::Null;
         let start = text.trim_start();
@@ -114,7 +132,16 @@ impl<'a> Sample<'a> {
                 records.push(json.clone());
             }
         }
-        Ok(Self { name, text, records, json })
+        Ok(Self { name, text, records, json, rendering })
+    }
+
+    /// Whether a view of some keys would leave out much: another key, not among `spare` ones, has more than they do.
+    pub fn has_more_beside(&self, keys: &[&str], spare: &[&str]) -> bool {
+        let Some(fields) = self.json.as_object().filter(|_| self.rendering >= Rendering::V2) else { return false };
+        let size = |value: &Value| value.to_string().len();
+        let shown: usize = keys.iter().filter_map(|key| fields.get(*key)).map(size).sum();
+        let others = fields.iter().filter(|(key, _)| !keys.contains(&key.as_str()) && !spare.contains(&key.as_str()));
+        others.filter(|(_, value)| value.is_array()).map(|(_, value)| size(value)).sum::<usize>() > shown
     }
 
     /// One JSON value, and not a record a line.
@@ -147,6 +174,15 @@ fn elements(
     stream.fields(|key, stream| {
         if stream.peek()? == Some(b'[') { stream.elements(|stream| read(key, stream)) } else { read(key, stream) }
     })
+}
+
+/// The file beside `file` that its format needs, if there is one inside its root.
+pub(super) fn companion(format: &Format, file: &File) -> Option<(PathBuf, FileState)> {
+    let export = file.real.parent()?.parent().filter(|_| format.name == slack::FORMAT.name)?;
+    let path =
+        dunce::canonicalize(export.join(slack::PEOPLE)).ok().filter(|path| path.starts_with(&file.mount.real))?;
+    let (_, state) = disk::open_regular(&path).ok()?;
+    Some((path, state))
 }
 
 /// Renders JSON Lines that start at `offset` in their file. A bad record costs only itself.

@@ -26,6 +26,7 @@ pub static FORMAT: Format = Format {
 /// Cues are joined up to about this many bytes, and across a pause of up to this many seconds.
 const LONGEST_TURN: usize = 400;
 const LONGEST_PAUSE: u64 = 30;
+const MOST_ON_SCREEN: usize = 4;
 
 fn recognises(sample: &Sample) -> bool {
     let mut lines = sample.text.lines().filter(|line| !line.trim().is_empty());
@@ -55,20 +56,28 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
     let mut speech = Speech::default();
     let mut bytes = Vec::new();
     let mut open: Option<Cue> = None;
+    let mut on_screen = Vec::new();
+    let has_new_rules = output.rendering >= Rendering::V2;
     for source_line in 1.. {
         bytes.clear();
         let is_end = read_line(input, &mut bytes)? == 0;
         let line = crate::material::document::clean::decode(&bytes, encoding_rs::UTF_8);
         let start = timing(&line);
-        if line.trim().is_empty() || start.is_some() {
+        // YouTube opens a cue with a line that has one space.
+        let is_padding =
+            has_new_rules && line.starts_with(' ') && open.as_ref().is_some_and(|cue| cue.lines.is_empty());
+        if (line.trim().is_empty() && !is_padding) || start.is_some() {
             if let Some(mut cue) = open.take() {
                 // With no blank line between cues, the last line is the next cue's number.
                 cue.lines.pop_if(|last| start.is_some() && last.parse::<u64>().is_ok());
+                if has_new_rules {
+                    cue.drop_repeats(&mut on_screen);
+                }
                 cue.speak(&mut speech, output);
             }
             open = start.map(|second| Cue { source_line, second, lines: Vec::new() });
             output.check()?;
-        } else if let Some(cue) = &mut open {
+        } else if let Some(cue) = open.as_mut().filter(|_| !line.trim().is_empty()) {
             cue.lines.push(line.trim().to_owned());
         }
         if is_end {
@@ -80,6 +89,20 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
 }
 
 impl Cue {
+    /// Captions that roll show a line again above the next, and those that highlight show it again for each word.
+    fn drop_repeats(&mut self, on_screen: &mut Vec<String>) {
+        let before = std::mem::replace(on_screen, self.lines.clone());
+        let words = |lines: &[String]| lines.iter().map(|line| without_markup(line)).collect::<Vec<_>>();
+        let (old, new) = (words(&before), words(&self.lines));
+        // Somebody may really say the same thing twice.
+        if before != self.lines
+            && let Some(count) =
+                (1..=old.len().min(new.len()).min(MOST_ON_SCREEN)).rfind(|count| old.ends_with(&new[..*count]))
+        {
+            self.lines.drain(..count);
+        }
+    }
+
     /// One cue may hold several voices.
     fn speak(&self, speech: &mut Speech, output: &mut Output) {
         let by_voice = self.lines.join(" ").replace("<v ", "\n<v ");

@@ -19,7 +19,10 @@ pub static FORMAT: Format = Format {
 
 fn recognises(sample: &Sample) -> bool {
     let step = &sample.json["trajectory"][0];
-    sample.json["history"][0]["role"].is_string() || (step["action"].is_string() && step.get("observation").is_some())
+    let message = &sample.json["history"][0];
+    let is_a_run = (message.get("content").is_some() || sample.rendering == Rendering::V1)
+        && !sample.has_more_beside(&["history"], &["trajectory"]);
+    (message["role"].is_string() && is_a_run) || (step["action"].is_string() && step.get("observation").is_some())
 }
 
 fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {

@@ -23,11 +23,16 @@ fn recognises(sample: &Sample) -> bool {
     // Annotated text has `start`, `end` and `text` too, but counts whole characters.
     let is_timed =
         |segment: &Value| ["start", "end"].iter().any(|key| segment[key].is_f64() || segment[key].is_string());
+    let has_end = |segment: &Value| {
+        sample.rendering == Rendering::V1
+            || ["end", "timestamps", "duration"].iter().any(|key| segment.get(key).is_some())
+    };
     let in_array = Some(&sample.json[0]).filter(|segment| is_timed(segment));
     [&sample.json["segments"][0], &sample.json["transcription"][0]]
         .into_iter()
         .chain(in_array)
-        .any(|segment| read(segment).is_some())
+        .any(|segment| read(segment).is_some() && has_end(segment))
+        && !sample.has_more_beside(&["segments", "transcription"], &["words", "word_segments"])
 }
 
 fn read(segment: &Value) -> Option<(u64, &str)> {

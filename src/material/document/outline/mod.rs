@@ -31,6 +31,9 @@ impl Syntax {
     /// `name` is in lower case, and `opening` is the start of the text.
     pub(super) fn of(kind: Kind, name: &str, opening: &str) -> Self {
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+        if kind.has_own_headings() {
+            return Self::Markdown;
+        }
         if matches!(extension, "diff" | "patch") || diff::starts(opening) {
             return Self::Diff;
         }
@@ -77,6 +80,12 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(document: &Document, lines: Lines) -> io::Result<Self> {
+        if document.kind.has_own_headings() {
+            let inside = document.headings.iter().filter(|(line, _)| lines.contains(*line));
+            let sections =
+                inside.map(|(line, title)| Section::starting(marked_level(title).unwrap_or(1), title, *line));
+            return Ok(Self::nested(sections.collect(), lines.last.min(document.line_count()?)));
+        }
         if document.syntax == Syntax::None || document.size_of(&[lines])? > LARGEST {
             return Ok(Self::default());
         }
@@ -94,7 +103,11 @@ impl Outline {
         if syntax.has_headings() {
             headings::add_days(&mut sections, text, first_line);
         }
-        let last_line = (first_line + text.lines().count() as u64).saturating_sub(1);
+        Self::nested(sections, (first_line + text.lines().count() as u64).saturating_sub(1))
+    }
+
+    /// Ends each section where the next at its level or above starts.
+    fn nested(mut sections: Vec<Section>, last_line: u64) -> Self {
         let mut open: Vec<usize> = Vec::new();
         for index in 0..sections.len() {
             sections[index].lines.last = sections[index].lines.last.min(last_line);

@@ -16,19 +16,20 @@ const LONG_PAST: i64 = 5;
 /// A step back in time is this much less likely than one forward.
 const BACKWARDS: i64 = 10;
 
+/// What comes first in a date that is all numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum DayOrder {
-    MonthFirst,
-    DayFirst,
-    YearFirst,
+pub(super) enum FirstPart {
+    Month,
+    Day,
+    Year,
 }
 
-static ORDERS: [DayOrder; 3] = [DayOrder::MonthFirst, DayOrder::DayFirst, DayOrder::YearFirst];
+static ORDERS: [FirstPart; 3] = [FirstPart::Month, FirstPart::Day, FirstPart::Year];
 
 #[derive(Debug, Clone, Copy)]
 pub struct Calendar {
     /// The first that gives a real date is taken.
-    pub(super) orders: &'static [DayOrder],
+    pub(super) orders: &'static [FirstPart],
     /// A date with no year is the last such day up to this.
     latest: Date,
 }

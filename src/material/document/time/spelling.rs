@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 
-use super::calendar::{Calendar, DayOrder};
+use super::calendar::{Calendar, FirstPart};
 use super::{DAY, Moment, zone};
 
 const MONTHS: [&str; 12] = [
@@ -130,11 +130,11 @@ impl Parts {
         let date = |year: i64, month: i64, day: i64| Date::new(year as i16, month as i8, day as i8).ok();
         let [first, second, third] = self.open;
         let year = self.year.unwrap_or(2000 + third);
-        let in_order = |order: &DayOrder| match order {
+        let in_order = |order: &FirstPart| match order {
             // Nobody who writes dots puts the month first.
-            DayOrder::MonthFirst => date(year, first, second).filter(|_| !self.has_dots),
-            DayOrder::DayFirst => date(year, second, first),
-            DayOrder::YearFirst => date(2000 + first, second, third).filter(|_| self.year.is_none() && first >= 10),
+            FirstPart::Month => date(year, first, second).filter(|_| !self.has_dots),
+            FirstPart::Day => date(year, second, first),
+            FirstPart::Year => date(2000 + first, second, third).filter(|_| self.year.is_none() && first >= 10),
         };
         match (self.year, self.day) {
             _ if self.open_count > 0 => calendar.orders.iter().find_map(in_order).map(Moment::day),

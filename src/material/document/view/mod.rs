@@ -54,6 +54,10 @@ struct ViewMetadata {
     skipped_records: u64,
     has_torn_end: bool,
     notes: Vec<String>,
+    /// Each with its line, for the kinds that have their own.
+    headings: Vec<(u64, String)>,
+    /// Why the file has no text to show.
+    refusal: Option<String>,
 }
 
 impl View {
@@ -67,8 +71,12 @@ impl View {
         Ok(fingerprint(&self.text, self.metadata.text_length)? ^ events.rotate_left(2))
     }
 
-    pub fn into_document(self, kind: Kind, state: FileState) -> Document {
-        let ViewMetadata { mut notes, parts, commands, red_lines, skipped_records, has_torn_end, .. } = self.metadata;
+    pub fn into_document(self, kind: Kind, state: FileState) -> std::io::Result<Document> {
+        if let Some(refusal) = self.metadata.refusal {
+            return Err(std::io::Error::new(std::io::ErrorKind::Unsupported, refusal));
+        }
+        let ViewMetadata { mut notes, headings, parts, commands, red_lines, skipped_records, has_torn_end, .. } =
+            self.metadata;
         let skipped = skipped_records + u64::from(has_torn_end);
         if skipped > 0 {
             let records = crate::base::text::plural(skipped, "unknown or unfinished record");
@@ -80,13 +88,14 @@ impl View {
             commands,
             red_lines,
             notes,
+            headings,
             source_map: SourceMap::new(self.map, self.metadata.map_length),
             events: EventList::new(self.events, self.metadata.events_length),
             grows: self.metadata.can_grow,
             ..Document::new(kind, body, state)
         };
         document.landmarks.lock().line_count = Some(self.metadata.line_count);
-        document
+        Ok(document)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::io::{self, BufRead};
+use std::path::PathBuf;
 
 use rustc_hash::FxHashSet;
 
@@ -30,6 +31,11 @@ pub struct Output {
     pub memory: Memory,
     /// Work that stops at the time limit is kept, and the next call carries on from it.
     pub can_resume: bool,
+    /// The view is kept however small it is.
+    pub is_costly: bool,
+    /// A file beside the source that the format asked for.
+    pub companion: Option<(PathBuf, FileState)>,
+    pub deadline: Deadline,
     metadata: ViewMetadata,
     cache: ViewCache,
     text: Sink,
@@ -41,7 +47,6 @@ pub struct Output {
     source_line: Option<u64>,
     last_source_line: u64,
     part_names: FxHashSet<String>,
-    deadline: Deadline,
     /// The first failure to write. Formats need not check every line: [`Output::check`] reports it.
     failure: Option<io::Error>,
     /// The files in the cache belong to a published view, or soon will.
@@ -49,20 +54,22 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(cache: &ViewCache, rendering: Rendering, masks: Masks, deadline: &Deadline) -> Self {
+    pub fn new(cache: &ViewCache, rendering: Rendering, cleaning: Cleaning, deadline: &Deadline) -> Self {
         let generation = std::hash::RandomState::new().hash_one(0);
         Self {
             rendering,
-            masks,
+            masks: cleaning.masks,
             memory: Memory::default(),
             can_resume: false,
+            is_costly: false,
+            companion: None,
             metadata: ViewMetadata { generation, ..ViewMetadata::default() },
             cache: cache.clone(),
             text: Sink::new(cache.path(generation, TEXT)),
             map: Sink::new(cache.path(generation, MAP)),
             events: Sink::new(cache.path(generation, EVENTS)),
             pending: Vec::new(),
-            cleaner: Cleaner::new(Cleaning { encoding: encoding_rs::UTF_8, masks }),
+            cleaner: Cleaner::new(Cleaning { encoding: encoding_rs::UTF_8, ..cleaning }),
             source_line: None,
             last_source_line: 0,
             part_names: FxHashSet::default(),
@@ -106,6 +113,23 @@ impl Output {
         if self.pending.len() >= CHUNK {
             self.flush();
         }
+    }
+
+    /// Adds a line such as `## Title`, for a kind that has its own headings.
+    pub fn heading(&mut self, line: &str) {
+        self.line(line);
+        let title = crate::base::text::shorten(&self.masks.apply(&clean::visible(line)), 200).into_owned();
+        self.metadata.headings.push((self.metadata.line_count, title));
+    }
+
+    /// Whether there is more than headings.
+    pub fn has_text(&self) -> bool {
+        self.metadata.line_count > self.metadata.headings.len() as u64
+    }
+
+    /// Says why the file cannot be read, in words that follow its name.
+    pub fn refuse(&mut self, why: String) {
+        self.metadata.refusal = Some(why);
     }
 
     /// Says that the last line was printed in red.
@@ -266,7 +290,7 @@ impl Output {
         };
         self.metadata.generation = metadata.generation;
 
-        let is_large = state.size > WORTH_KEEPING || metadata.text_length > 4 * WORTH_KEEPING;
+        let is_large = self.is_costly || state.size > WORTH_KEEPING || metadata.text_length > 4 * WORTH_KEEPING;
         let (text, has_text) = std::mem::take(&mut self.text).finish(is_large)?;
         let (map, has_map) = std::mem::take(&mut self.map).finish(has_text)?;
         let (events, has_events) = std::mem::take(&mut self.events).finish(has_text)?;

@@ -30,17 +30,17 @@ const LEAST_MAP_TOKENS: usize = 60;
 
 pub static TOOL: Tool = Tool::of::<Browse>();
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Browse {
     /// Folder, glob, document or range. Omit for the top level.
-    path: Option<String>,
+    pub(super) path: Option<String>,
     /// Show every Nth line.
-    step: Option<u64>,
+    pub(super) step: Option<u64>,
     /// Date, time or age (2h). Inclusive.
-    since: Option<String>,
-    until: Option<String>,
-    max_tokens: Option<usize>,
-    cursor: Option<String>,
+    pub(super) since: Option<String>,
+    pub(super) until: Option<String>,
+    pub(super) max_tokens: Option<usize>,
+    pub(super) cursor: Option<String>,
 }
 
 impl Request for Browse {
@@ -88,7 +88,7 @@ impl Browse {
         Next::new(Self::NAME, &Self { cursor, ..self.clone() })
     }
 
-    fn file(&self, target: &Target, call: &Call) -> Result<Reply> {
+    pub(super) fn file(&self, target: &Target, call: &Call) -> Result<Reply> {
         let document = call.open(target)?;
         if document.parts.is_empty() { self.document(target, &document, call) } else { self.parts(target, &document) }
     }

@@ -1,5 +1,6 @@
 //! `grep`: matching lines, or tallies of them.
 
+mod hidden;
 mod order;
 
 use std::ops::ControlFlow;
@@ -9,7 +10,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::order::MOST_MATCHES;
-use super::call::is_binary;
 use super::order::Order;
 use super::paging::ListedItem;
 use super::scope::Scope;
@@ -47,6 +47,9 @@ pub struct Grep {
     until: Option<String>,
     /// oldest or newest: merge by time.
     order: Option<String>,
+    /// Files' own lines, not their views.
+    #[serde(default)]
+    raw: bool,
     max_tokens: Option<usize>,
     cursor: Option<String>,
 }
@@ -73,6 +76,16 @@ impl Request for Grep {
         let notes = call.mounts.notes_folder();
         let mut scope =
             call.scope(self.path.as_deref(), |mount| mount.real == notes || !mount.real.starts_with(&notes))?;
+        if self.raw
+            && (self.since.is_some()
+                || self.until.is_some()
+                || scope.targets.iter().any(|target| target.part.is_some()))
+        {
+            return Err(Error::invalid(
+                "raw lines have no times, and no conversations",
+                "Leave out raw, or give a whole file with no since or until.",
+            ));
+        }
         call.narrow(&mut scope, self.since.as_deref(), self.until.as_deref())?;
         let budget = Budget::for_reply(self.max_tokens);
         let order = Order::read(self.order.as_deref())?.filter(|_| !self.count);
@@ -93,11 +106,18 @@ impl Request for Grep {
             counts_all: order.is_none() && (self.count || is_first_page),
             counts_groups: self.count && pattern.has_group(),
             from,
+            is_raw: self.raw,
         };
         let mut found = scan.run(call.indexes, &scope.targets, &call.deadline)?;
+        if is_first_page
+            && !self.raw
+            && let Some(note) = hidden::note(&scan, &scope.targets, &found, call)
+        {
+            found.notes.insert(0, note);
+        }
         let mut times = Vec::new();
         if let Some(order) = order {
-            times = order.sort(&mut found, &scope.targets, call)?;
+            times = order.sort(&mut found, &scope.targets, self.raw, call)?;
             if !is_first_page {
                 let shown = order.count_before(&found.hits, &times, (row, target, line));
                 found.hits.drain(..shown);
@@ -106,21 +126,17 @@ impl Request for Grep {
         }
         let page = Page { request: self, call, scope: &scope, found: &found, from, times: &times };
         if found.counts.is_empty() && found.stopped_at.is_none() {
-            if let ([only], 1) = (scope.targets.as_slice(), found.binary_files) {
-                return Err(is_binary(only));
-            }
             let rest = if is_first_page { "" } else { " after the last page" };
-            let mut reply =
-                Reply::no_matches(budget, &format!("{}{rest}", call.masked(&scope.describe(self.path.as_deref()))));
-            page.add_notes(&mut reply);
+            let mut reply = call.no_matches(&scope, self.path.as_deref(), &found.skipped, rest, budget)?;
+            for note in found.notes.iter().filter(|note| !reply.to_string().contains(*note)).take(2).collect::<Vec<_>>()
+            {
+                reply.note(note);
+            }
             let first = grep::Grep { keep: 1, counts_all: false, from: (0, 0), ..scan };
             let has_match = |others: &[Target]| {
                 first.run(call.indexes, others, &call.deadline).is_ok_and(|found| !found.hits.is_empty())
             };
             call.explain_silence(&scope, self.path.as_deref(), has_match, &mut reply);
-            if found.binary_files > 0 {
-                reply.note(&format!("{} not read", text::plural(found.binary_files, "binary file")));
-            }
             return Ok(reply);
         }
         if self.count {
@@ -251,7 +267,7 @@ impl Page<'_> {
             let details = if described.insert(path) { hit.details.as_slice() } else { &[] };
             let mut heading = if is_new { vec![Row::heading(path, details)] } else { Vec::new() };
             if open.as_ref().is_none_or(|(index, _)| *index != hit.target) {
-                open = Some((hit.target, self.call.open(&Target::from(target.file.clone()))));
+                open = Some((hit.target, self.call.open_file(&target.file, self.request.raw)));
             }
             let Some((_, document)) = &open else { continue };
             // A line of a diary or a messenger's export is little use without its day.

@@ -23,7 +23,7 @@ struct Dates {
 
 impl Order {
     /// Sorts the hits, and gives the time of each in microseconds. Says in `found.notes` what it had to assume.
-    pub fn sort(self, found: &mut Found, targets: &[Target], call: &Call) -> Result<Vec<u64>> {
+    pub fn sort(self, found: &mut Found, targets: &[Target], is_raw: bool, call: &Call) -> Result<Vec<u64>> {
         if found.hits.len() > MOST_MATCHES {
             let cause = format!("more than {MOST_MATCHES} lines match, which is too many to put in order");
             return Err(Error::limit(cause, "Give since and until, or a narrower pattern or path."));
@@ -34,8 +34,10 @@ impl Order {
         }
         let files: Vec<&[Hit]> = found.hits.chunk_by(|a, b| a.target == b.target).collect();
         let paths: Vec<&str> = files.iter().map(|hits| targets[hits[0].target].file.path.as_str()).collect();
-        let dates: Vec<Dates> =
-            files.par_iter().map(|hits| Dates::of(hits, &targets[hits[0].target], call)).collect::<Result<_>>()?;
+        let dates: Vec<Dates> = files
+            .par_iter()
+            .map(|hits| Dates::of(hits, &targets[hits[0].target], is_raw, call))
+            .collect::<Result<_>>()?;
         let dated = || paths.iter().copied().zip(&dates);
         let own_times = dated().filter(|(_, dates)| !dates.is_by_modification);
         let clock = SharedClock::of(&own_times.map(|(path, dates)| (path, dates.times[0])).collect::<Vec<_>>());
@@ -71,8 +73,8 @@ impl Order {
 
 impl Dates {
     /// A line with no time, as in a stack trace, has that of the line above it.
-    fn of(hits: &[Hit], target: &Target, call: &Call) -> Result<Self> {
-        let document = call.open(&Target::from(target.file.clone()))?;
+    fn of(hits: &[Hit], target: &Target, is_raw: bool, call: &Call) -> Result<Self> {
+        let document = call.open_file(&target.file, is_raw)?;
         let unreadable = |error| Error::reading(&target.file.path, &error);
         let line_times = LineTimes::of(&document, &call.walk_deadline).map_err(unreadable)?;
         let dating = document.dating();

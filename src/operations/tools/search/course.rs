@@ -54,15 +54,21 @@ pub fn later(ranking: &Ranking, found: &Regions, subject: &Subject, targets: &[T
     let best = ranking.units.first().filter(|_| !ranking.is_absent)?;
     let home = &found.regions[best.region];
     let first_day = Days::one(best.date?).first;
-    let is_one_day = targets.len() == 1 && home.document.dating().dates.days.is_none_or(|days| days.last <= first_day);
-    if is_one_day || !(home.kind.is_prose() || home.kind == Kind::Text) {
+    let has_no_later_day =
+        home.kind.is_talk() || home.document.dating().dates.days.is_none_or(|days| days.last <= first_day);
+    if (targets.len() == 1 && has_no_later_day) || !(home.kind.is_prose() || home.kind == Kind::Text) {
         return None;
     }
     let sweep = Sweep { first_day, most_bytes: MOST_BYTES_FOR_A_NOTE, ..sweep(targets, Order::Newest, call) };
     let course = Course::follow(&sweep, subject).ok().filter(|course| !course.is_only_mentioned)?;
     let own = course.occasions.iter().find(|occasion| occasion.path == home.path);
     let is_news = |occasion: &&Occasion| {
-        !occasion.is_by_modification && occasion.is_news() && own.is_none_or(|own| own.shares_speakers(occasion))
+        // Within one chat, the ranking has seen every mention and says so itself.
+        let is_elsewhere = occasion.path != home.path || !home.kind.is_talk();
+        is_elsewhere
+            && !occasion.is_by_modification
+            && occasion.is_news()
+            && own.is_none_or(|own| own.shares_speakers(occasion))
     };
     let last = course.occasions.iter().rfind(is_news).filter(|last| last.days.first > first_day)?;
     Some(Later {
@@ -122,8 +128,13 @@ impl Search {
             for note in assumed.notes() {
                 reply.note(&note);
             }
-            if course.ends_there && start == 0 {
-                reply.note("its words do not come up after these");
+            // It spares a grep to make sure.
+            match course.later_count {
+                _ if start > 0 || course.is_cut_short => {}
+                count if count <= course.later_mentions.len() => reply.note("its words do not come up after these"),
+                count => {
+                    reply.note(&format!("not taken up since; {} only in passing", text::plural(count, "later mention")))
+                }
             }
             let mut end = start;
             let mut previous = None;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use self::archived::{Archived, boost_guided};
 use self::course::Later;
 use self::rows::Rows;
+use super::browse::Browse;
 use super::order::Order;
 use super::scope::Scope;
 use super::{Call, Request, Tool};
@@ -56,11 +57,16 @@ impl Request for Search {
         let mut query = Query::new(&typed)?;
         let order = Order::read(self.order.as_deref())?;
         let mut scope = call.scope(self.path.as_deref(), |mount| mount.rules.is_searched)?;
-        if let [only] = scope.targets.as_slice() {
-            call.open(only)?;
+        // A failure's cause seldom has the words "why" or "failed", and a log's digest knows where it is.
+        if let [only] = scope.targets.as_slice()
+            && call.open(only)?.kind.is_output()
+            && query.only_asks_what_failed()
+            && self.cursor.is_none()
+        {
+            let Self { path, since, until, max_tokens, .. } = self.clone();
+            return Browse { path, since, until, max_tokens, ..Browse::default() }.file(only, call);
         }
         call.narrow(&mut scope, self.since.as_deref(), self.until.as_deref())?;
-        let looked_through = call.masked(&scope.describe(self.path.as_deref()));
         scope.drop_those_outside_window();
         let mut archived = Archived::set_aside(&mut scope, self.path.as_deref(), call);
         let [round, start] = cursor::read(self.cursor.as_deref())?.map(|part| part as usize);
@@ -98,10 +104,17 @@ impl Request for Search {
             }
         }
         if ranking.units.len() <= start && !found.has_more {
-            let advice = "try other words, or the documents' own language";
-            let mut reply =
-                Reply::no_matches(Budget::for_reply(self.max_tokens), &format!("{looked_through}; {advice}"));
-            add_notes(&notes, &scope, &found, &mut reply);
+            let advice = "; try other words, or the documents' own language";
+            let mut reply = call.no_matches(
+                &scope,
+                self.path.as_deref(),
+                &found.skipped,
+                advice,
+                Budget::for_reply(self.max_tokens),
+            )?;
+            for note in &notes {
+                reply.note(note);
+            }
             let has_match = |others: &[Target]| {
                 Regions::find(indexes, others, &query, 0, &call.deadline)
                     .is_ok_and(|found| !Ranking::new(&found, &query).units.is_empty())

@@ -95,7 +95,14 @@ impl<'a> Rows<'a> {
             let line = of_line[0].line;
             let around = outline.around(line);
             if let Some(section) = around.last().copied().filter(|section| named != Some(section)) {
-                rows.push(section_row(&around));
+                // A row of a sheet says little without the names of its columns.
+                let columns = document.context_of(line).ok().flatten().filter(|_| document.kind == Kind::Workbook);
+                rows.push(
+                    columns.map_or_else(
+                        || section_row(&around),
+                        |(lines, label)| Row::span(lines.first, lines.last, &label),
+                    ),
+                );
                 named = Some(section);
                 let has_more = lines.peek().is_some_and(|next| section.lines.contains(next[0].line));
                 if document.syntax.has_headings() && section.lines.first == line && has_more {

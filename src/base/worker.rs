@@ -1,0 +1,96 @@
+//! Work that may loop, fill memory or overflow its stack runs in a child: this program again, with limits and no environment.
+//!
+//! The child reads stdin, writes its result to stdout, and ends with a report as one line of JSON on stderr.
+
+use std::fs::File;
+use std::io::{self, BufRead, Read, Write};
+use std::process::{ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::deadline::Deadline;
+use super::process;
+
+#[cfg(unix)]
+const MOST_MEMORY: u64 = 2 << 30;
+const LONGEST_REPORT: u64 = 8_000_000;
+
+pub enum Input<'a> {
+    /// The child can seek in it.
+    File(File),
+    Stream(Box<dyn BufRead + Send + 'a>),
+}
+
+pub enum Ending<R> {
+    Reported(R),
+    OutOfTime,
+    /// It ran out of memory or stack, or panicked.
+    Crashed,
+}
+
+/// Runs a hidden subcommand. `take` reads what it writes, and may stop early.
+pub fn run<R: DeserializeOwned>(
+    arguments: &[&str],
+    input: Input,
+    deadline: &Deadline,
+    take: impl FnOnce(ChildStdout),
+) -> io::Result<Ending<R>> {
+    let mut command = Command::new(process::own_program()?);
+    command.args(arguments).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let stream = match input {
+        Input::File(file) => {
+            command.stdin(file);
+            None
+        }
+        Input::Stream(stream) => Some(stream),
+    };
+    let mut child = command.spawn()?;
+    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let (has_ended, said) = std::thread::scope(|scope| {
+        scope.spawn(move || stdin.zip(stream).map(|(mut stdin, mut stream)| io::copy(&mut stream, &mut stdin)));
+        let said = scope.spawn(|| {
+            let mut said = Vec::new();
+            let _ = stderr.map(|pipe| pipe.take(LONGEST_REPORT).read_to_end(&mut said));
+            said
+        });
+        let has_ended = scope.spawn(|| {
+            while matches!(child.try_wait(), Ok(None)) && !deadline.has_passed() {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            let has_ended = matches!(child.try_wait(), Ok(Some(_)));
+            let _ = child.kill().and_then(|()| child.wait());
+            has_ended
+        });
+        if let Some(stdout) = stdout {
+            take(stdout);
+        }
+        (has_ended.join().unwrap_or_default(), said.join().unwrap_or_default())
+    });
+    // The work may have written to stderr before the report.
+    let report = String::from_utf8_lossy(&said).lines().last().and_then(|line| serde_json::from_str(line).ok());
+    Ok(if has_ended { report.map_or(Ending::Crashed, Ending::Reported) } else { Ending::OutOfTime })
+}
+
+/// The child's side: does the work within its limits, and reports.
+pub fn serve<R: Serialize>(work: impl FnOnce() -> R) {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, setrlimit};
+        for (resource, limit) in [(Resource::Data, MOST_MEMORY), (Resource::Cpu, 600), (Resource::Core, 0)] {
+            let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
+        }
+    }
+    let report = serde_json::json!(work());
+    let _ = writeln!(io::stderr(), "\n{report}");
+}
+
+/// The child's stdin, where that is [`Input::File`].
+pub fn input_file() -> io::Result<File> {
+    #[cfg(unix)]
+    let owned = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+    #[cfg(windows)]
+    let owned = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+    owned.map(File::from)
+}

@@ -1,0 +1,115 @@
+//! The zip of XML parts that a Word or PowerPoint file is.
+
+use std::fs::File;
+use std::io::{BufReader, Read};
+
+use roxmltree::Node;
+
+use super::{LOCKED, damaged, is_locked};
+
+const LARGEST_PART: u64 = 300_000_000;
+
+pub struct Package(zip::ZipArchive<BufReader<File>>);
+
+/// A part's link to another part, or to an address.
+pub struct Link {
+    pub id: String,
+    /// The last word of its type, such as `slide`.
+    pub kind: String,
+    pub target: String,
+}
+
+impl Package {
+    pub fn open(mut input: File) -> Result<Self, String> {
+        if is_locked(&mut input).map_err(damaged)? {
+            return Err(LOCKED.into());
+        }
+        zip::ZipArchive::new(BufReader::new(input)).map(Self).map_err(damaged)
+    }
+
+    pub fn main_part(&mut self) -> Result<String, String> {
+        let main = self.links("").into_iter().find(|link| link.kind == "officeDocument");
+        main.map(|link| link.target).ok_or_else(|| damaged("it names no main part"))
+    }
+
+    pub fn text(&mut self, part: &str) -> Result<String, String> {
+        let mut bytes = Vec::new();
+        self.0.by_name(part).map_err(damaged)?.take(LARGEST_PART).read_to_end(&mut bytes).map_err(damaged)?;
+        if bytes.len() as u64 == LARGEST_PART {
+            return Err("has over 300 MB of XML in one part".into());
+        }
+        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    }
+
+    /// What `read` makes of a part's root element.
+    pub fn read<T>(&mut self, part: &str, read: impl FnOnce(Node, &mut Self) -> T) -> Result<T, String> {
+        let text = self.text(part)?;
+        Ok(read(roxmltree::Document::parse(&text).map_err(damaged)?.root_element(), self))
+    }
+
+    pub fn links(&mut self, part: &str) -> Vec<Link> {
+        let (folder, name) = part.rsplit_once('/').unwrap_or(("", part));
+        let link = |node: Node| {
+            let target = attribute(node, "Target")?;
+            let is_address = attribute(node, "TargetMode") == Some("External");
+            Some(Link {
+                id: attribute(node, "Id")?.to_owned(),
+                kind: attribute(node, "Type")?.rsplit('/').next()?.to_owned(),
+                target: if is_address { target.to_owned() } else { resolve(folder, target) },
+            })
+        };
+        let list = resolve(folder, &format!("_rels/{name}.rels"));
+        self.read(&list, |root, _| root.children().filter_map(link).collect()).unwrap_or_default()
+    }
+}
+
+fn resolve(folder: &str, target: &str) -> String {
+    let start = if target.starts_with('/') { "" } else { folder };
+    let mut path = Vec::new();
+    for name in start.split('/').chain(target.split('/')) {
+        match name {
+            "" | "." => {}
+            ".." => _ = path.pop(),
+            name => path.push(name),
+        }
+    }
+    path.join("/")
+}
+
+// The strict and the usual flavours of the formats differ in their namespaces, so only local names are compared.
+
+pub fn name<'a>(node: Node<'_, 'a>) -> &'a str {
+    node.tag_name().name()
+}
+
+pub fn attribute<'a>(node: Node<'a, '_>, wanted: &str) -> Option<&'a str> {
+    // A slide has both `id` and `r:id`, and the link is the one that has a namespace.
+    let named = node.attributes().filter(|attribute| attribute.name() == wanted);
+    named.max_by_key(|attribute| attribute.namespace().is_some()).map(|attribute| attribute.value())
+}
+
+pub fn children<'a, 'i>(node: Node<'a, 'i>, wanted: &'static str) -> impl Iterator<Item = Node<'a, 'i>> {
+    node.children().filter(move |child| name(*child) == wanted)
+}
+
+pub fn descendants<'a, 'i>(node: Node<'a, 'i>, wanted: &'static str) -> impl Iterator<Item = Node<'a, 'i>> {
+    node.descendants().filter(move |inner| name(*inner) == wanted)
+}
+
+/// The element that is reached through children of these names.
+pub fn at<'a, 'i>(node: Node<'a, 'i>, path: &[&'static str]) -> Option<Node<'a, 'i>> {
+    path.iter().try_fold(node, |node, step| children(node, step).next())
+}
+
+pub fn value<'a>(node: Node<'a, '_>, path: &[&'static str]) -> Option<&'a str> {
+    attribute(at(node, path)?, "val")
+}
+
+/// A node's elements. Where it offers the same content in several forms, only the first is taken.
+pub fn content<'a, 'i>(node: Node<'a, 'i>) -> impl Iterator<Item = Node<'a, 'i>> {
+    node.children().filter(Node::is_element).take(if name(node) == "AlternateContent" { 1 } else { usize::MAX })
+}
+
+pub fn target<'a>(links: &'a [Link], id: Option<&str>) -> Option<&'a str> {
+    links.iter().find(|link| Some(link.id.as_str()) == id).map(|link| link.target.as_str())
+}

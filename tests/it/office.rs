@@ -1,0 +1,271 @@
+//! PDF and Office files.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
+use serde_json::json;
+
+use crate::support::*;
+
+fn with_files() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.copy(Path::new(&fixture("office")), "docs");
+    fs::remove_file(sandbox.path("docs/README.md")).unwrap();
+    sandbox
+}
+
+fn view(name: &str) -> Vec<String> {
+    texts(&Sandbox::new().run(&["fetch", &fixture(&format!("office/{name}"))]).stdout)
+}
+
+#[test]
+fn word_keeps_changes_wrapped_text_merges_and_numbers() {
+    let lines = [
+        "# Board, 5 March 2025",
+        "The launch is on ~~4 May~~18 May.",
+        "[comment by Tomas] Check the hall.",
+        "Owner: the kiln team",
+        "[footnote] Until autumn.",
+        "# not a heading",
+        "Boxed reminder",
+        "# Prices",
+        "| Plan | Seats | Price |",
+        "| Basic |  | 20 |",
+        "| Both plans | ← | 90 |",
+        "1. Order clay",
+        "  a) Ask twice",
+        "2. 仓库搬迁定在四月",
+    ];
+    assert_eq!(view("minutes.docx"), lines);
+    let reply =
+        with_files().serve().call("search", json!({"query": "boxed reminder", "since": "2025-03", "until": "2025-03"}));
+    assert!(reply.starts_with("## docs/minutes.docx · docx · 2025-03-05\n[1-7] Board, 5 March 2025\n"), "{reply}");
+}
+
+#[test]
+fn a_sheet_shows_cells_as_typed_and_in_their_columns() {
+    let lines = [
+        "# Budget",
+        "Budget!A1: Spring budget (merged A1:D1)",
+        "Budget!A2: Item | Due | Share | Code",
+        "Budget!A3: Clay | 2025-04-14 | 47.5% | 00042",
+        "Budget!A4: NA |  | 10% | 84",
+        "Budget!A40: Glaze",
+        "Budget!A1048576:  | XFD1048576: stray",
+        "# Old (hidden)",
+        "Old!B2: Kiln | 0.3",
+    ];
+    assert_eq!(view("budget.xlsx"), lines);
+    assert_eq!(view("not-worked-out.xlsx")[1], "Sums!A1: Clay | 2 | =B1*3");
+    for name in ["stock.xls", "stock.ods"] {
+        assert_eq!(view(name), ["# Stock", "Stock!A1: Item | Due", "Stock!A2: Clay | 2025-04-14"]);
+    }
+    let sandbox = with_files();
+    let mut server = sandbox.serve();
+    for (tool, key) in [("grep", "pattern"), ("search", "query")] {
+        let reply = server.call(tool, json!({key: "Glaze", "path": "docs/budget.xlsx"}));
+        assert!(
+            reply.contains("] Budget!A2: Item | Due | Share | Code\n") && reply.contains("6: Budget!A40: Glaze"),
+            "{reply}"
+        );
+    }
+}
+
+#[test]
+fn slides_come_in_their_own_order_with_groups_tables_and_notes() {
+    let lines = [
+        "# Slide 1: Welcome",
+        "# Slide 2: Costs",
+        "In a group",
+        "| Plan | Seats | Price |",
+        "| Basic |  | 20 |",
+        "At the bottom",
+        "[notes] Mention the discount.",
+    ];
+    assert_eq!(view("talk.pptx"), lines);
+}
+
+#[test]
+fn a_pdf_reads_down_its_columns_and_along_its_tables_rows() {
+    let report = view("report.pdf");
+    assert_eq!(report[..2], ["# Page 1", "## Yearly report"]);
+    assert!(
+        report[2].starts_with("The first column")
+            && !report[2].contains("second")
+            && report[2].matches("first column tells").count() == 3
+    );
+    assert_eq!(report[3].matches("the office, where the finance staff worked on the final figures").count(), 3);
+    assert_eq!(report[6..8], ["| Plan | Seats | Price |", "| Basic |  | 20 |"]);
+    assert_eq!(report[9], "会议决定仓库搬迁定在四月十二日，".repeat(5) + "请各部门提前准备。");
+    let across = view("drawn-across.pdf");
+    assert_eq!(
+        across[1],
+        "The potters agreed that the reimbursement of travel costs should be paid out at the end of every second month now."
+    );
+    let reply = with_files().serve().call("grep", json!({"pattern": "Basic", "path": "docs/report.pdf"}));
+    assert!(reply.contains("[5-10] Page 2\n8: "), "{reply}");
+}
+
+#[test]
+fn chinese_fonts_need_no_map_of_their_own() {
+    for name in ["chinese-gbk.pdf", "chinese-ucs2.pdf"] {
+        assert_eq!(view(name)[1], "发票金额为3万元整");
+    }
+}
+
+#[test]
+fn what_has_no_text_says_why_and_is_not_counted_as_searched() {
+    let sandbox = with_files();
+    assert_eq!(view("owner-only.pdf")[1], "The glaze is blue.");
+    sandbox.write("docs/old.doc", b"\xd0\xcf\x11\xe0\0\0\x01\0\x02\0\x03\0");
+    sandbox.write("docs/broken.docx", b"PK\x03\x04 and no more");
+    for _ in ["not indexed", "indexed"] {
+        for tool in ["grep", "search"] {
+            let reply = sandbox.run(&[tool, "unicorn", "docs", "--root", "docs"]).stdout;
+            let parts = [
+                "no matches in 11 files",
+                "broken.docx (is damaged",
+                "locked.pdf (is locked",
+                "scan.pdf (is a scan",
+                "across.pdf: pages with no text, such as scans: 2",
+                "no view: docs/old.doc",
+            ];
+            assert!(parts.iter().all(|part| reply.contains(part)), "{reply}");
+        }
+        sandbox.run(&["index", "--root", "docs"]);
+    }
+    let locked: Vec<u8> = b"\xd0\xcf\x11\xe0"
+        .iter()
+        .copied()
+        .chain("EncryptedPackage".encode_utf16().flat_map(u16::to_le_bytes))
+        .collect();
+    sandbox.write("docs/locked.xlsx", locked);
+    sandbox.serve().fails("fetch", json!({"path": "docs/locked.xlsx"}), "unavailable", "locked with a password");
+}
+
+#[test]
+fn content_decides_and_each_version_is_read_once() {
+    let sandbox = with_files();
+    let copy = |from: &str| sandbox.write("docs/misnamed.docx", fs::read(sandbox.path(from)).unwrap());
+    copy("docs/budget.xlsx");
+    sandbox.run(&["index", "--root", "docs"]);
+    let views = || {
+        files_under(&sandbox.path("own/cache"))
+            .into_iter()
+            .filter(|file| file.iter().any(|name| name == "views"))
+            .collect::<Vec<_>>()
+    };
+    let before = views();
+    let mut server = sandbox.serve();
+    assert!(server.call("fetch", json!({"path": "docs/misnamed.docx"})).contains("Budget!A3"));
+    server.fails("fetch", json!({"path": "docs/scan.pdf"}), "unavailable", "is a scan");
+    // A view that is made again has files of new names.
+    assert!(before.len() > 14 && views() == before);
+    copy("docs/talk.pptx");
+    assert!(server.call("fetch", json!({"path": "docs/misnamed.docx"})).contains("Slide 2: Costs"));
+}
+
+/// A zip with the same parts as `original`, each passed through `change`.
+fn repacked(original: &[u8], mut change: impl FnMut(&str, Vec<u8>) -> Vec<u8>) -> Option<Vec<u8>> {
+    let mut archive = zip::ZipArchive::new(std::io::Cursor::new(original)).ok()?;
+    let mut writer = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for place in 0..archive.len() {
+        let mut part = archive.by_index(place).unwrap();
+        let mut bytes = Vec::new();
+        std::io::copy(&mut part, &mut bytes).unwrap();
+        let name = part.name().unwrap().into_owned();
+        writer
+            .start_file(
+                &name,
+                zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored),
+            )
+            .unwrap();
+        writer.write_all(&change(&name, bytes)).unwrap();
+    }
+    Some(writer.finish().unwrap().into_inner())
+}
+
+#[test]
+fn a_file_that_overflows_its_parser_costs_only_itself() {
+    let sandbox = with_files();
+    let nested = format!("<document>{}{}</document>", "<sdt>".repeat(300_000), "</sdt>".repeat(300_000));
+    let original = fs::read(sandbox.path("docs/minutes.docx")).unwrap();
+    sandbox.write(
+        "docs/a-deep.docx",
+        repacked(&original, |name, bytes| if name == "word/document.xml" { nested.clone().into() } else { bytes })
+            .unwrap(),
+    );
+    let reply = sandbox.serve().call("grep", json!({"pattern": "Boxed"}));
+    assert!(reply.contains("7: Boxed reminder") && reply.contains("a-deep.docx (is damaged"), "{reply}");
+}
+
+#[test]
+fn a_long_sheet_is_mapped_like_a_table() {
+    let sandbox = with_files();
+    let row = |n: u32| {
+        format!(
+            r#"<row r="{n}"><c r="A{n}" t="inlineStr"><is><t>{}</t></is></c><c r="B{n}"><v>{n}</v></c></row>"#,
+            if n == 1 { "Colour" } else { ["red", "blue"][n as usize % 2] }
+        )
+    };
+    let sheet = format!("<worksheet><sheetData>{}</sheetData></worksheet>", (1..=501).map(row).collect::<String>());
+    let original = fs::read(sandbox.path("docs/not-worked-out.xlsx")).unwrap();
+    sandbox.write(
+        "docs/long.xlsx",
+        repacked(&original, |name, bytes| if name.ends_with("sheet1.xml") { sheet.clone().into() } else { bytes })
+            .unwrap(),
+    );
+    let map = sandbox.serve().call("browse", json!({"path": "docs/long.xlsx"}));
+    assert!(
+        ["Sums · 500 rows, 2 columns", "Colour · red ×250, blue ×250", " · 2 to 501"]
+            .iter()
+            .all(|part| map.contains(part)),
+        "{map}"
+    );
+}
+
+#[test]
+fn a_damaged_file_of_any_format_gives_text_an_error_or_a_note() {
+    let originals: Vec<_> =
+        ["office", "formats"].iter().flat_map(|folder| files_under(Path::new(&fixture(folder)))).collect();
+    let sandbox = Sandbox::new();
+    let server = std::cell::RefCell::new(sandbox.serve());
+    let edits = prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..12);
+    let outcome =
+        TestRunner::new(seeded(4)).run(
+            &(edits, any::<prop::sample::Index>(), any::<bool>()),
+            |(edits, end, is_cut)| {
+                let damage = |mut bytes: Vec<u8>| {
+                    for (place, byte) in edits.iter().filter(|_| !bytes.is_empty()).collect::<Vec<_>>() {
+                        let place = place.index(bytes.len());
+                        bytes[place] = *byte;
+                    }
+                    bytes.truncate(if is_cut { end.index(bytes.len() + 1) } else { bytes.len() });
+                    bytes
+                };
+                for original in &originals {
+                    let bytes = fs::read(original).unwrap();
+                    // A zip's checksums would stop most damage before any reader saw it.
+                    let inside = repacked(&bytes, |name, part| {
+                        if name.contains("rels") || name.starts_with('[') { part } else { damage(part) }
+                    });
+                    for damaged in inside.into_iter().chain([damage(bytes)]) {
+                        let path = format!("docs/{}", original.file_name().unwrap().display());
+                        sandbox.write(&path, damaged);
+                        let reply = server.borrow_mut().try_call("browse", json!({"path": path}));
+                        prop_assert!(
+                            reply.starts_with("## ")
+                                || (reply.starts_with("error(") && !reply.starts_with("error(internal)")),
+                            "{}",
+                            reply
+                        );
+                    }
+                }
+                Ok(())
+            },
+        );
+    outcome.unwrap();
+}
