@@ -102,7 +102,7 @@ fn apply_to_stdin(code: &str) -> Report {
     let mut notes = Vec::new();
     if records.is_empty() {
         return Err(Error::invalid(
-            "there is no whole, valid JSON here",
+            "there is no JSON here that is whole and valid",
             "Use jq on JSON or JSON Lines, or give a range of lines that holds a whole value.",
         ));
     } else if skipped > 0 {

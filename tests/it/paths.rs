@@ -108,15 +108,14 @@ fn a_walk_honours_ignore_rules_but_keeps_logs() {
 #[test]
 fn glob_lists_the_newest_first() {
     let sandbox = Sandbox::new();
-    for (path, age) in [("docs/old.log", 900), ("docs/sub/new.log", 100), ("docs/sub/other.md", 500)] {
+    for (path, day) in [("docs/old.log", 1), ("docs/sub/new.log", 9), ("docs/sub/other.md", 5)] {
         sandbox.write(path, "x\n");
-        let file = std::fs::File::options().write(true).open(sandbox.path(path)).unwrap();
-        file.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(age)).unwrap();
+        sandbox.set_modified(path, &format!("2026-03-0{day}T11:00Z"));
     }
     let mut server = sandbox.serve();
     assert_eq!(
         server.call("glob", json!({"pattern": "*.log"})),
-        "- docs/sub/new.log · log · 2 B\n- docs/old.log · log · 2 B"
+        "- docs/sub/new.log · log · 2 B · modified 2026-03-09\n- docs/old.log · log · 2 B · modified 2026-03-01"
     );
     for (pattern, count) in [("docs/*.log", 1), ("sub/*.{log,md}", 2), ("docs/**", 3), ("*/new.log", 1), ("*.pdf", 0)] {
         assert_eq!(entries(&server.call("glob", json!({"pattern": pattern}))).len(), count, "{pattern}");

@@ -41,7 +41,7 @@ fn the_current_rule_is_reached_and_no_archived_line_is_quoted() {
     ]
     .join("\n\n");
     assert!(!replies.contains("OLD"));
-    insta::assert_snapshot!(replies);
+    insta::assert_snapshot!(regex::Regex::new(r"modified [-\d]+").unwrap().replace_all(&replies, "modified DATE"));
 
     // Asked for, they come, and say what they are.
     for (tool, arguments) in [

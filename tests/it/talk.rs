@@ -212,7 +212,7 @@ fn since_and_until_narrow_browse_grep_and_search() {
         server.call("search", json!({"query": "x", "path": "docs", "since": "2026-03-10", "until": "2026-03-10"}));
     assert_eq!(texts(&reply), ["2026-03-10 01:00:00 x six"]);
     assert!(
-        reply.contains("window: 2026-03-10 to 2026-03-10") && reply.contains("no such times: docs/c.txt"),
+        reply.contains("window: 2026-03-10 to 2026-03-10") && reply.contains("dated by modification time: docs/c.txt"),
         "{reply}"
     );
     server.fails("grep", json!({"pattern": "x", "since": "teatime"}), "invalid_argument", "an age (2h)");

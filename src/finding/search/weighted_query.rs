@@ -10,6 +10,7 @@ use super::query::{self, Query, Term, rarity};
 use super::regions::Regions;
 use super::weights::{Style, subject, term};
 use super::{mentions, missing};
+use crate::base::text;
 use crate::finding::{analysis, index};
 use crate::material::document::turn::Turn;
 
@@ -63,7 +64,10 @@ impl<'a> WeightedQuery<'a> {
         let is_asking: Vec<bool> =
             query.terms.iter().enumerate().map(|(place, term)| term.is_asking() && !is_heading(place)).collect();
         let is_circumstance = |term: &Term| is_within(term, &names) || is_within(term, &dates);
-        let has_no_subject = query.literals.is_empty()
+        let is_a_date = |literal: &String| {
+            dates.iter().any(|date| text::slice(&query.typed, date.start, date.end).contains(literal))
+        };
+        let has_no_subject = query.literals.iter().all(is_a_date)
             && query.terms.iter().zip(&is_asking).all(|(term, is_asking)| *is_asking || is_circumstance(term));
         let is_of_meetings = found.regions.iter().all(|region| region.style == Style::Meeting);
         let setting = if is_of_meetings { query::setting_start(&query.typed) } else { usize::MAX };

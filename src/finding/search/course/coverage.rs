@@ -1,11 +1,9 @@
-//! How much of a subject a sentence or a heading has, and how much it needs.
+//! How much of a subject a sentence or a heading has.
 
-use super::occasions::Reading;
 use crate::base::text;
 use crate::finding::search::analysed::Analysed;
 use crate::finding::search::query::Query;
 use crate::finding::search::weighted_query::WeightedQuery;
-use crate::finding::search::weights::course;
 
 /// Some of a subject's parts, a bit for each.
 pub type Parts = u64;
@@ -92,33 +90,4 @@ fn phrase_of(query: &Query) -> String {
     };
     let words = text::slice(&query.typed, first, last + text::word_at(&query.typed, last).len());
     if words.is_ascii() { letters(words).trim_end_matches('s').to_owned() } else { String::new() }
-}
-
-/// A question has more words than any one place, so what is needed goes by the best that the scope has.
-pub struct Needs {
-    pub best: f32,
-    pub heading: f32,
-    pub sentence: f32,
-    pub part: f32,
-    /// Some heading names the subject.
-    pub has_headings: bool,
-    /// The headings that have its words mostly have them together, so it is a name. The same words apart are another's.
-    pub is_a_name: bool,
-}
-
-impl Needs {
-    pub fn among(readings: &[Reading]) -> Self {
-        let best_heading = readings.iter().map(Reading::best_heading).fold(0.0, f32::max);
-        let best = readings.iter().map(Reading::best_sentence).fold(best_heading, f32::max).max(f32::MIN_POSITIVE);
-        let heading = (course::NEARLY * best_heading).max(course::IN_HEADING * best);
-        let together: Vec<bool> = readings.iter().flat_map(|reading| reading.have_phrase(heading)).collect();
-        Self {
-            best,
-            heading,
-            is_a_name: together.len() >= 2 && together.iter().filter(|has| **has).count() * 2 >= together.len(),
-            sentence: course::IN_SENTENCE * best,
-            part: course::PART * best,
-            has_headings: best_heading >= course::IN_HEADING * best,
-        }
-    }
 }

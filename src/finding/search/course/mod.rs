@@ -4,13 +4,14 @@ mod coverage;
 mod occasions;
 mod other_words;
 mod outcome;
+mod reading;
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use self::coverage::{Coverage, Needs};
-use self::occasions::Reading;
+use self::coverage::Coverage;
+use self::reading::{Needs, Reading};
 use super::analysed::Analysed;
 use super::query::{Query, Term, Wants};
 use super::regions::Sweep;

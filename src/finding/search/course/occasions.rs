@@ -3,31 +3,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::coverage::{Coverage, Needs, Parts};
+use super::coverage::Parts;
 use super::outcome::{self, Told};
+use super::reading::{Item, Needs, Reading};
 use super::{Occasion, Standing};
 use crate::base::deadline::Deadline;
-use crate::base::text;
 use crate::finding::search::analysed::Analysed;
-use crate::finding::search::query;
 use crate::finding::search::weights::course;
 use crate::finding::search::wording::{CHANGE, Part};
-use crate::material::document::outline::Outline;
 use crate::material::document::time::{DAY, Days};
 use crate::material::document::{LineTime, LineTimes};
 use crate::material::tree::Lines;
 
 /// How many of a document's speakers are kept, to tell whether another's are the same people.
 const MOST_SPEAKERS: usize = 50;
-
-/// A section, by its units.
-pub struct Item {
-    pub title: String,
-    pub units: Range<usize>,
-    /// `None` if its title names a subject.
-    pub part: Option<Part>,
-    in_title: Parts,
-}
 
 /// An occasion that is not yet dated.
 pub struct Found<'a> {
@@ -37,93 +26,7 @@ pub struct Found<'a> {
     units: Range<usize>,
 }
 
-pub struct Reading<'a> {
-    pub analysed: &'a Analysed<'a>,
-    coverage: &'a Coverage,
-    pub items: Vec<Item>,
-    /// What each unit has of the subject: itself, and in the headings above it.
-    own: Vec<Parts>,
-    above: Vec<Parts>,
-    /// For each unit, the place of the innermost item with a subject.
-    topics: Vec<Option<usize>>,
-    topic_count: usize,
-}
-
-impl<'a> Reading<'a> {
-    pub fn new(analysed: &'a Analysed<'a>, coverage: &'a Coverage) -> Self {
-        let Analysed { region, units, .. } = analysed;
-        let own = coverage.of_units(analysed);
-        let in_name = coverage.of_name(analysed);
-        let mut reading = Self {
-            analysed,
-            coverage,
-            items: Vec::new(),
-            above: vec![in_name; units.len()],
-            topics: vec![None; units.len()],
-            topic_count: 0,
-            own,
-        };
-        let syntax = region.document.syntax;
-        if !syntax.has_headings() || (in_name == 0 && units.iter().all(|unit| !unit.has_match)) {
-            return reading;
-        }
-        let outline = match units.last().filter(|_| region.kind.has_own_headings()) {
-            Some(last) => Outline::of(&region.document, Lines::new(region.first_line, last.line)).unwrap_or_default(),
-            None => Outline::read(syntax, &region.text, region.first_line),
-        };
-        for section in outline.sections {
-            let unit_at = |line: u64| units.partition_point(|unit| unit.line < line);
-            let inside = unit_at(section.lines.first)..unit_at(section.lines.last + 1);
-            let title = section.title.trim_start_matches(['#', ' ']).to_owned();
-            let in_title =
-                reading.own[inside.start..unit_at(section.lines.first + 1)].iter().fold(0, |all, parts| all | parts);
-            let part = Part::of(&title);
-            if part.is_none() {
-                reading.topic_count += 1;
-                reading.topics[inside.clone()].fill(Some(reading.items.len()));
-            }
-            for above in &mut reading.above[inside.clone()] {
-                *above |= in_title;
-            }
-            reading.items.push(Item { title, units: inside, part, in_title });
-        }
-        reading
-    }
-
-    pub fn best_heading(&self) -> f32 {
-        self.items.iter().map(|item| self.coverage.share(item.in_title)).fold(0.0, f32::max)
-    }
-
-    /// For each heading with this much of the subject, whether it has its words together.
-    pub fn have_phrase(&self, least: f32) -> impl Iterator<Item = bool> {
-        self.items
-            .iter()
-            .filter(move |item| self.coverage.share(item.in_title) >= least)
-            .map(|item| self.coverage.has_phrase(&item.title))
-    }
-
-    pub fn best_sentence(&self) -> f32 {
-        (0..self.own.len()).map(|unit| self.share(unit)).fold(0.0, f32::max)
-    }
-
-    pub fn share(&self, unit: usize) -> f32 {
-        if self.own[unit] == 0 { 0.0 } else { self.coverage.share(self.own[unit] | self.above[unit]) }
-    }
-
-    pub fn has_subject(&self, words: &str) -> bool {
-        query::terms_of(words).contains(&self.coverage.key_term)
-    }
-
-    pub fn text(&self, unit: usize) -> &'a str {
-        let unit = &self.analysed.units[unit];
-        text::slice(&self.analysed.region.text, unit.range.start.max(unit.words_start), unit.range.end)
-    }
-
-    pub fn bytes(&self, units: &Range<usize>) -> usize {
-        let all = &self.analysed.units;
-        if units.is_empty() { 0 } else { all[units.end - 1].range.end - all[units.start].range.start }
-    }
-
+impl Reading<'_> {
     pub fn occasions(&self, needs: &Needs, deadline: &Deadline) -> Vec<Occasion> {
         let units = &self.analysed.units;
         let mut found = Vec::new();
@@ -187,23 +90,6 @@ impl<'a> Reading<'a> {
         mentions.chunk_by(move |a, b| self.topics[*a] == self.topics[*b] && units[*a].date == units[*b].date)
     }
 
-    /// Whether a unit is in talk, a note or a list of decisions, and not in a long section with a subject of its own.
-    pub fn is_brief(&self, unit: usize) -> bool {
-        let topic = self.topics[unit].map(|topic| &self.items[topic]);
-        topic.is_none_or(|topic| self.is_a_whole(topic) || self.bytes(&topic.units) <= course::SHORT_SECTION)
-    }
-
-    /// Whether a heading is only the document's title, or a time.
-    fn is_a_whole(&self, topic: &Item) -> bool {
-        let line = self.line(topic.units.start);
-        self.topic_count == 1
-            || self.analysed.region.document.dating().mark_at(line).is_some_and(|mark| mark.line == line)
-    }
-
-    fn line(&self, unit: usize) -> u64 {
-        self.analysed.units[unit].line
-    }
-
     fn is_mostly_about(&self, topic: &Item, mentions: &[usize]) -> bool {
         let opens = self.bytes(&(topic.units.start..mentions[0])) < course::ANSWERED_WITHIN;
         let ends = self.bytes(&(mentions[mentions.len() - 1]..topic.units.end)) < course::ANSWERED_WITHIN;
@@ -213,14 +99,6 @@ impl<'a> Reading<'a> {
             return is_one_item && opens && (mentions.len() > 1 || mentions[0] <= topic.units.start + 1);
         }
         (opens || ends) && mentions.len() >= course::FEWEST_MENTIONS.max(self.bytes(&topic.units) / course::WIDEST_GAP)
-    }
-
-    /// Whether a unit is under a heading such as "Conclusion", or in a table with such a column.
-    pub fn is_under(&self, unit: usize, part: Part) -> bool {
-        let is_row = |unit: &usize| self.text(*unit).starts_with('|');
-        let header = (0..=unit).rev().take_while(is_row).last().filter(|header| *header < unit);
-        self.items.iter().any(|item| item.part == Some(part) && item.units.contains(&unit))
-            || header.is_some_and(|header| self.text(header).split('|').any(|cell| Part::of(cell) == Some(part)))
     }
 
     pub fn around(&self, mentions: &[usize]) -> Found<'_> {

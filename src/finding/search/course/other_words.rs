@@ -4,8 +4,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::coverage::{Coverage, Needs};
-use super::occasions::Reading;
+use super::coverage::Coverage;
+use super::reading::{Needs, Reading};
 use super::{Course, Occasion, Standing};
 use crate::base::error::Result;
 use crate::base::text;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::occasions::Reading;
+use super::reading::Reading;
 use crate::base::text;
 use crate::finding::search::weights::course::ANSWERED_WITHIN;
 use crate::finding::search::wording::{CHANGE, DECISION, NOT_IN_FORCE, Part, UNDECIDED};

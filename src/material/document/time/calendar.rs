@@ -1,11 +1,11 @@
-//! Reads dates with what a file leaves unsaid: the order of day and month, and the year.
+//! Finding dates in text, and settling what a file leaves unsaid about them.
 
 use std::ops::Range;
 
 use jiff::ToSpan;
 use jiff::civil::Date;
 
-use super::{DAY, Days, Moment, spelling};
+use super::{Calendar, DAY, Days, FirstPart, Moment, spelling};
 use crate::base::text;
 
 /// The latest year that a date with none is given, while nothing is known. It is a leap year.
@@ -16,23 +16,7 @@ const LONG_PAST: i64 = 5;
 /// A step back in time is this much less likely than one forward.
 const BACKWARDS: i64 = 10;
 
-/// What comes first in a date that is all numbers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum FirstPart {
-    Month,
-    Day,
-    Year,
-}
-
 static ORDERS: [FirstPart; 3] = [FirstPart::Month, FirstPart::Day, FirstPart::Year];
-
-#[derive(Debug, Clone, Copy)]
-pub struct Calendar {
-    /// The first that gives a real date is taken.
-    pub(super) orders: &'static [FirstPart],
-    /// A date with no year is the last such day up to this.
-    latest: Date,
-}
 
 impl Default for Calendar {
     fn default() -> Self {

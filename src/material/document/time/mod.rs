@@ -12,13 +12,29 @@ use std::fmt;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-pub use self::calendar::Calendar;
 pub use self::relative::relative_times;
 pub use self::spelling::{day_named, month_named};
 pub use self::zone::{zone, zone_name};
 
 pub const DAY: i64 = 86_400;
 const EPOCH: Date = Date::constant(1970, 1, 1);
+
+/// What comes first in a date that is all numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum FirstPart {
+    Month,
+    Day,
+    Year,
+}
+
+/// Reads dates, with what a file leaves unsaid: the order of day and month, and the year.
+#[derive(Debug, Clone, Copy)]
+pub struct Calendar {
+    /// The first that gives a real date is taken.
+    orders: &'static [FirstPart],
+    /// A date with no year is the last such day up to this.
+    latest: Date,
+}
 
 /// A date, a time of day or of a recording, or both.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -2,8 +2,7 @@
 
 use jiff::civil::Date;
 
-use super::calendar::{Calendar, FirstPart};
-use super::{DAY, Moment, zone};
+use super::{Calendar, DAY, FirstPart, Moment, zone};
 
 const MONTHS: [&str; 12] = [
     "january",
