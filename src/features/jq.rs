@@ -18,12 +18,19 @@ use crate::base::{json, text};
 
 /// The hidden subcommand that runs [`child`].
 pub const COMMAND: &str = "__jq";
-/// What models know from jq, and jaq lacks.
+/// What models know from jq, and jaq lacks or answers differently.
 const MORE_DEFINITIONS: &str = r#"
     def IN(s): any(s == .; .);
     def IN(source; s): any(source == s; .);
     def INDEX(stream; key): reduce stream as $row ({}; .[$row | key | tostring] = $row);
     def INDEX(key): INDEX(.[]; key);
+    def del(paths): reduce ([path(paths)] | unique | reverse | .[]) as $path (.; delpaths([$path]));
+    def from_entries: reduce .[] as $entry ({};
+        .[$entry | first((.key, .k, .name, .Name, .Key, .K) | values) // null | tostring]
+            = ($entry | if has("value") then .value elif has("v") then .v else .Value end));
+    def with_entries(change): to_entries | map(change) | from_entries;
+    def _join($mark): join($mark);
+    def join($mark): map(if . == null then "" else . end) | _join($mark);
     def _cells(name; quote): if type != "array" then error("only an array can be written as " + name) else
         map(if type == "string" then quote elif . == null then ""
             elif type == "array" or type == "object" then error("a row of " + name + " cannot hold " + type + "s")

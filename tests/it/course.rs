@@ -300,3 +300,13 @@ fn the_words_of_a_name_apart_are_another_subject() {
     let reply = sandbox.serve().call("search", json!({"query": "boat store", "order": "newest"}));
     assert!(heading(&reply) == "docs/2025-02-01.md" && reply.contains("do not come up after"), "{reply}");
 }
+
+#[test]
+fn an_archived_document_is_no_part_of_the_present() {
+    let sandbox = Sandbox::new();
+    let minutes = |roof: &str| format!("# Board\n\n## Boathouse roof\n\nDecision: use {roof}.\n");
+    sandbox.write("docs/2025-01-05.md", minutes("slate"));
+    sandbox.write("docs/2025-02-05.md", format!("---\nstatus: deprecated\n---\n{}", minutes("thatch")));
+    let reply = sandbox.serve().call("search", json!({"query": "boathouse roof", "order": "newest"}));
+    assert!(reply.contains("slate") && !reply.contains("thatch"), "{reply}");
+}

@@ -182,3 +182,30 @@ fn a_date_in_a_query_lifts_that_time_in_a_scope_of_any_size() {
         }
     }
 }
+
+#[test]
+fn a_time_that_is_only_said_or_a_zone_said_over_and_over_misleads_nothing() {
+    let day = |day| {
+        format!(
+            "3/{day}/26, 8:40 AM - Nora: Hello all\n3/{day}/26, 8:41 AM - Li: The plan\n12:00 lunch\n3/{day}/26, 8:45 AM - Nora: Fine\n"
+        )
+    };
+    let chat: String = (13..17).map(day).collect();
+    assert_eq!(within("chat.txt", &chat, "lunch", json!(["2026-03-14T08:00", "2026-03-14T09:00"])).0, [7]);
+    let log = format!("2026-03-09 10:00:00 {}x\n2026-03-09 10:00:01 INFO Packed\n", "UTC ".repeat(200_000));
+    assert_eq!(within("a.log", &log, "Packed", json!(["2026-03-09"])).0, [2]);
+}
+
+#[test]
+fn a_log_of_office_hours_with_no_dates_has_a_new_day_each_morning() {
+    let log = "09:00:00 INFO Packed\n13:00:00 INFO Packed\n17:00:00 INFO Packed\n".repeat(3);
+    assert_eq!(within("a.log", &log, "Packed", json!(["2027-01-03", "2027-01-03"])).0, [4, 5, 6]);
+}
+
+#[test]
+fn a_folder_above_the_root_dates_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("2019/notes/a.md", "# Plan\n\nFire the kiln.\n");
+    let reply = sandbox.serve_with(&["--root", "2019/notes"]).call("grep", json!({"pattern": "kiln"}));
+    assert!(reply.contains("Fire the kiln") && !reply.contains("2019"), "{reply}");
+}

@@ -109,6 +109,56 @@ fn a_pdf_reads_down_its_columns_and_along_its_tables_rows() {
     assert!(reply.contains("[5-10] Page 2\n8: "), "{reply}");
 }
 
+fn layout(name: &str) -> String {
+    fixture(&format!("office-layouts/{name}"))
+}
+
+#[test]
+fn a_statements_amounts_stay_under_their_names_however_those_are_set() {
+    let lines = texts(&Sandbox::new().run(&["fetch", &layout("statement.pdf")]).stdout);
+    let table = [
+        "| Date | Item | Debit | Credit | Balance |",
+        "| 01 Mar | Rent | 50.00 |  | 950.00 |",
+        "| 02 Mar | Sale |  | 90.00 | 1,040.00 |",
+        "| 03 Mar | Tea | 4.00 |  | 1,036.00 |",
+    ];
+    assert_eq!(lines[5], "OVERDUE");
+    for first in [1, 7, 12] {
+        assert_eq!(lines[first..first + 4], table);
+    }
+    assert_eq!(lines[16..18], ["# Page 4", "| 04 Mar | Sale |  | 10.00 | 1,046.00 |"]);
+    assert_eq!(lines[20], "Pay within ~~30~~ 45 days for all 10^6 tiles.");
+}
+
+#[test]
+fn a_sheet_keeps_currencies_and_strikes_and_a_second_table_has_its_own_names() {
+    let sandbox = Sandbox::new();
+    let lines = texts(&sandbox.run(&["fetch", &layout("quotes.xlsx")]).stdout);
+    assert_eq!(lines[2..5], ["Quotes!A2: Acme | $1200", "Quotes!A3: Brandt | €1100", "Quotes!A4: Osei | ~~900~~"]);
+    for tool in ["grep", "search"] {
+        let reply = sandbox.run(&[tool, "Ines", &layout("quotes.xlsx")]).stdout;
+        assert!(reply.contains("Driver | Age") && !reply.contains("Supplier"), "{reply}");
+    }
+}
+
+#[test]
+fn lists_side_by_side_stay_under_their_headings() {
+    let lines = texts(&Sandbox::new().run(&["fetch", &layout("sides.pptx")]).stdout);
+    assert_eq!(lines[1..], ["For", "Cheap", "Quick", "Against", "Loud", "Hot"]);
+}
+
+#[test]
+fn word_shows_raised_numbers_and_ticked_boxes() {
+    let sandbox = Sandbox::new();
+    let body = r#"<document><body><p><r><t>10</t></r><r><rPr><vertAlign val="superscript"/></rPr><t>6</t></r>
+        <r><t>&#160;re&#173;used </t><sym char="F0FE"/></r></p></body></document>"#;
+    let change = |name: &str, bytes| if name == "word/document.xml" { body.into() } else { bytes };
+    sandbox.write("a.docx", repacked(&fs::read(fixture("office/minutes.docx")).unwrap(), change).unwrap());
+    assert_eq!(texts(&sandbox.run(&["fetch", "a.docx"]).stdout)[0], "10^6 reused ☑");
+    let raw = sandbox.run(&["grep", "reused", "a.docx", "--raw"]).stdout;
+    assert!(raw.contains("not read, being binary"), "{raw}");
+}
+
 #[test]
 fn chinese_fonts_need_no_map_of_their_own() {
     for name in ["chinese-gbk.pdf", "chinese-ucs2.pdf"] {
@@ -131,7 +181,7 @@ fn what_has_no_text_says_why_and_is_not_counted_as_searched() {
                 "locked.pdf (is locked",
                 "scan.pdf (is a scan",
                 "across.pdf: pages with no text, such as scans: 2",
-                "no view: docs/old.doc",
+                "being binary: docs/old.doc",
             ];
             assert!(parts.iter().all(|part| reply.contains(part)), "{reply}");
         }

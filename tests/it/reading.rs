@@ -42,6 +42,36 @@ fn mail_is_decoded_and_a_quoted_original_comes_once() {
 }
 
 #[test]
+fn answers_among_quoted_lines_stay_and_a_stub_gives_way_to_its_page() {
+    let mailbox = "From a Mon Mar  9 10:00:00 2026\nFrom: a@example.org\nMessage-ID: <1@x>\nSubject: Order\n\nCan you ship on Friday?\n\n\
+        From b Mon Mar  9 11:00:00 2026\nFrom: b@example.org\nIn-Reply-To: <1@x>\nSubject: Re: Order\n\n\
+        See below.\n-----Original Message-----\nCan you ship on Friday?\nNo, on Monday.\n";
+    assert_eq!(texts(&run("a.mbox", mailbox, &["grep", "day"])), ["Can you ship on Friday?", "No, on Monday."]);
+    let receipt = "From: a@example.org\nDate: Wed, 5 Mar 2025 10:00:00 +0000\nSubject: Can we meet on the roof?\nMessage-ID: <2@x>\n\
+        Content-Type: multipart/alternative; boundary=b\n\n--b\nContent-Type: text/plain\n\nView this in a browser.\n\
+        --b\nContent-Type: text/html\n\n<p>Code QX77</p>\n--b--\n";
+    let reply = run("a.eml", receipt, &["fetch"]);
+    assert!(reply.contains("· mail · 2025-03-05") && reply.contains("3: Code QX77"), "{reply}");
+}
+
+#[test]
+fn slack_shows_a_bots_blocks_and_masks_a_threads_name_before_it_cuts_it() {
+    let day = json!([
+        {"type": "message", "user": "U1", "ts": "1773050000.1", "thread_ts": "1773050000.1", "text": "use postgres://app:Hunter22Secret99xy@db.internal/orders"},
+        {"type": "message", "user": "U2", "ts": "1773050060.1", "thread_ts": "1773050000.1", "text": "Done."},
+        {"type": "message", "username": "CI", "ts": "1773050120.1", "text": "Finished",
+         "blocks": [{"type": "section", "text": {"type": "mrkdwn", "text": "Rollback failed"}}],
+         "attachments": [{"fields": [{"title": "Severity", "value": "high"}]}]},
+    ]);
+    let reply = run("2026-03-09.json", day.to_string(), &["fetch"]);
+    assert!(
+        ["in the thread", "Rollback failed", "Severity", "high"].iter().all(|part| reply.contains(part)),
+        "{reply}"
+    );
+    assert!(!reply.contains("Hunter"), "{reply}");
+}
+
+#[test]
 fn a_slack_day_has_names_and_threads_from_inside_its_root_alone() {
     let sandbox = Sandbox::new();
     sandbox.write("docs/general/2026-03-09.json", fs::read(fixture("formats/2026-03-09.json")).unwrap());
@@ -131,6 +161,9 @@ fn a_page_keeps_its_tables_and_marks_what_is_struck_out() {
         "3. On ~~1 June~~ 8 June",
     ];
     assert_eq!(view("a.html", page), lines);
+    let page = "<html><ul><li style='text-decoration: line-through'>old<li>new</ul><p>10<sup>6</sup> on the 1<sup>st</sup>\
+        <p><input type=checkbox checked> Backup <svg aria-label=Yes></svg>";
+    assert_eq!(view("a.html", page), ["* ~~old~~", "* new", "10^6 on the 1st", "☑ Backup [Yes]"]);
 }
 
 #[test]
@@ -195,6 +228,9 @@ fn jq_answers_for_the_whole_value_or_not_at_all() {
     assert!(jq(rows, ".[] | [.k, .n, .x] | @csv").contains(&json!("\"a\t\"\"b\"\"\",1.5,").to_string()));
     assert!(jq(rows, ".[] | [.k, .n, .x] | @tsv").contains(&json!("a\\t\"b\"\t1.5\t").to_string()));
     assert!(jq(rows, "INDEX(.n) | keys").contains(r#"["1.5"]"#));
+    assert_eq!(jq("[1, 2, 3, 4]", "del(.[0, 2])").lines().last(), Some("[2,4]"));
+    assert_eq!(jq(r#"[{"name": "a", "value": false}]"#, "from_entries").lines().last(), Some(r#"{"a":false}"#));
+    assert!(jq(rows, r#".[] | [.n, .x, 2] | join("-")"#).contains("1.5--2"));
     assert!(jq(rows, "@csv").contains("cannot hold objects"));
 }
 

@@ -34,23 +34,33 @@ pub fn map_sheets(
     mut room: Budget,
     deadline: &Deadline,
 ) -> io::Result<Option<Vec<Row>>> {
-    let mut sheets = Outline::of(document, Lines::ALL)?.sections;
-    sheets.retain(|sheet| sheet.lines.overlap(lines).is_some());
-    if room.tokens < LEAST_FOR_A_SHEET * sheets.len() && sheets.len() > 1 {
+    // Each with its sheet's name, its lines, and the first of those that may be its header.
+    let mut tables = Vec::new();
+    for sheet in Outline::of(document, Lines::ALL)?.sections.iter().filter(|sheet| sheet.lines.overlap(lines).is_some())
+    {
+        let title = format!("{} · ", text::rest(&sheet.title, 2));
+        let mut starts = document.table_starts(sheet.lines)?;
+        // One just under a title is the sheet's first.
+        starts.retain(|start| *start > sheet.lines.first + 2);
+        let firsts = [sheet.lines.first].into_iter().chain(starts.iter().copied());
+        let lasts = starts.iter().map(|next| next - 1).chain([sheet.lines.last]);
+        tables.extend(
+            firsts
+                .zip(lasts)
+                .map(|(first, last)| (title.clone(), Lines::new(first, last), first.max(sheet.lines.first + 1))),
+        );
+    }
+    tables.retain(|(_, whole, _)| whole.overlap(lines).is_some());
+    if room.tokens < LEAST_FOR_A_SHEET * tables.len() && tables.len() > 1 {
         return Ok(None);
     }
     let mut rows = Vec::new();
-    for (place, sheet) in sheets.iter().enumerate() {
-        let table = Table {
-            document,
-            first_line: sheet.lines.first + 1,
-            delimiter: b'|',
-            title: &format!("{} · ", text::rest(&sheet.title, 2)),
-        };
-        let lines = sheet.lines.overlap(lines).unwrap_or(lines);
-        let of_sheet = table.map(lines, sheet.lines.last, room.share(sheets.len() - place), deadline)?;
-        room = room.minus(cost_of(&of_sheet));
-        rows.extend(of_sheet);
+    for (place, (title, whole, first_line)) in tables.iter().enumerate() {
+        let table = Table { document, first_line: *first_line, delimiter: b'|', title };
+        let own =
+            table.map(whole.overlap(lines).unwrap_or(lines), whole.last, room.share(tables.len() - place), deadline)?;
+        room = room.minus(cost_of(&own));
+        rows.extend(own);
     }
     Ok(Some(rows))
 }

@@ -1,6 +1,7 @@
 //! What a line needs beside it to be understood, where it does not say so itself.
 
 use std::io;
+use std::ops::ControlFlow;
 
 use super::formats::table_row::BETWEEN_CELLS;
 use super::{Document, Kind, turn};
@@ -9,6 +10,9 @@ use crate::material::tree::Lines;
 
 /// A title may stand above a table's header, so the header is looked for in this many rows.
 pub const OPENING_ROWS: u64 = 8;
+
+/// How far above a row the start of its table is looked for.
+const LONGEST_LOOK_UP: u64 = 2000;
 
 /// The cells of a workbook's line, without its address.
 pub fn cells(line: &str) -> impl Iterator<Item = &str> {
@@ -21,7 +25,31 @@ pub fn header_among(filled: &[usize]) -> Option<usize> {
     filled.iter().position(|count| count * 2 > *widest)
 }
 
+/// Whether a workbook's line heads another table: it comes after empty rows, and has no digits where the next has.
+fn heads_a_table([before, line, after]: [&str; 3]) -> bool {
+    let row = |line: &str| line.split_once(": ")?.0.rsplit(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok();
+    let has_digits = |line: &str| cells(line).any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
+    let is_title = |line: &str| cells(line).count() == 1;
+    let stands_apart = row(before).zip(row(line)).is_some_and(|(before, own)| before + 1 < own) || is_title(before);
+    stands_apart && !is_title(line) && !has_digits(line) && has_digits(after)
+}
+
 impl Document {
+    /// Those of a sheet's lines at which a table starts below another.
+    pub fn table_starts(&self, lines: Lines) -> io::Result<Vec<u64>> {
+        let mut starts = Vec::new();
+        let mut last_two = [String::new(), String::new()];
+        self.each_line(lines, |number, line| {
+            if number >= lines.first + 2 && heads_a_table([&last_two[0], &last_two[1], line]) {
+                starts.push(number - 1);
+            }
+            last_two.swap(0, 1);
+            line.clone_into(&mut last_two[1]);
+            ControlFlow::Continue(())
+        })?;
+        Ok(starts)
+    }
+
     /// The page, slide, columns, day or speaker that a line is under, with the lines that it covers.
     pub fn context_of(&self, line: u64) -> io::Result<Option<(Lines, String)>> {
         if !self.syntax.has_headings() {
@@ -61,17 +89,19 @@ impl Document {
         let Some((first, title)) = above.iter().rfind(is_page).filter(|(first, _)| *first < line) else {
             return Ok(None);
         };
-        let lines =
+        let mut lines =
             Lines::new(*first, below.iter().find(is_page).map_or_else(|| self.line_count(), |(next, _)| Ok(next - 1))?);
         let mut label = text::rest(title, 2).to_owned();
         if self.kind == Kind::Workbook {
-            let opening = self.text(Lines::new(first + 1, lines.last.min(first + OPENING_ROWS)))?;
+            let above = Lines::new(line.saturating_sub(LONGEST_LOOK_UP).max(first + 1), line);
+            let start = self.table_starts(above)?.pop().unwrap_or(first + 1);
+            let opening = self.text(Lines::new(start, lines.last.min(start + OPENING_ROWS - 1)))?;
             let filled: Vec<usize> =
                 opening.lines().map(|row| cells(row).filter(|cell| !cell.trim().is_empty()).count()).collect();
-            let header = header_among(&filled)
-                .filter(|place| first + 1 + (*place as u64) < line)
-                .and_then(|place| opening.lines().nth(place));
-            label = header.map_or(label, |header| text::shorten(header, 300).into_owned());
+            if let Some(place) = header_among(&filled).filter(|place| start + (*place as u64) < line) {
+                lines.first = start + place as u64;
+                label = text::shorten(opening.lines().nth(place).unwrap_or_default(), 300).into_owned();
+            }
         }
         Ok(Some((lines, label)))
     }

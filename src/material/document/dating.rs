@@ -49,6 +49,8 @@ pub struct Dating {
     pub counts_minutes: bool,
     /// Its times count from the start of a recording.
     pub is_recording: bool,
+    /// Its turns or records give dates, so a bare time is only something that was said.
+    pub has_dated_records: bool,
 }
 
 impl Dating {
@@ -82,6 +84,9 @@ impl Dating {
         let clocks = || moments.iter().filter(|moment| moment.date.is_none());
         // A recording may say once when it was made.
         let has_days = moments.iter().filter(|moment| moment.date.is_some()).count() > 1;
+        dating.has_dated_records = moments.iter().take(record_count).filter(|moment| moment.date.is_some()).count() * 2
+            > record_count
+            && has_days;
         dating.is_recording =
             !has_days && !document.kind.is_output() && clocks().next().is_some_and(|first| first.second < 3600);
         dating.counts_minutes = dating.is_recording || clocks().any(|clock| clock.length == 60 && clock.second >= DAY);

@@ -14,6 +14,9 @@ use crate::material::tree::Lines;
 /// How far above a line its time is looked for. Stack traces and turns are rarely longer.
 const LOOK_BACK: [u64; 3] = [0, 30, 1000];
 
+/// In seconds. Summer time ends with a step of an hour, and a longer one is a new day.
+const LONGEST_STEP_BACK: i64 = 4000;
+
 /// A line's time, and whether its date is only that of the file's modification time.
 #[derive(Debug, Clone, Copy)]
 pub struct LineTime {
@@ -39,7 +42,7 @@ impl<'a> LineTimes<'a> {
             let mut midnights = Vec::new();
             let mut last = 0;
             times.each(deadline, |number, LineTime { moment, .. }| {
-                if moment.second + DAY / 2 < std::mem::replace(&mut last, moment.second) {
+                if moment.second + LONGEST_STEP_BACK < std::mem::replace(&mut last, moment.second) {
                     midnights.push(number);
                 }
                 ControlFlow::Continue(())
@@ -59,6 +62,9 @@ impl<'a> LineTimes<'a> {
             Some(layout) => layout.read(line).time?,
             None => self.dating.read(self.dating.written_time(self.document.kind, line)?)?,
         };
+        if moment.date.is_none() && self.dating.has_dated_records && self.midnights.is_none() {
+            return None;
+        }
         let around = mark.map_or(self.document.stated.moment, |mark| mark.time);
         let day = around.filter(|around| around.length <= DAY).and_then(|around| around.date);
         let (date, is_by_modification) = match (moment.date, &self.midnights) {

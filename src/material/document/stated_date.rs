@@ -34,7 +34,7 @@ impl StatedDate {
     /// `opening` is the start of the file's own text.
     pub(super) fn of(file: &File, kind: Kind, syntax: Syntax, opening: &str) -> Self {
         // The root's own name counts, but the folders far above it are about where it is kept.
-        let depth = (file.key().split('/').count() + 1).max(3);
+        let depth = if file.real == file.mount.real { 3 } else { file.key().split('/').count() + 1 };
         let mut names: Vec<_> = file.real.iter().rev().take(depth).map(|name| name.to_string_lossy()).collect();
         names.reverse();
         let has_title = syntax.has_headings() || kind == Kind::Transcript;
@@ -113,6 +113,9 @@ fn in_metadata(kind: Kind, opening: &str, frontmatter: &Frontmatter, calendar: C
         Regex::new(&format!(r#"(?i-u)<meta [ -=?-~]*["'](?:{names})["'][ -=?-~]*>"#)).expect("the pattern is valid")
     });
     let date = |text: &str| first_date(text, calendar).map(|(moment, _)| moment);
+    if kind == Kind::Mail {
+        return date(text::head(opening, "# 2026-03-09".len()));
+    }
     if kind == Kind::Html {
         return date(META.find(opening)?.as_str());
     }

@@ -33,9 +33,13 @@ fn leading_time(text: &str) -> Option<(&str, &str)> {
     Some((time, rest.strip_prefix(CLOSING).unwrap_or(rest)))
 }
 
+fn unmarked(label: &str) -> &str {
+    label.trim_end().trim_matches(['*', '[', ']', '【', '】']).trim_end_matches([' ', '|', '-'])
+}
+
+/// A label beside a time, without what messengers add to it too.
 fn bare(label: &str) -> &str {
-    let label = label.trim_end().trim_matches(['*', '[', ']', '【', '】']).trim_end_matches([' ', '|', '-']);
-    label.trim_matches(DIRECTION_MARKS).trim_start_matches(['~', '\u{202f}', '\u{a0}'])
+    unmarked(label).trim_matches(DIRECTION_MARKS).trim_start_matches(['~', '\u{202f}', '\u{a0}'])
 }
 
 impl<'a> Turn<'a> {
@@ -60,10 +64,10 @@ impl<'a> Turn<'a> {
         (is_nickname(turn.speaker) && !turn.cuts_a_clock(rest)).then_some(turn)
     }
 
-    /// `Name: text`, with no thought of times.
+    /// `Name: text`, with no thought of times. Views of subtitles use it, so a change needs a new rendering.
     pub fn labelled(line: &'a str) -> Option<Self> {
         let (label, said) = split_at_colon(line.strip_prefix("- ").unwrap_or(line))?;
-        is_name(bare(label)).then(|| Self { time: None, speaker: bare(label), text: said.trim_start() })
+        is_name(unmarked(label)).then(|| Self { time: None, speaker: unmarked(label), text: said.trim_start() })
     }
 
     fn with_time_after_name(line: &'a str) -> Option<Self> {

@@ -30,6 +30,7 @@ impl Call<'_> {
         scope: &Scope,
         path: Option<&str>,
         skipped: &[Skipped],
+        is_raw: bool,
         advice: &str,
         budget: Budget,
     ) -> Result<Reply> {
@@ -46,6 +47,7 @@ impl Call<'_> {
             };
             match kind {
                 None => Reading::Binary,
+                Some(Kind::Pdf | Kind::Docx | Kind::Pptx | Kind::Workbook) if is_raw => Reading::Binary,
                 Some(kind) if kind.has_own_headings() && entry.is_none_or(|entry| entry.has_notes) => {
                     Reading::Partial(self.open(target).map(|document| document.notes).unwrap_or_default())
                 }
@@ -79,10 +81,7 @@ impl Call<'_> {
             binary.sort_by_key(|path| {
                 path.rsplit_once('.').is_some_and(|(_, ending)| MEDIA.contains(&ending.to_lowercase().as_str()))
             });
-            reply.note(&format!(
-                "not read, being binary or of a format that has no view: {}",
-                text::some_of(&binary, 3)
-            ));
+            reply.note(&format!("not read, being binary: {}", text::some_of(&binary, 3)));
         }
         Ok(reply)
     }

@@ -6,6 +6,7 @@ mod other_words;
 mod outcome;
 mod reading;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -205,11 +206,11 @@ impl Course {
         let mut all = std::mem::take(&mut self.occasions);
         all.sort_by(|a, b| (a.time, &a.path, a.lines.first).cmp(&(b.time, &b.path, b.lines.first)));
         // A meeting that has an item on the subject refers to that item elsewhere.
-        let items: Vec<Days> =
-            all.iter().filter(|occasion| occasion.standing == Standing::Named).map(|named| named.days).collect();
+        let items: BTreeSet<i64> =
+            all.iter().filter(|occasion| occasion.standing == Standing::Named).map(|named| named.days.last).collect();
         let is_echo = |occasion: &Occasion| {
-            let is_near = |item: &Days| item.last.abs_diff(occasion.days.last) < course::MEETING_DAYS as u64;
-            occasion.standing != Standing::Named && !occasion.has_change && items.iter().any(is_near)
+            let near = occasion.days.last + 1 - course::MEETING_DAYS..occasion.days.last + course::MEETING_DAYS;
+            occasion.standing != Standing::Named && !occasion.has_change && items.range(near).next().is_some()
         };
         self.is_only_mentioned = all.iter().all(|occasion| occasion.standing > Standing::Talked);
         let is_kept = |occasion: &Occasion| {
@@ -223,8 +224,7 @@ impl Course {
         {
             kept.insert(0, passing.remove(before));
         }
-        let is_after =
-            |mention: &Occasion, last: &Occasion| mention.days.first > last.days.last && mention.shares_speakers(last);
+        let is_after = |mention: &Occasion, last: &Occasion| mention.days.first > last.days.last;
         self.later_count =
             passing.iter().filter(|mention| kept.last().is_some_and(|last| is_after(mention, last))).count();
         let last_outcome =

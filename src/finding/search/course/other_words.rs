@@ -22,6 +22,8 @@ pub const MOST_ALIASES: usize = 2;
 const LONGEST_ALIAS: usize = 40;
 /// A change may itself be changed, again in other words.
 const MOST_STEPS: usize = 3;
+/// Only the latest are followed.
+const MOST_DECISIONS: usize = 100;
 const MOST_MARKS: usize = 40;
 
 /// The other names that a document gives to the subject.
@@ -51,8 +53,10 @@ pub fn aliases(reading: &Reading, needs: &Needs) -> Vec<String> {
 pub fn follow(course: &mut Course, sweep: &Sweep, subject: &Query) -> Result<()> {
     let mut tried: FxHashSet<String> = subject.terms.iter().map(|term| term.text.clone()).collect();
     for _ in 0..MOST_STEPS {
-        let decisions: Vec<&Occasion> =
-            course.occasions.iter().filter(|occasion| is_a_plain_decision(occasion)).collect();
+        let mut decisions: Vec<&Occasion> = course.occasions.iter().collect();
+        decisions.sort_by_key(|occasion| std::cmp::Reverse(occasion.time));
+        decisions.truncate(MOST_DECISIONS);
+        decisions.retain(|occasion| is_a_plain_decision(occasion));
         let mut marks: Vec<(String, &Occasion)> = Vec::new();
         for decision in &decisions {
             marks.extend(marks_of(decision).into_iter().map(|mark| (mark, *decision)));

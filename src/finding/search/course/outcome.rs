@@ -49,7 +49,7 @@ fn lines_in<'a>(reading: &'a Reading, units: Range<usize>) -> impl DoubleEndedIt
 
 /// The lines under the last heading or label of one part, such as "Conclusion" or "Decision:", that has any.
 fn marked(reading: &Reading, inside: &Range<usize>, part: Part) -> Vec<usize> {
-    let items = reading.items.iter().rev().filter(|item| item.part == Some(part) && inside.contains(&item.units.start));
+    let items = reading.items_in(inside).iter().rev().filter(|item| item.part == Some(part));
     let mut under_headings =
         items.map(|item| lines_in(reading, item.units.start + 1..item.units.end.min(inside.end)).collect::<Vec<_>>());
     // A template that nobody filled in has a few lone words.

@@ -30,6 +30,8 @@ pub struct Reading<'a> {
     /// For each unit, the place of the innermost item with a subject.
     pub topics: Vec<Option<usize>>,
     pub topic_count: usize,
+    /// For each unit, whether it is under an outcome or a summary: by a heading, or by a column of its table.
+    endings: Vec<Option<Part>>,
 }
 
 impl<'a> Reading<'a> {
@@ -44,6 +46,7 @@ impl<'a> Reading<'a> {
             above: vec![in_name; units.len()],
             topics: vec![None; units.len()],
             topic_count: 0,
+            endings: vec![None; units.len()],
             own,
         };
         let syntax = region.document.syntax;
@@ -65,12 +68,31 @@ impl<'a> Reading<'a> {
                 reading.topic_count += 1;
                 reading.topics[inside.clone()].fill(Some(reading.items.len()));
             }
+            if matches!(part, Some(Part::Outcome | Part::Summary)) {
+                reading.endings[inside.clone()].fill(part);
+            }
             for above in &mut reading.above[inside.clone()] {
                 *above |= in_title;
             }
             reading.items.push(Item { title, units: inside, part, in_title });
         }
+        let mut has_column = None;
+        for unit in 0..units.len() {
+            let row = Some(reading.text(unit)).filter(|text| text.starts_with('|'));
+            if row.is_some() && has_column == Some(true) {
+                reading.endings[unit] = Some(Part::Outcome);
+            }
+            has_column = row.map(|row| {
+                has_column.unwrap_or_else(|| row.split('|').any(|cell| Part::of(cell) == Some(Part::Outcome)))
+            });
+        }
         reading
+    }
+
+    /// The sections that start among some units.
+    pub fn items_in(&self, units: &Range<usize>) -> &[Item] {
+        let place = |unit: usize| self.items.partition_point(|item| item.units.start < unit);
+        &self.items[place(units.start)..place(units.end)]
     }
 
     pub fn best_heading(&self) -> f32 {
@@ -124,12 +146,8 @@ impl<'a> Reading<'a> {
         self.analysed.units[unit].line
     }
 
-    /// Whether a unit is under a heading such as "Conclusion", or in a table with such a column.
     pub fn is_under(&self, unit: usize, part: Part) -> bool {
-        let is_row = |unit: &usize| self.text(*unit).starts_with('|');
-        let header = (0..=unit).rev().take_while(is_row).last().filter(|header| *header < unit);
-        self.items.iter().any(|item| item.part == Some(part) && item.units.contains(&unit))
-            || header.is_some_and(|header| self.text(header).split('|').any(|cell| Part::of(cell) == Some(part)))
+        self.endings[unit] == Some(part)
     }
 }
 

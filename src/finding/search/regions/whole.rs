@@ -17,7 +17,7 @@ use crate::material::tree::Lines;
 const MOST_PASSAGES: usize = 20_000;
 const MOST_DOCUMENTS: usize = 2000;
 /// A larger document, or one that people did not write, is read only around this many of its passages.
-const LARGEST_WHOLE: u64 = 4_000_000;
+const LARGEST_WHOLE: u64 = 16_000_000;
 const MOST_OF_ONE: usize = 200;
 
 /// Where to look, and which documents to give up when there are too many.
@@ -30,11 +30,13 @@ pub struct Sweep<'a> {
     /// Documents that end before this day are passed over.
     pub first_day: i64,
     pub most_bytes: u64,
+    pub takes_archived: bool,
 }
 
 struct Candidate {
     days: Days,
     bytes: u64,
+    is_cut_short: bool,
     stretches: Vec<(usize, Lines)>,
 }
 
@@ -62,14 +64,16 @@ impl Sweep<'_> {
             bytes <= self.most_bytes
         };
         let count = candidates.iter().take(MOST_DOCUMENTS).take_while(fits).count();
-        search.found.has_more = count < candidates.len();
+        search.found.has_more = count < candidates.len() || candidates.iter().any(|candidate| candidate.is_cut_short);
         search.read(candidates.into_iter().take(count).flat_map(|candidate| candidate.stretches).collect())?;
+        search.found.regions.retain(|region| self.takes_archived || !region.document.is_archived);
         Ok(search.found)
     }
 
     fn candidate(&self, search: &Search, target: usize, mut passages: Vec<Passage>) -> Option<Candidate> {
         let file = &self.targets[target].file;
-        let kept = search.snapshot(target).dates(file).filter(|_| file.state.size <= LARGEST_WHOLE);
+        let kept =
+            search.snapshot(target).dates(file).filter(|_| file.state.size <= LARGEST_WHOLE.min(self.most_bytes));
         let (dates, size, is_written) = match kept {
             Some(dates) => (dates, file.state.size, true),
             None => {
@@ -78,10 +82,14 @@ impl Sweep<'_> {
             }
         };
         let days = dates.days.or_else(|| Moment::modified(file.state.modified).days())?;
-        if is_written && size <= LARGEST_WHOLE {
-            return Some(Candidate { days, bytes: size, stretches: vec![(target, Lines::ALL)] });
+        if is_written && size <= LARGEST_WHOLE.min(self.most_bytes) {
+            return Some(Candidate { days, bytes: size, is_cut_short: false, stretches: vec![(target, Lines::ALL)] });
         }
+        let is_cut_short = passages.len() > MOST_OF_ONE;
+        passages.sort_by_key(|passage| {
+            if self.starts_with_oldest { passage.lines.first } else { u64::MAX - passage.lines.first }
+        });
         passages.truncate(MOST_OF_ONE);
-        Some(Candidate { days, bytes: (passages.len() * PASSAGE) as u64, stretches: widen(&passages) })
+        Some(Candidate { days, bytes: (passages.len() * PASSAGE) as u64, is_cut_short, stretches: widen(&passages) })
     }
 }

@@ -6,6 +6,7 @@ use html5ever::tokenizer::states::RawKind;
 use html5ever::tokenizer::{BufferQueue, Tag, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer, TokenizerOpts};
 
 use super::table_row::{self, AS_ABOVE, AS_LEFT, WIDEST_MERGE};
+use super::typography;
 use crate::base::text;
 
 const BLOCKS: [&str; 22] = [
@@ -102,6 +103,8 @@ struct Writer {
     text: String,
     is_hidden: bool,
     is_preformatted: bool,
+    /// A superscript has just begun.
+    is_raised: bool,
     quotes: usize,
     /// The next number of each open list that has numbers.
     lists: Vec<Option<u32>>,
@@ -112,7 +115,10 @@ struct Writer {
 
 impl Writer {
     fn add(&mut self, characters: &str) {
-        for (place, line) in characters.split('\n').enumerate() {
+        if std::mem::take(&mut self.is_raised) {
+            self.text.push_str(typography::raised_mark(characters));
+        }
+        for (place, line) in typography::plain(characters).split('\n').enumerate() {
             if place > 0 {
                 if self.is_preformatted { self.end_line() } else { self.text.push(' ') }
             }
@@ -128,6 +134,11 @@ impl Writer {
         let name = &*tag.name;
         let attribute =
             |wanted: &str| tag.attrs.iter().find(|one| &*one.name.local == wanted).map_or("", |one| &*one.value);
+        // These may be left open, and end where the next begins.
+        let is_item = |name: &str| matches!(name, "li" | "p" | "td" | "th" | "tr" | "dd" | "dt");
+        self.struck.take_if(|(outer, _)| {
+            is_item(outer) && (outer == name || (outer == "p" && BLOCKS.contains(&name) && name != "br"))
+        });
         let strikes = matches!(name, "s" | "del" | "strike") || attribute("style").contains("line-through");
         match &mut self.struck {
             Some((outer, inside)) => *inside += usize::from(outer == name),
@@ -174,6 +185,13 @@ impl Writer {
                 self.end_block();
                 self.quotes += 1;
             }
+            "sup" => self.is_raised = true,
+            "input" if matches!(attribute("type"), "checkbox" | "radio") => {
+                self.add(if tag.attrs.iter().any(|one| &*one.name.local == "checked") { "☑" } else { "☐" });
+            }
+            _ if (name == "svg" || attribute("role") == "img") && !attribute("aria-label").is_empty() => {
+                self.add(&format!("[{}]", attribute("aria-label")));
+            }
             "img" if !attribute("alt").trim().is_empty() => self.add(&format!("[{}]", attribute("alt"))),
             _ if BLOCKS.contains(&name) => self.end_block(),
             _ => {}
@@ -188,6 +206,14 @@ impl Writer {
                 None => self.struck = None,
             }
         }
+        let ends_items = |outer: &str| match outer {
+            "li" => matches!(name, "ul" | "ol"),
+            "td" | "th" | "tr" => matches!(name, "tr" | "table"),
+            "p" | "dd" | "dt" => BLOCKS.contains(&name),
+            _ => false,
+        };
+        self.struck.take_if(|(outer, _)| ends_items(outer));
+        self.is_raised &= name != "sup";
         match name {
             "td" | "th" => self.end_cell(),
             "tr" => self.end_row(),

@@ -4,9 +4,9 @@ use std::io::{self, BufRead, Read};
 
 use mail_parser::mailbox::mbox::MessageIterator;
 use mail_parser::{Address, Message, MessageParser, MimeHeaders, PartType};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
-use super::{Fidelity, Format, Render, Sample, html_lines};
+use super::{Fidelity, Format, Render, Sample, html_lines, typography};
 use crate::base::rendering::Rendering;
 use crate::base::text;
 use crate::material::document::Kind;
@@ -22,6 +22,11 @@ pub static FORMAT: Format = Format {
 };
 
 const LARGEST_MESSAGE: u64 = 200_000_000;
+/// The bytes that are kept to know quotes by: of one message, and of all.
+const LONGEST_ORIGINAL: usize = 100_000;
+const MOST_REMEMBERED: usize = 64 << 20;
+/// A text this short beside a page may only say to look at the page.
+const LONGEST_STUB: usize = 300;
 const DEEPEST_FORWARD: usize = 8;
 
 fn recognises(sample: &Sample) -> bool {
@@ -41,49 +46,62 @@ fn recognises(sample: &Sample) -> bool {
     has_only_headers && has("from") && (is_named || is_sent)
 }
 
+/// Which of a message's quoted lines are left out.
+#[derive(Clone, Copy)]
+enum Known<'a> {
+    /// A lone reply's original is taken to be a file of its own.
+    All,
+    /// Those whose words are in this text.
+    Within(&'a str),
+}
+
 fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
     let parser = MessageParser::default();
-    let add = |bytes: &[u8], seen: Option<&FxHashSet<String>>, output: &mut Output| {
-        let Some(message) = parser.parse(bytes) else {
-            output.skip_record();
-            return None;
-        };
-        // A lone reply's original is taken to be a file of its own. In a mailbox it can be looked for.
-        let originals =
-            [message.in_reply_to(), message.references()].into_iter().filter_map(|ids| ids.as_text_list()).flatten();
-        let is_reply = message.subject().is_some_and(|subject| {
-            ["re:", "回复", "答复"].iter().any(|start| subject.to_lowercase().starts_with(start))
-        });
-        let originals: Vec<&str> = originals.map(AsRef::as_ref).collect();
-        let is_repeat = match seen {
-            Some(seen) if !originals.is_empty() => originals.iter().any(|id| seen.contains(*id)),
-            _ => is_reply,
-        };
-        write(&message, is_repeat && !is_forward(&message), 0, output);
-        message.message_id().map(str::to_owned)
-    };
     if !input.fill_buf()?.starts_with(b"From ") {
         let mut bytes = Vec::new();
         input.take(LARGEST_MESSAGE).read_to_end(&mut bytes)?;
-        add(&bytes, None, output);
+        match parser.parse(&bytes) {
+            Some(message) => {
+                _ = write(&message, if is_reply(&message) { Known::All } else { Known::Within("") }, 0, output)
+            }
+            None => output.skip_record(),
+        }
         return Ok(());
     }
-    let mut seen = FxHashSet::default();
+    // The words of earlier messages, by their ids.
+    let mut earlier = FxHashMap::<String, String>::default();
+    let mut remembered = 0;
     for message in MessageIterator::new(input) {
-        let id = add(message?.contents(), Some(&seen), output);
-        seen.extend(id);
+        let message = message?;
+        let Some(message) = parser.parse(message.contents()) else {
+            output.skip_record();
+            continue;
+        };
+        let ids = [message.in_reply_to(), message.references()].into_iter().filter_map(|ids| ids.as_text_list());
+        let original = ids.flat_map(|ids| ids.iter().rev()).find_map(|id| earlier.get(id.as_ref()));
+        let words = write(&message, Known::Within(original.map_or("", String::as_str)), 0, output);
+        remembered += words.len();
+        if remembered > MOST_REMEMBERED {
+            (earlier, remembered) = Default::default();
+        }
+        earlier.extend(message.message_id().map(|id| (id.to_owned(), words)));
         output.check()?;
     }
     Ok(())
 }
 
-fn is_forward(message: &Message) -> bool {
-    message
-        .subject()
-        .is_some_and(|subject| ["fw", "转发"].iter().any(|start| subject.to_lowercase().starts_with(start)))
+/// Quoting adds marks, and breaks lines in new places.
+fn words_of(line: &str) -> String {
+    line.chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
-fn write(message: &Message, is_repeat: bool, depth: usize, output: &mut Output) {
+fn is_reply(message: &Message) -> bool {
+    let subject = message.subject().unwrap_or_default().to_lowercase();
+    ["re:", "回复", "答复"].iter().any(|start| subject.starts_with(start))
+}
+
+/// Gives the start of its body's words.
+fn write(message: &Message, known: Known, depth: usize, output: &mut Output) -> String {
     let date = message
         .date()
         .filter(|date| date.is_valid())
@@ -99,17 +117,22 @@ fn write(message: &Message, is_repeat: bool, depth: usize, output: &mut Output) 
     let people: Vec<String> =
         people.into_iter().filter_map(|(field, address)| Some(format!("{field}: {}", names(address?)))).collect();
     output.line(&people.join("; "));
-    for part in message.text_bodies() {
-        let lines = match &part.body {
-            PartType::Text(body) => body.lines().map(str::to_owned).collect(),
-            PartType::Html(page) => html_lines::of(page),
-            _ => continue,
-        };
-        body(&lines, is_repeat, output);
+    let lines_of = |part: &mail_parser::MessagePart| match &part.body {
+        PartType::Text(body) => typography::plain(body).lines().map(str::to_owned).collect(),
+        PartType::Html(page) => html_lines::of(page),
+        _ => Vec::new(),
+    };
+    let mut lines: Vec<String> = message.text_bodies().flat_map(lines_of).collect();
+    if lines.concat().len() < LONGEST_STUB {
+        let page: Vec<String> = message.html_bodies().flat_map(lines_of).collect();
+        if !words_of(&lines.concat()).contains(&words_of(&page.concat())) {
+            lines = page;
+        }
     }
+    body(&lines, known, output);
     for attachment in message.attachments() {
         match attachment.message().filter(|_| depth < DEEPEST_FORWARD) {
-            Some(inner) => write(inner, false, depth + 1, output),
+            Some(inner) => _ = write(inner, Known::Within(""), depth + 1, output),
             None => output.line(&format!(
                 "[attachment, not read] {} ({})",
                 attachment.attachment_name().unwrap_or("with no name"),
@@ -117,6 +140,7 @@ fn write(message: &Message, is_repeat: bool, depth: usize, output: &mut Output) 
             )),
         }
     }
+    text::head(&words_of(&lines.concat()), LONGEST_ORIGINAL).to_owned()
 }
 
 fn names(address: &Address) -> String {
@@ -127,8 +151,8 @@ fn names(address: &Address) -> String {
     address.iter().map(name).collect::<Vec<_>>().join(", ")
 }
 
-/// Where `is_repeat`, each run of quoted lines becomes a count.
-fn body(lines: &[String], is_repeat: bool, output: &mut Output) {
+/// Each run of quoted lines that are known becomes a count.
+fn body(lines: &[String], known: Known, output: &mut Output) {
     let lines: Vec<&str> = lines.iter().map(|line| line.trim_end()).filter(|line| !line.is_empty()).collect();
     // Outlook marks no lines, and puts the earlier message under its headers.
     let opens_earlier = |pair: &[&str]| {
@@ -137,10 +161,14 @@ fn body(lines: &[String], is_repeat: bool, output: &mut Output) {
             || (starts(pair[0], &["From:", "发件人"]) && starts(pair[1], &["Sent:", "Date:", "发送时间", "日期"]))
     };
     let earlier = lines.windows(2).position(opens_earlier).unwrap_or(lines.len());
+    let is_known = |line: &str| match known {
+        Known::All => true,
+        Known::Within(original) => !original.is_empty() && original.contains(&words_of(line)),
+    };
     let marked: Vec<(&str, bool)> = lines
         .iter()
         .enumerate()
-        .map(|(place, line)| (*line, is_repeat && (place >= earlier || line.starts_with('>'))))
+        .map(|(place, line)| (*line, (place >= earlier || line.starts_with('>')) && is_known(line)))
         .collect();
     for run in marked.chunk_by(|a, b| a.1 && b.1) {
         match run[0] {

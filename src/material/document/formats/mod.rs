@@ -8,6 +8,7 @@ mod own_calls;
 mod screen;
 pub mod stream;
 pub mod table_row;
+mod typography;
 
 use std::io::{self, BufRead, Read};
 use std::path::PathBuf;

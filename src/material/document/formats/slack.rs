@@ -81,11 +81,14 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
             .or(id);
         let mut said = vec![as_shown(message["text"].as_str().unwrap_or_default(), &names)];
         let each = |key: &str| message[key].as_array().into_iter().flatten();
-        said.extend(
-            each("attachments")
-                .filter_map(|one| one["text"].as_str().or(one["fallback"].as_str()))
-                .map(|text| as_shown(text, &names)),
-        );
+        // A bot's news is in its attachments and blocks. A person's blocks only repeat the text.
+        for extra in each("attachments").chain(each("blocks").filter(|block| block["type"] != "rich_text")) {
+            for text in texts_in(extra).into_iter().map(|text| as_shown(text, &names)) {
+                if !said.contains(&text) {
+                    said.push(text);
+                }
+            }
+        }
         said.extend(
             each("files").map(|file| format!("[file, not read] {}", file["name"].as_str().unwrap_or_default())),
         );
@@ -93,7 +96,10 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
 
         let thread = match message["thread_ts"].as_str() {
             Some(start) if message["ts"] == start => {
-                threads.insert(start.to_owned(), text::quoted(&text::shorten(&text::squeeze(&said), THREAD_NAME)));
+                threads.insert(
+                    start.to_owned(),
+                    text::quoted(&text::shorten(&text::squeeze(&output.masks.apply(&said)), THREAD_NAME)),
+                );
                 String::new()
             }
             Some(start) => {
@@ -108,6 +114,24 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
         output.lines(&format!("[{sent}] {}: {thread}", speaker.unwrap_or("unknown")), "  ", &said);
         true
     })
+}
+
+fn texts_in(value: &Value) -> Vec<&str> {
+    fn of_field<'a>((key, value): (&String, &'a Value)) -> Vec<&'a str> {
+        match value.as_str() {
+            Some(text) => {
+                Vec::from_iter(["pretext", "title", "text", "value", "footer"].contains(&key.as_str()).then_some(text))
+            }
+            None => texts_in(value),
+        }
+    }
+    match value {
+        Value::Array(items) => items.iter().flat_map(texts_in).collect(),
+        Value::Object(fields) => Some(fields.iter().flat_map(of_field).collect::<Vec<_>>())
+            .filter(|texts| !texts.is_empty())
+            .unwrap_or(Vec::from_iter(value["fallback"].as_str())),
+        _ => Vec::new(),
+    }
 }
 
 /// Mentions and links are stored between angle brackets.

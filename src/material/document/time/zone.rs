@@ -7,7 +7,9 @@ pub fn zone(bytes: &[u8]) -> Option<(i32, usize)> {
     match bytes[space..] {
         [b'Z', ..] if space == 0 => Some((0, 1)),
         [b'U', b'T', b'C', ..] | [b'G', b'M', b'T', ..] => {
-            let (offset, length) = zone(&bytes[space + 3..]).unwrap_or((0, 0));
+            let after = &bytes[space + 3..];
+            let has_offset = matches!(after.trim_ascii_start(), [b'+' | b'-', ..]);
+            let (offset, length) = has_offset.then(|| zone(after)).flatten().unwrap_or((0, 0));
             Some((offset, space + 3 + length))
         }
         [sign @ (b'+' | b'-'), tens @ (b'0' | b'1'), ones @ b'0'..=b'9', ref rest @ ..] => {

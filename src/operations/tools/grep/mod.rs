@@ -127,7 +127,7 @@ impl Request for Grep {
         let page = Page { request: self, call, scope: &scope, found: &found, from, times: &times };
         if found.counts.is_empty() && found.stopped_at.is_none() {
             let rest = if is_first_page { "" } else { " after the last page" };
-            let mut reply = call.no_matches(&scope, self.path.as_deref(), &found.skipped, rest, budget)?;
+            let mut reply = call.no_matches(&scope, self.path.as_deref(), &found.skipped, self.raw, rest, budget)?;
             for note in found.notes.iter().filter(|note| !reply.to_string().contains(*note)).take(2).collect::<Vec<_>>()
             {
                 reply.note(note);

@@ -12,7 +12,7 @@ use crate::operations::tools::scope::Scope;
 /// The archived documents in a search's scope.
 pub struct Archived {
     /// The path asks for them.
-    are_wanted: bool,
+    pub are_wanted: bool,
     targets: Vec<Target>,
 }
 

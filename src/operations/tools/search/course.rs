@@ -34,6 +34,7 @@ pub fn sweep<'a>(targets: &'a [Target], order: Order, call: &'a Call) -> Sweep<'
         starts_with_oldest: order == Order::Oldest,
         first_day: i64::MIN,
         most_bytes: MOST_BYTES,
+        takes_archived: false,
     }
 }
 
@@ -117,9 +118,8 @@ impl Search {
             add_notes(reply);
             if course.is_cut_short {
                 let (end, argument) = if is_newest_first { ("newest", "until") } else { ("oldest", "since") };
-                reply.note(&format!(
-                    "only the {end} documents with the subject were read; give {argument} for the others"
-                ));
+                reply
+                    .note(&format!("only the {end} places with the subject were read; give {argument} for the others"));
             }
             let mut assumed = Assumed::default();
             for occasion in entries.iter().skip(start) {

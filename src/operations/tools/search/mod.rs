@@ -18,7 +18,7 @@ use crate::base::budget::Budget;
 use crate::base::error::Result;
 use crate::base::reply::{Next, Reply};
 use crate::base::{cursor, text};
-use crate::finding::search::{self, Correction, Course, Query, Ranking, Regions, Repeats, Subject};
+use crate::finding::search::{self, Correction, Course, Query, Ranking, Regions, Repeats, Subject, Sweep};
 use crate::material::document::Target;
 use crate::operations::workspace::Mode;
 
@@ -91,8 +91,8 @@ impl Request for Search {
         let request = Self { query: typed, ..self.clone() };
         let subject = Subject::of(&query);
         if order.is_some() || (subject.is_about_the_present && round == 0 && course::is_of_events(&ranking, &found)) {
-            let course =
-                Course::follow(&course::sweep(&scope.targets, order.unwrap_or(Order::Newest), call), &subject)?;
+            let sweep = course::sweep(&scope.targets, order.unwrap_or(Order::Newest), call);
+            let course = Course::follow(&Sweep { takes_archived: archived.are_wanted, ..sweep }, &subject)?;
             if !course.occasions.is_empty() && (order.is_some() || course.spans_time()) {
                 if is_first_page {
                     notes.splice(..0, about_words(&course.missing, false, &corrections, found.unread == 0));
@@ -109,6 +109,7 @@ impl Request for Search {
                 &scope,
                 self.path.as_deref(),
                 &found.skipped,
+                false,
                 advice,
                 Budget::for_reply(self.max_tokens),
             )?;

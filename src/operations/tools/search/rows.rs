@@ -90,19 +90,23 @@ impl<'a> Rows<'a> {
         let mut named: Option<&Section> = None;
         let mut last_time = None;
         let mut last_line = 0;
+        let mut columns = None;
         let mut lines = units.chunk_by(|a, b| a.line == b.line).peekable();
         while let Some(of_line) = lines.next() {
             let line = of_line[0].line;
             let around = outline.around(line);
-            if let Some(section) = around.last().copied().filter(|section| named != Some(section)) {
+            if document.kind == Kind::Workbook {
                 // A row of a sheet says little without the names of its columns.
-                let columns = document.context_of(line).ok().flatten().filter(|_| document.kind == Kind::Workbook);
-                rows.push(
-                    columns.map_or_else(
-                        || section_row(&around),
-                        |(lines, label)| Row::span(lines.first, lines.last, &label),
-                    ),
+                let under = document.context_of(line).ok().flatten();
+                rows.extend(
+                    under
+                        .as_ref()
+                        .filter(|_| under != columns)
+                        .map(|(lines, label)| Row::span(lines.first, lines.last, label)),
                 );
+                columns = under;
+            } else if let Some(section) = around.last().copied().filter(|section| named != Some(section)) {
+                rows.push(section_row(&around));
                 named = Some(section);
                 let has_more = lines.peek().is_some_and(|next| section.lines.contains(next[0].line));
                 if document.syntax.has_headings() && section.lines.first == line && has_more {

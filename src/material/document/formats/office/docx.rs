@@ -9,6 +9,7 @@ use super::numbering::Numbering;
 use super::package::{Link, Package, at, attribute, children, content, descendants, name, target, value};
 use super::{Report, Writer, drawing};
 use crate::material::document::formats::table_row::{self, AS_ABOVE, AS_LEFT, WIDEST_MERGE};
+use crate::material::document::formats::typography;
 
 /// What a paragraph's style, or the paragraph itself, says of it.
 #[derive(Default, Clone)]
@@ -181,11 +182,27 @@ impl Reader {
                     .is_some_and(|flag| !matches!(attribute(flag, "val"), Some("0" | "false" | "off")))
             };
             let said = inner.text().unwrap_or_default();
+            if value(inner, &["rPr", "vertAlign"]) == Some("superscript") && name(inner) == "r" {
+                let before = inner.prev_sibling_element().and_then(|run| value(run, &["rPr", "vertAlign"]));
+                let raised = at(inner, &["t"]).and_then(|node| node.text()).filter(|_| before != Some("superscript"));
+                lines[0].text.push_str(typography::raised_mark(raised.unwrap_or_default()));
+            }
             match name(inner) {
                 "t" | "delText" if is_struck && !said.trim().is_empty() => lines[0].text.extend(["~~", said, "~~"]),
                 "t" | "delText" => lines[0].text.push_str(said),
                 "tab" | "ptab" => lines[0].text.push('\t'),
                 "br" | "cr" => lines[0].text.push('\n'),
+                // Of the symbol fonts, these are Wingdings' boxes and ticks.
+                "sym" => {
+                    lines[0].text.push(match attribute(inner, "char").unwrap_or_default().to_uppercase().as_str() {
+                        "F0FE" => '☑',
+                        "F0FD" | "F078" => '☒',
+                        "F0A8" | "F06F" => '☐',
+                        "F0FC" => '✓',
+                        "F0FB" => '✗',
+                        _ => char::REPLACEMENT_CHARACTER,
+                    })
+                }
                 "noBreakHyphen" => lines[0].text.push('-'),
                 // Text that was moved is also where it went.
                 "pPr" | "rPr" | "moveFrom" | "rt" => {}

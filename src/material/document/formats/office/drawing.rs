@@ -5,14 +5,18 @@ use roxmltree::Node;
 use super::package::{Link, Package, at, attribute, children, content, descendants, name, target};
 use crate::base::text;
 use crate::material::document::formats::table_row::{self, AS_ABOVE, AS_LEFT};
+use crate::material::document::formats::typography;
 
 /// Struck-out text is marked.
 fn paragraph(node: Node) -> String {
     let piece = |inner: Node| match name(inner) {
         "t" => {
-            let strike = inner.parent().and_then(|run| attribute(at(run, &["rPr"])?, "strike"));
+            let style = |name| inner.parent().and_then(|run| attribute(at(run, &["rPr"])?, name));
+            let strike = style("strike");
             let said = inner.text().unwrap_or_default();
-            if strike.is_some_and(|strike| strike != "noStrike") { format!("~~{said}~~") } else { said.to_owned() }
+            let is_raised = style("baseline").is_some_and(|height| !height.starts_with(['0', '-']));
+            let said = format!("{}{said}", if is_raised { typography::raised_mark(said) } else { "" });
+            if strike.is_some_and(|strike| strike != "noStrike") { format!("~~{said}~~") } else { said }
         }
         "br" => " ".to_owned(),
         _ => String::new(),

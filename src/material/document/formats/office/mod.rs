@@ -6,6 +6,7 @@ mod numbering;
 mod package;
 mod pdf;
 mod pdf_layout;
+mod pdf_pieces;
 mod pptx;
 mod workbook;
 
@@ -13,7 +14,7 @@ use std::fs;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::time::Duration;
 
-use super::{Fidelity, Format, Render};
+use super::{Fidelity, Format, Render, typography};
 use crate::base::rendering::Rendering;
 use crate::base::text;
 use crate::base::worker::{self, Ending, Input};
@@ -156,7 +157,7 @@ impl Writer {
 
     fn write(&mut self, start: &str, line: &str) {
         // Nobody reads any more, so there is no reason to go on.
-        if writeln!(self.0, "{start}{}", text::one_line(line)).is_err() {
+        if writeln!(self.0, "{start}{}", text::one_line(&typography::plain(line))).is_err() {
             std::process::exit(1);
         }
     }

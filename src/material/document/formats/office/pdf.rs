@@ -1,4 +1,4 @@
-//! PDF files: a section for each page. A page is only glyphs at places, which this gathers into pieces of lines.
+//! PDF files: a section for each page. A page is only glyphs at places, which this gathers.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,22 +6,22 @@ use std::io::Read;
 use hayro_interpret::font::{Glyph, GlyphRun};
 use hayro_interpret::hayro_cmap::{BfString, WritingMode};
 use hayro_interpret::hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
-use hayro_interpret::kurbo::{Affine, BezPath, Point, Rect, Vec2};
+use hayro_interpret::kurbo::{BezPath, Point, Rect, Shape};
 use hayro_interpret::{
     BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps, InterpreterCache,
     InterpreterSettings, SoftMask, TransformExt, interpret_page,
 };
 use unicode_normalization::UnicodeNormalization;
 
-use super::pdf_layout::{self, Piece};
+use super::pdf_layout;
+use super::pdf_pieces::{self, Placed};
 use super::{LOCKED, Report, Writer, damaged};
 use crate::material::tree::Lines;
 
 /// Glyphs are measured in thousandths of their size.
 const GLYPH_UNITS: f64 = 1000.0;
-/// Gaps, in sizes of the text: one that parts words, and one that parts cells or columns.
-const WORD_GAP: f64 = 0.15;
-const CELL_GAP: f64 = 0.95;
+/// In points.
+const THICKEST_RULE: f64 = 2.0;
 /// A page with pictures and fewer characters than this has no more than a stamp or a number.
 const FEWEST_CHARACTERS: usize = 20;
 /// A picture that covers this much of a page may be the page.
@@ -38,6 +38,7 @@ pub(super) fn read(mut input: File, writer: &mut Writer) -> Report {
     let cache = InterpreterCache::new();
     let (mut scanned, mut unmapped) = (Vec::new(), Vec::new());
     let mut has_text = false;
+    let mut columns = Vec::new();
     for (number, page) in (1..).zip(pdf.pages().iter()) {
         let (width, height) = page.render_dimensions();
         let area = Rect::new(0.0, 0.0, width.into(), height.into());
@@ -60,7 +61,10 @@ pub(super) fn read(mut input: File, writer: &mut Writer) -> Report {
             scanned.push(Lines::new(number, number));
         }
         has_text |= glyphs.known > 0;
-        for line in glyphs.by_direction.into_iter().flat_map(pdf_layout::lines) {
+        for line in pdf_pieces::by_direction(glyphs.placed, glyphs.rules)
+            .into_iter()
+            .flat_map(|pieces| pdf_layout::lines(pieces, &mut columns))
+        {
             if line.is_heading { writer.heading(2, &line.text) } else { writer.line(&line.text) }
         }
     }
@@ -85,55 +89,13 @@ pub(super) fn read(mut input: File, writer: &mut Writer) -> Report {
 
 #[derive(Default)]
 struct Glyphs {
-    /// For each quarter turn, the pieces that run that way, turned upright and in the order of drawing.
-    by_direction: [Vec<Piece>; 4],
+    placed: Vec<Placed>,
+    /// Thin level lines, which may strike text out.
+    rules: Vec<Rect>,
     known: usize,
     unknown: usize,
     pictured: f64,
     has_drawing: bool,
-    /// A space was drawn after the last piece.
-    has_space: bool,
-}
-
-impl Glyphs {
-    fn add(&mut self, said: &str, transform: Affine, width: f64, is_vertical: bool) {
-        let origin = transform * Point::ZERO;
-        let along =
-            transform * if is_vertical { Point::new(0.0, -GLYPH_UNITS) } else { Point::new(width, 0.0) } - origin;
-        let size = (transform * Point::new(0.0, GLYPH_UNITS) - origin).hypot();
-        let turns = (along.angle() / std::f64::consts::FRAC_PI_2).round();
-        let upright = Affine::rotate(-turns * std::f64::consts::FRAC_PI_2) * origin;
-        if said.trim().is_empty() || !(size > 0.0 && upright.is_finite() && Vec2::is_finite(along)) {
-            self.has_space = true;
-            return;
-        }
-        let has_space = std::mem::take(&mut self.has_space);
-        let pieces = &mut self.by_direction[(turns as i64).rem_euclid(4) as usize];
-        let (left, right) = (upright.x, upright.x + along.hypot());
-        if let Some(last) =
-            pieces.last_mut().filter(|last| (last.baseline - upright.y).abs() < 0.6 * size.max(last.size))
-        {
-            let gap = (left - last.right) / size.max(last.size);
-            // Some programs make text bold by drawing each glyph twice.
-            if (right - last.right).abs() < 0.2 * (right - left) && last.text.ends_with(said) {
-                return;
-            }
-            if (-0.7..CELL_GAP).contains(&gap) {
-                let is_unspaced = pdf_layout::joins_unspaced(&last.text, said) && !has_space;
-                if (gap > WORD_GAP && !is_unspaced) || (has_space && gap > 0.0) {
-                    last.text.push(' ');
-                }
-                last.text.push_str(said);
-                last.right = last.right.max(right);
-                // A piece may open with a raised number or a small mark.
-                if size > last.size && last.text.len() < 8 {
-                    (last.size, last.baseline) = (size, upright.y);
-                }
-                return;
-            }
-        }
-        pieces.push(Piece { text: said.to_owned(), left, right, baseline: upright.y, size, order: pieces.len() });
-    }
 }
 
 impl Device<'_> for Glyphs {
@@ -164,7 +126,15 @@ impl Device<'_> for Glyphs {
                 Glyph::Type3(drawn) => drawn.advance_width(),
             };
             let width = width.filter(|width| *width > 0.0).map_or(GLYPH_UNITS / 2.0, f64::from);
-            self.add(&said, props.transform * glyph.transform(), width, run.writing_mode() == WritingMode::Vertical);
+            let transform = props.transform * glyph.transform();
+            let origin = transform * Point::ZERO;
+            let end = if run.writing_mode() == WritingMode::Vertical {
+                Point::new(0.0, -GLYPH_UNITS)
+            } else {
+                Point::new(width, 0.0)
+            };
+            let size = (transform * Point::new(0.0, GLYPH_UNITS) - origin).hypot();
+            self.placed.push(Placed { said, origin, along: transform * end - origin, size });
         }
     }
 
@@ -173,7 +143,11 @@ impl Device<'_> for Glyphs {
         self.pictured += props.transform.determinant().abs() * f64::from(image.width()) * f64::from(image.height());
     }
 
-    fn draw_path(&mut self, path: &BezPath, _: DrawProps<'_>, _: &DrawMode) {
+    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'_>, _: &DrawMode) {
+        let area = props.transform.transform_rect_bbox(path.bounding_box());
+        if area.height() < THICKEST_RULE && area.width() > THICKEST_RULE {
+            self.rules.push(area);
+        }
         // A blank page may have a background or a rule.
         self.has_drawing |= path.elements().len() > 6;
     }

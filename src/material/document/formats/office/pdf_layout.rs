@@ -24,12 +24,16 @@ pub struct Piece {
     pub order: usize,
 }
 
+/// Its left and right edges.
+pub type Column = (f64, f64);
+
 pub struct Line {
     pub text: String,
     pub is_heading: bool,
 }
 
-pub fn lines(mut pieces: Vec<Piece>) -> Vec<Line> {
+/// `columns` are those of the last table, which may go on from the page before.
+pub fn lines(mut pieces: Vec<Piece>, columns: &mut Vec<Column>) -> Vec<Line> {
     pieces.sort_by(|a, b| a.size.total_cmp(&b.size));
     let mut left = pieces.iter().map(|piece| piece.text.len()).sum::<usize>() / 2;
     let usual_size = pieces
@@ -37,13 +41,12 @@ pub fn lines(mut pieces: Vec<Piece>) -> Vec<Line> {
         .find(|piece| left.checked_sub(piece.text.len()).inspect(|rest| left = *rest).is_none())
         .map_or(0.0, |piece| piece.size);
     pieces.sort_by(|a, b| a.baseline.total_cmp(&b.baseline));
-    blocks(pieces, 0).into_iter().flat_map(|block| lines_of_block(block, usual_size)).collect()
+    blocks(pieces, 0).into_iter().flat_map(|block| lines_of_block(block, usual_size, columns)).collect()
 }
 
 /// Chinese and Japanese have no spaces, however their characters are set.
-pub fn joins_unspaced(before: &str, after: &str) -> bool {
-    let is_wide = |c: char| c >= '\u{2e80}' && !('\u{ac00}'..='\u{d7af}').contains(&c);
-    before.ends_with(is_wide) && after.starts_with(is_wide)
+pub fn is_wide(c: char) -> bool {
+    c >= '\u{2e80}' && !('\u{ac00}'..='\u{d7af}').contains(&c)
 }
 
 fn extent<'a>(pieces: impl IntoIterator<Item = &'a Piece>) -> (f64, f64) {
@@ -149,7 +152,7 @@ fn join_near(row: &mut Vec<Piece>, widest_gap: f64) {
     });
 }
 
-fn lines_of_block(pieces: Vec<Piece>, usual_size: f64) -> Vec<Line> {
+fn lines_of_block(pieces: Vec<Piece>, usual_size: f64, columns: &mut Vec<Column>) -> Vec<Line> {
     let (_, right) = extent(&pieces);
     let mut rows = rows(pieces);
     for row in &mut rows {
@@ -184,7 +187,7 @@ fn lines_of_block(pieces: Vec<Piece>, usual_size: f64) -> Vec<Line> {
     };
     for run in rows.chunk_by(goes_on) {
         if run[0].len() > 1 {
-            lines.extend(table(run).into_iter().map(|text| Line { text, is_heading: false }));
+            lines.extend(table(run, columns).into_iter().map(|text| Line { text, is_heading: false }));
             continue;
         }
         let text = run.iter().fold(String::new(), |text, row| joined(text, &row[0].text));
@@ -202,29 +205,68 @@ fn joined(mut text: String, next: &str) -> String {
     match text.strip_suffix('-').filter(|start| start.ends_with(char::is_alphabetic)) {
         Some(start) if next.starts_with(char::is_lowercase) => text.truncate(start.len()),
         Some(_) => {}
-        None if text.is_empty() || joins_unspaced(&text, next) => {}
+        None if text.is_empty() || (text.ends_with(is_wide) && next.starts_with(is_wide)) => {}
         None => text.push(' '),
     }
     text + next
 }
 
-/// Each cell goes in the column that it is nearest to, so that empty ones keep their places.
-fn table(rows: &[Vec<Piece>]) -> Vec<String> {
-    // The fullest row gives the columns, and any cell that is beside them all another.
-    let mut columns: Vec<&Piece> = rows.iter().rev().max_by_key(|row| row.len()).into_iter().flatten().collect();
-    for piece in rows.iter().flatten() {
-        if columns.iter().all(|column| column.right < piece.left || piece.right < column.left) {
-            columns.insert(columns.partition_point(|column| column.left < piece.left), piece);
+fn distance((left, right): Column, piece: &Piece) -> f64 {
+    (left - piece.right).max(piece.left - right)
+}
+
+/// The fullest row gives the columns, and any cell that is beside them all another.
+fn columns_of(rows: &[Vec<Piece>]) -> Vec<Column> {
+    let fullest = rows.iter().rev().max_by_key(|row| row.len());
+    let mut columns: Vec<Column> = fullest.into_iter().flatten().map(|piece| (piece.left, piece.right)).collect();
+    // The widest cells come first, since they show best how far a column reaches.
+    let mut pieces: Vec<&Piece> = rows.iter().flatten().collect();
+    pieces.sort_by(|a, b| (b.right - b.left).total_cmp(&(a.right - a.left)));
+    for piece in pieces {
+        let mut touched = columns.iter_mut().filter(|column| distance(**column, piece) <= 0.0);
+        match (touched.next(), touched.next()) {
+            (Some(column), None) => *column = (column.0.min(piece.left), column.1.max(piece.right)),
+            (None, _) => {
+                columns.insert(columns.partition_point(|(left, _)| *left < piece.left), (piece.left, piece.right))
+            }
+            _ => {}
         }
     }
+    // A name may be set to the left or the middle of its column, and the numbers under it to the right.
+    let is_used =
+        |column: Column, rows: &[Vec<Piece>]| rows.iter().flatten().any(|piece| distance(column, piece) <= 0.0);
+    let (header, body) = rows.split_at(1);
+    columns.dedup_by(|next, last| {
+        let is_one = !is_used(*last, body) && !is_used(*next, header);
+        last.1 = if is_one { next.1 } else { last.1 };
+        is_one
+    });
+    // Or in the middle, with short words under it to the left.
+    columns.dedup_by(|next, last| {
+        let is_one = !is_used(*last, header) && !is_used(*next, body);
+        last.1 = if is_one { next.1 } else { last.1 };
+        is_one
+    });
+    columns
+}
+
+/// Each cell goes in the column that it is nearest to, so that empty ones keep their places.
+fn table(rows: &[Vec<Piece>], columns: &mut Vec<Column>) -> Vec<String> {
+    let own = columns_of(rows);
+    let fits = |piece: &Piece| columns.iter().filter(|column| distance(**column, piece) <= 0.0).count() == 1;
+    let goes_on = own.len() >= 3 && own.len() < columns.len() && rows.iter().flatten().all(fits);
+    // A running header or a page's number must not make the table before it forgotten.
+    if !goes_on && own.len() >= 3 && rows.len() > 1 {
+        columns.clone_from(&own);
+    }
+    let columns = if goes_on { &*columns } else { &own };
     let line = |row: &Vec<Piece>| {
-        let mut cells = vec![""; columns.len()];
+        let mut cells = vec![""; columns.len().max(row.len())];
         let mut first_free = 0;
         for (place, piece) in row.iter().enumerate() {
-            let distance =
-                |column: &usize| (columns[*column].left - piece.right).max(piece.left - columns[*column].right);
-            let free = first_free..=columns.len() - (row.len() - place);
-            let column = free.min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or(first_free);
+            let away = |column: &usize| columns.get(*column).map_or(f64::MAX, |column| distance(*column, piece));
+            let free = first_free..=cells.len() - (row.len() - place);
+            let column = free.min_by(|a, b| away(a).total_cmp(&away(b))).unwrap_or(first_free);
             cells[column] = &piece.text;
             first_free = column + 1;
         }

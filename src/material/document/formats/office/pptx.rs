@@ -131,8 +131,24 @@ impl Shapes<'_, '_> {
     fn write(&mut self, group: Node) {
         let mut shapes: Vec<Node> =
             content(group).filter(|shape| self.title.is_none_or(|title| title.id() != shape.id())).collect();
+        // The group's own properties stand among its shapes.
+        shapes.retain(|shape| !name(*shape).ends_with("Pr"));
         shapes.sort_by_cached_key(|shape| self.position(*shape).unwrap_or(UNDER_THE_TITLE));
-        for shape in shapes {
+        // Lists that stand side by side, each under its own heading, are read down each column.
+        let place = |shape: &Node| self.position(*shape).unwrap_or(UNDER_THE_TITLE);
+        let rows: Vec<&[Node]> = shapes.chunk_by(|a, b| place(a).0 == place(b).0).collect();
+        let are_aligned = |a: &&[Node], b: &&[Node]| {
+            a.len() == b.len() && a.iter().zip(*b).all(|(a, b)| place(a).1.abs_diff(place(b).1) < ROW_HEIGHT as u64)
+        };
+        let mut ordered: Vec<Node> = Vec::new();
+        for grid in rows.chunk_by(are_aligned) {
+            if grid.concat().iter().any(|shape| drawing::paragraphs(*shape).len() > 1) {
+                ordered.extend((0..grid[0].len()).flat_map(|column| grid.iter().map(move |row| row[column])));
+            } else {
+                ordered.extend(grid.concat());
+            }
+        }
+        for shape in ordered {
             let lines = match name(shape) {
                 "sp" if kind_of(shape) == Some("sldNum") => Vec::new(),
                 "sp" => drawing::paragraphs(shape),

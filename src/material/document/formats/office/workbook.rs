@@ -102,12 +102,17 @@ fn streamed(book: &mut Xlsx<Input>, rows: &mut Rows) -> Result<(), XlsxError> {
         .iter()
         .map(|style| style.number_format.as_ref().map(|format| format.format_code.clone()).unwrap_or_default())
         .collect();
+    let struck: Vec<bool> =
+        cells.styles().iter().map(|style| style.font.as_ref().is_some_and(|font| font.strikethrough)).collect();
     while let Some((cell, style)) = cells.next_cell_with_style_id()? {
         let place = cell.get_position();
         let mut text = match formulas.remove(&place) {
             Some(formula) => format!("={formula}"),
             None => shown(&cell.get_value().clone().into(), formats.get(style).map_or("", String::as_str)),
         };
+        if struck.get(style) == Some(&true) && !text.trim().is_empty() {
+            text = format!("~~{text}~~");
+        }
         if let Some(merge) = merges.get(&place).filter(|_| !text.is_empty()) {
             text = format!("{text} (merged {}:{})", address(merge.start), address(merge.end));
         }
@@ -118,16 +123,25 @@ fn streamed(book: &mut Xlsx<Input>, rows: &mut Rows) -> Result<(), XlsxError> {
 
 fn shown(value: &Data, format: &str) -> String {
     // A quoted or escaped sign is only a label.
-    let is_percentage = format.split('"').step_by(2).any(|code| code.replace("\\%", "").contains('%'));
+    let is_percentage =
+        format.contains('%') && format.split('"').step_by(2).any(|code| code.replace("\\%", "").contains('%'));
     let is_padded = format.len() > 1 && format.bytes().all(|digit| digit == b'0');
     match *value {
         Data::Int(number) => shown(&Data::Float(number as f64), format),
         Data::Float(number) if is_percentage => format!("{}%", rounded(number * 100.0)),
         Data::Float(number) if is_padded => format!("{:0>1$}", rounded(number), format.len()),
-        Data::Float(number) => rounded(number),
+        Data::Float(number) => format!("{}{}", currency(format), rounded(number)),
         Data::Bool(is_true) => if is_true { "TRUE" } else { "FALSE" }.to_owned(),
         Data::DateTime(time) => iso(time),
         ref other => other.to_string(),
+    }
+}
+
+/// As in `[$€-407]`, `"¥"` or `$`.
+fn currency(format: &str) -> &str {
+    match format.split_once("[$") {
+        Some((_, named)) => named.split(['-', ']']).next().unwrap_or_default(),
+        None => format.matches(['$', '€', '£', '¥', '￥', '₹', '₩']).next().unwrap_or_default(),
     }
 }
 
