@@ -153,9 +153,10 @@ fn word_shows_raised_numbers_and_ticked_boxes() {
     let body = r#"<document><body><p><r><t>10</t></r><r><rPr><vertAlign val="superscript"/></rPr><t>6</t></r>
         <r><t>&#160;re&#173;used </t><sym char="F0FE"/></r></p></body></document>"#;
     let change = |name: &str, bytes| if name == "word/document.xml" { body.into() } else { bytes };
-    sandbox.write("a.docx", repacked(&fs::read(fixture("office/minutes.docx")).unwrap(), change).unwrap());
-    assert_eq!(texts(&sandbox.run(&["fetch", "a.docx"]).stdout)[0], "10^6 reused ☑");
-    let raw = sandbox.run(&["grep", "reused", "a.docx", "--raw"]).stdout;
+    sandbox.write("docs/a.docx", repacked(&fs::read(fixture("office/minutes.docx")).unwrap(), change).unwrap());
+    assert_eq!(texts(&sandbox.run(&["fetch", "docs/a.docx"]).stdout)[0], "10^6 reused ☑");
+    assert!(sandbox.run(&["grep", "reused", "docs/a.docx", "--raw"]).stderr.contains("leave out raw"));
+    let raw = sandbox.run(&["grep", "reused", "docs", "--raw"]).stdout;
     assert!(raw.contains("not read, being binary"), "{raw}");
 }
 

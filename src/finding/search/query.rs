@@ -156,6 +156,19 @@ impl Query {
             && !other_words.replace_all(&failing.replace_all(&self.typed, ""), "").contains(char::is_alphanumeric)
     }
 
+    /// The words for the time in "What was decided in March 2025?". With no subject, no other time can answer.
+    pub fn only_time(&self) -> Option<&str> {
+        let [time] = self.times.as_slice() else { return None };
+        let is_no_subject = |(place, term): (usize, &Term)| {
+            term.is_asking()
+                || self.asks_for_course(place)
+                || term.offsets.iter().all(|offset| time.span.contains(offset))
+        };
+        let is_only =
+            !time.is_unsure && !self.course_words.is_empty() && self.terms.iter().enumerate().all(is_no_subject);
+        is_only.then(|| text::slice(&self.typed, time.span.start, time.span.end))
+    }
+
     /// Whether a term is in words such as "current" or "how did it get there", which ask about the subject's course.
     pub fn asks_for_course(&self, place: usize) -> bool {
         self.terms[place].offsets.iter().all(|offset| self.course_words.iter().any(|word| word.contains(offset)))

@@ -19,7 +19,7 @@ use crate::base::error::Result;
 use crate::base::reply::{Next, Reply};
 use crate::base::{cursor, text};
 use crate::finding::search::{self, Correction, Course, Query, Ranking, Regions, Repeats, Subject, Sweep};
-use crate::material::document::Target;
+use crate::material::document::{Target, Window};
 use crate::operations::workspace::Mode;
 
 /// How many missing words a note names.
@@ -66,7 +66,11 @@ impl Request for Search {
             let Self { path, since, until, max_tokens, .. } = self.clone();
             return Browse { path, since, until, max_tokens, ..Browse::default() }.file(only, call);
         }
-        call.narrow(&mut scope, self.since.as_deref(), self.until.as_deref())?;
+        let named = query.only_time().filter(|time| Window::new(Some(time), Some(time)).is_ok());
+        match (self.since.as_deref(), self.until.as_deref()) {
+            (None, None) => call.narrow(&mut scope, named, named)?,
+            (since, until) => call.narrow(&mut scope, since, until)?,
+        }
         scope.drop_those_outside_window();
         let mut archived = Archived::set_aside(&mut scope, self.path.as_deref(), call);
         let [round, start] = cursor::read(self.cursor.as_deref())?.map(|part| part as usize);
