@@ -11,7 +11,10 @@ use serde::{Deserialize, Serialize};
 use crate::base::error::{Error, Result};
 
 /// Raise this whenever the same files would give other blocks, terms, views or masks.
-pub const CACHE_VERSION: u32 = 3;
+pub const CACHE_VERSION: u32 = 4;
+
+/// A folder in the cache of this version.
+pub const COPIED_CHATS: &str = "chats";
 
 /// What the user asked for. The field names are the keys of `config.toml`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -265,6 +268,11 @@ impl Homes {
     /// The part of the cache that only this version reads: indexes and views.
     pub fn versioned_cache(&self) -> PathBuf {
         self.cache.join(format!("v{CACHE_VERSION}"))
+    }
+
+    /// Where histories are copied out of their clients' databases.
+    pub fn copied_chats(&self) -> PathBuf {
+        self.versioned_cache().join(COPIED_CHATS)
     }
 
     pub fn under(home: &Path) -> Self {

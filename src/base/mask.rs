@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use memchr::{memchr, memmem, memrchr};
 use parking_lot::Mutex;
 use regex::Regex;
@@ -26,24 +27,24 @@ struct Rule {
     accepts: fn(&str) -> bool,
 }
 
-const RULES: [Rule; 9] = [
+const RULES: [Rule; 10] = [
     Rule {
         triggers: &["AKIA", "ASIA", "AIza", "ya29.", "LTAI", "AKID"],
-        pattern: r"(?-u:\b)(?:(?:AKIA|ASIA)[0-9A-Z]{16}|LTAI[0-9A-Za-z]{12,20}|AKID[0-9A-Za-z]{32})(?-u:\b)|(?:AIza|ya29\.)[0-9A-Za-z_-]{30,}",
+        pattern: r"(?-u:\b)(?:(?:AKIA|ASIA)[0-9A-Z]{16}|LTAI[0-9A-Za-z]{12,20}|AKID[0-9A-Za-z]{32})(?-u:\b)|(?:AIza|ya29\.(?:[a-z]\.)?)[0-9A-Za-z_-]{30,}(?:\.[0-9A-Za-z_-]{8,})*",
         accepts: |_| true,
     },
     Rule {
         triggers: &[
             "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "b_pat_", "glpat-", "npm_", "hf_", "pypi-A", "k_live_", "k_test_",
         ],
-        pattern: r"(?:^|[^0-9A-Za-z]|\\[nt])((?:gh[pousr]_|github_pat_|glpat-|pypi-Ag|[sr]k_live_|[sr]k_test_)[0-9A-Za-z_-]{16,}|(?:npm|hf)_[0-9A-Za-z]{30,})",
+        pattern: r"(?:^|[^0-9A-Za-z]|\\[nt])((?:gh[pousr]_|github_pat_|glpat-|pypi-Ag|[sr]k_live_|[sr]k_test_)[0-9A-Za-z_-]{16,}(?:(?:\.[0-9]{2})?\.[0-9A-Za-z_-]{8,})*|(?:npm|hf)_[0-9A-Za-z]{30,})",
         accepts: |_| true,
     },
     Rule {
         triggers: &["sk-", "xox", "slack.com/s"],
-        pattern: r#"(?:(?-u:\b)|\\[nt])((?:sk|xox[abeprs])-[0-9A-Za-z_-]{20,})|hooks\.slack\.com/services/([0-9A-Za-z/]{20,})"#,
+        pattern: r#"(?:(?-u:\b)|\\[nt])((?:sk|xox[abeprs])-(?:[0-9A-Za-z_-]+\.)*[0-9A-Za-z_-]{20,}(?:\.[0-9A-Za-z_-]{4,})*)|hooks\.slack\.com/services/([0-9A-Za-z/]{20,})"#,
         accepts: |secret| {
-            secret.split(['-', '_']).any(|part| part.len() >= 16 || (part.len() >= 10 && is_random(part)))
+            secret.split(['-', '_', '.']).any(|part| part.len() >= 16 || (part.len() >= 10 && is_random(part)))
         },
     },
     Rule {
@@ -55,6 +56,11 @@ const RULES: [Rule; 9] = [
         triggers: &["earer ", "orization"],
         pattern: r#"[Bb]earer ([0-9A-Za-z._~+/-]{16,}=*)|uthorization["':= ]+(?i-u:basic|token) ([0-9A-Za-z+/]{8,}=*)"#,
         accepts: is_random,
+    },
+    Rule {
+        triggers: &["asic ", "ASIC "],
+        pattern: r"(?i-u:\bbasic) +([0-9A-Za-z+/]{4,}=*)",
+        accepts: is_name_and_password,
     },
     Rule { triggers: &["://"], pattern: r#"://[^ \t/:@"']*:([^ \t/?#"']{3,})@"#, accepts: is_not_a_placeholder },
     Rule {
@@ -70,7 +76,8 @@ const RULES: [Rule; 9] = [
             "ecret", "ECRET", "oken", "OKEN", "_key", "_KEY", "iKey", "ikey", "i-key", "-Key", "-KEY", "IKEY", "sKey",
             "tKey",
         ],
-        pattern: r#"(?i-u:(?:secret|token|(?:api|access|secret|private|account)[_-]?key)(?:_base)?)\\?["']?[ \t]*(?:=>|[:=])[ \t]*(?:\\?["']([^ "'\\]{16,})|([0-9A-Za-z_./+-]{16,}=*))"#,
+        // The first choice takes up the name of a page's token, which the next call needs, and is never accepted.
+        pattern: r#"(?:[Pp]age|[Pp]aging|[Pp]agination|[Nn]ext|[Cc]ontinuation|[Cc]ursor|[Ss]ync|[Ss]kip|[Dd]elta)[_-]?[Tt]oken|(?i-u:(?:secret|token|(?:api|access|secret|private|account)[_-]?key)(?:_base)?)\\?["']?[ \t]*(?:=>|[:=])[ \t]*(?:\\?["']([^ "'\\]{16,})|([0-9A-Za-z_./+-]{16,}=*))"#,
         accepts: |secret| is_not_a_placeholder(secret) && is_random(secret) && !secret.contains("://"),
     },
     Rule {
@@ -87,6 +94,13 @@ fn is_random(text: &str) -> bool {
         text.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()).count();
     let has = |test: fn(&u8) -> bool| text.as_bytes().iter().any(test);
     (has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)) || (capitals >= 3 && capitals * 5 >= text.len())
+}
+
+/// HTTP's Basic credentials are `name:password` in base64, which tells them from a word after "basic".
+fn is_name_and_password(encoded: &str) -> bool {
+    let decoded = BASE64_STANDARD_NO_PAD.decode(encoded.trim_end_matches('=')).ok();
+    let text = decoded.and_then(|bytes| String::from_utf8(bytes).ok());
+    text.is_some_and(|text| text.len() > 3 && text.contains(':') && !text.contains(char::is_control))
 }
 
 fn is_not_a_placeholder(secret: &str) -> bool {
@@ -304,6 +318,12 @@ mod tests {
             ("jwt ", format!("eyJ{random}.eyJ{random}.{random}"), ""),
             ("Authorization: Bearer ", random.into(), ""),
             ("Authorization: Basic ", "dXNlcjpodW50ZXIy".into(), ""),
+            ("assert header == \"Basic ", "YWRtaW46YWRtaW4=".into(), "\""),
+            ("key ", format!("sk-ws-{random}.{random}.Tk4M"), ". Next"),
+            ("key ", format!("sk-ws-H.ABC.{random}"), ""),
+            ("key ", format!("glpat-{random}.01.a1b2c3d4e"), ""),
+            ("FB_PAGE_TOKEN=", random.into(), ""),
+            ("{\"nextPageToken\": \"Cg8KDWV2dDQ3NmY2dmZp\", \"token\": \"", random.into(), "\"}"),
             ("postgres://app:", "hunter22".into(), "@db/orders"),
             ("DB_PASSWORD=", "hunter22!".into(), " next"),
             ("{\"password\": \"", "two words 9".into(), "\"}"),
@@ -329,6 +349,8 @@ mod tests {
         for text in [
             "Failed password for root from 10.0.0.7 port 22",
             "password: required",
+            "Basic authentication, basic arithmetic and BASIC programs",
+            "next_page_token=Cg8KDWV2dDQ3NmY2dmZp NextToken: Cg8KDWV2dDQ3NmY2dmZp",
             "FAILED disk_test_read_write_large_blocks, highs_and_lows_of_the_quarter",
             "/etc/passwd:1:root:x:0:0 and secret: /run/secrets/db_password_v2",
             "{\"password\": \"Must be at least 8 characters\"}",

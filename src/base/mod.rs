@@ -8,6 +8,7 @@ pub mod disk;
 pub mod error;
 pub mod http;
 pub mod json;
+pub mod large_integers;
 pub mod mask;
 pub mod process;
 pub mod rendering;

@@ -145,7 +145,7 @@ impl Children {
     fn end_on_signals(&self) {
         use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
         let wanted = self.0.signals.available(&[SIGHUP, SIGINT, SIGTERM]);
-        let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) else { return };
+        let Ok(signals) = super::signals::Watch::new(&wanted) else { return };
         let children = self.clone();
         let _ = tasks::spawn("signals", move || {
             for signal in signals.forever() {

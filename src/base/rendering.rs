@@ -10,7 +10,7 @@ pub enum Rendering {
     V1 = 1,
     /// PDF, Office files, mail and Slack have views, and JSON's escapes are read. Web pages keep their tables and what
     /// is struck out. Captions lose their repeats, and chats their editors' wrappers and private markers. A chat keeps
-    /// the output of a command that only mentions lazyctx.
+    /// the output of a command that only mentions lazyctx, and Codex's and Gemini CLI's results lose their wrapping.
     V2,
 }
 

@@ -133,6 +133,21 @@ impl Reply {
         !self.body.iter().any(|row| matches!(row.content, Content::NoMatches { .. }))
     }
 
+    /// For a reader who can reach a document only by another path.
+    pub fn rename_path(&mut self, from: &str, to: &str) {
+        for row in self.body.iter_mut().chain(self.next.as_mut().map(|Next(row)| row)) {
+            match &mut row.content {
+                Content::Heading { path, .. } => *path = path.replacen(from, to, 1),
+                Content::Next { arguments, .. } => {
+                    if let Some(Value::String(path)) = arguments.get_mut("path") {
+                        *path = path.replacen(from, to, 1);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// For a client that knows the tool of the `next:` line by another name.
     pub fn rename_next(&mut self, rename: impl Fn(&str) -> String) {
         if let Some(Next(Row { content: Content::Next { tool, .. }, .. })) = &mut self.next {

@@ -53,9 +53,50 @@ pub fn lazyctx_arguments(step: &[String]) -> Option<&[String]> {
     matches!(name, "lazyctx" | "lazyctx.exe").then(|| &step[program + 1..])
 }
 
+/// Whether any step of a script prints a file or a diff, which whoever ran it wants to read as it is.
+pub fn reads_a_file(script: &str) -> bool {
+    const READERS: [&str; 12] =
+        ["cat", "sed", "nl", "head", "tail", "awk", "bat", "less", "more", "diff", "type", "get-content"];
+    const LEAD_INS: [&str; 8] = ["do", "then", "else", "{", "sudo", "env", "time", "command"];
+    let name = |word: &String| word.rsplit(['/', '\\', '(']).next().unwrap_or_default().to_lowercase();
+    let reads = |step: &Vec<String>| {
+        let start = step.iter().position(|word| !LEAD_INS.contains(&word.as_str()) && !word.contains('='));
+        let Some((program, arguments)) = start.and_then(|start| step[start..].split_first()) else { return false };
+        let has = |words: &[&str]| arguments.iter().any(|word| words.contains(&word.as_str()));
+        let writes = has(&["-i"]) || arguments.iter().any(|word| word.starts_with('>') || word.starts_with("<<"));
+        match (name(program).as_str(), arguments) {
+            ("sh" | "bash" | "zsh", [option, inner, ..]) if option.ends_with('c') => reads_a_file(inner),
+            ("git", _) => has(&["show", "diff", "blame", "cat-file"]),
+            // Every line matches.
+            ("grep" | "rg", _) if has(&["", "^"]) => true,
+            (program, _) if READERS.contains(&program) => !writes,
+            _ => has(&["xargs", "-exec"]) && has(&READERS),
+        }
+    };
+    steps(script).iter().any(reads)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_read_is_known_wherever_it_stands() {
+        let reads = [
+            "cd src && cat a.py",
+            "ls; /bin/sed -n 1,450p a.py 2>/dev/null",
+            "nl -ba a.py | sed -n 1,90p",
+            "for f in *.py; do cat $f; done",
+            "bash -lc 'head -n 900 a.py'",
+            "git --no-pager show HEAD:a.py",
+            "find . -name '*.py' | xargs cat",
+            "Get-Content a.py",
+        ];
+        let others =
+            ["cargo test 2>&1 | tail -n 900", "cat > a.py <<E", "sed -i s/a/b/ a.py && make", "git log", "echo cat"];
+        assert_eq!(reads.map(reads_a_file), [true; 8]);
+        assert_eq!(others.map(reads_a_file), [false; 5]);
+    }
 
     #[test]
     fn only_a_step_that_runs_lazyctx_counts() {

@@ -1,5 +1,11 @@
 //! Which signals lazyctx may handle. A handler is for the whole process, so only the binary installs any.
 
+#[cfg(unix)]
+use std::io;
+
+#[cfg(unix)]
+use signal_hook::{iterator::SignalsInfo, iterator::exfiltrator::WithOrigin, low_level::siginfo::Origin};
+
 /// Whose the process's signals are.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Signals {
@@ -22,6 +28,45 @@ impl Signals {
             None => is_ignored_by_a_child(signal),
         };
         wanted.iter().copied().filter(|signal| !is_ignored(*signal)).collect()
+    }
+}
+
+/// Waits for signals. signal-hook's own waiting goes through a socket, which a sandbox with no network, such as
+/// Codex's, forbids it to write to. So a pipe wakes us.
+#[cfg(unix)]
+pub struct Watch {
+    signals: SignalsInfo<WithOrigin>,
+    woken: io::PipeReader,
+    wakers: Vec<signal_hook::SigId>,
+}
+
+#[cfg(unix)]
+impl Watch {
+    pub fn new(wanted: &[i32]) -> io::Result<Self> {
+        // Handlers run in the order that they were added in, so a signal is recorded before it wakes anybody.
+        let signals = SignalsInfo::new(wanted)?;
+        let (woken, waker) = io::pipe()?;
+        let register = |signal: &i32| signal_hook::low_level::pipe::register(*signal, waker.try_clone()?);
+        Ok(Self { signals, woken, wakers: wanted.iter().map(register).collect::<io::Result<_>>()? })
+    }
+
+    /// Those that came since the last call. It fails if no signal is wanted.
+    pub fn wait(&mut self) -> io::Result<Vec<Origin>> {
+        io::Read::read_exact(&mut self.woken, &mut [0])?;
+        Ok(self.signals.pending().collect())
+    }
+
+    pub fn forever(mut self) -> impl Iterator<Item = i32> {
+        std::iter::from_fn(move || self.wait().ok()).flatten().map(|origin| origin.signal)
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Watch {
+    fn drop(&mut self) {
+        for waker in &self.wakers {
+            signal_hook::low_level::unregister(*waker);
+        }
     }
 }
 

@@ -20,7 +20,7 @@ impl Storage {
     pub fn open(config: &Config, homes: &Homes) -> Result<Self> {
         let store = Store::new(homes, config);
         store.check_version()?;
-        let first_root = tree::mount_roots(config.roots.get(..1).unwrap_or_default())?.pop();
+        let first_root = tree::mount_roots(config.roots.get(..1).unwrap_or_default()).pop();
         Ok(Self {
             store,
             stats: Stats::new(homes, config),

@@ -6,14 +6,13 @@ use serde_json::{Value, json};
 use crate::base::budget::Budget;
 use crate::base::error::Result;
 use crate::base::row::Row;
-use crate::base::{row, text, tokens};
+use crate::base::{large_integers, row, text, tokens};
 use crate::material::document::formats::office;
 use crate::material::storage::extension_for;
 use crate::material::store::{Area, Saving};
 use crate::operations::workspace::Workspace;
 use crate::operations::{account, tools};
 
-/// What the maps of one result may cost together.
 const MAP_TOKENS: usize = 460;
 const MOST_FILES: usize = 4;
 /// The bytes of a call's arguments that are kept, to say how to get an evicted result again.
@@ -43,11 +42,15 @@ pub struct Origin<'a> {
     pub chat: Option<String>,
     /// The name by which the client knows one of our tools.
     pub name_of_ours: &'a dyn Fn(&str) -> String,
+    /// What the maps of its result may cost together.
+    pub map_tokens: usize,
+    /// The client shortened the result before we saw it.
+    pub is_cut: bool,
 }
 
 impl<'a> Origin<'a> {
     pub fn new(way: &'static str, tool: String, arguments: &'a Value) -> Self {
-        Self { way, tool, arguments, chat: None, name_of_ours: &str::to_owned }
+        Self { way, tool, arguments, chat: None, name_of_ours: &str::to_owned, map_tokens: MAP_TOKENS, is_cut: false }
     }
 }
 
@@ -65,7 +68,8 @@ pub fn offload_result(workspace: &Workspace, origin: &Origin, threshold: usize, 
     else {
         return has_stored_files;
     };
-    let maps: Vec<String> = paths.iter().map(|path| map(workspace, origin, path, MAP_TOKENS / paths.len())).collect();
+    let maps: Vec<String> =
+        paths.iter().map(|path| map(workspace, origin, path, origin.map_tokens / paths.len())).collect();
     let maps = maps.join("\n");
     account::count_offload(
         &workspace.storage.stats,
@@ -106,7 +110,7 @@ fn store_blobs(workspace: &Workspace, origin: &Origin, threshold: usize, result:
                 store(workspace, origin, std::str::from_utf8(&bytes).ok().filter(is_long)?, false)
             }
         };
-        let map = map(workspace, origin, &path.ok()?, MAP_TOKENS);
+        let map = map(workspace, origin, &path.ok()?, origin.map_tokens);
         account::count_offload(&workspace.storage.stats, origin.way, [blob], &map);
         Some(map)
     };
@@ -122,12 +126,12 @@ fn store_blobs(workspace: &Workspace, origin: &Origin, threshold: usize, result:
 
 /// Stores one long text, and returns what stands in its place.
 pub fn offload_text(workspace: &Workspace, origin: &Origin, content: &str, is_log: bool) -> Result<String> {
-    let map = map(workspace, origin, &store(workspace, origin, content, is_log)?, MAP_TOKENS);
+    let map = map(workspace, origin, &store(workspace, origin, content, is_log)?, origin.map_tokens);
     account::count_offload(&workspace.storage.stats, origin.way, [content], &map);
     Ok(map)
 }
 
-fn text_block(text: &str) -> Value {
+pub fn text_block(text: &str) -> Value {
     json!({"type": "text", "text": text})
 }
 
@@ -135,7 +139,7 @@ fn blocks_of(result: &Value) -> &[Value] {
     result["content"].as_array().map_or(&[], Vec::as_slice)
 }
 
-fn text_of(block: &Value) -> Option<&str> {
+pub fn text_of(block: &Value) -> Option<&str> {
     block["text"].as_str().or(block["resource"]["text"].as_str())
 }
 
@@ -155,7 +159,7 @@ fn plan(result: &Value, threshold: usize) -> Vec<Piece> {
     let structured = result
         .get("structuredContent")
         .filter(|value| !value.is_null() && !repeats(value, blocks))
-        .map(Value::to_string);
+        .map(large_integers::to_text);
     let total = |texts: &[TextBlock]| texts.iter().map(|block| block.tokens).sum::<usize>();
     if total(&texts) + structured.as_deref().map_or(0, cost) <= threshold {
         return Vec::new();
@@ -169,7 +173,7 @@ fn plan(result: &Value, threshold: usize) -> Vec<Piece> {
     if total(short) > threshold / 4 {
         let mut places: Vec<usize> = short.iter().map(|block| block.place).collect();
         places.sort_unstable();
-        let content = places.iter().map(|place| format!("{}\n", blocks[*place])).collect();
+        let content = places.iter().map(|place| large_integers::to_text(&blocks[*place]) + "\n").collect();
         pieces.push(Piece { blocks: places, content });
     }
     pieces.sort_by_key(|piece| piece.blocks[0]);
@@ -181,9 +185,8 @@ fn plan(result: &Value, threshold: usize) -> Vec<Piece> {
 fn repeats(structured: &Value, blocks: &[Value]) -> bool {
     let only = structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
     let is_text = |value: &Value, block: &Value| {
-        text_of(block).is_some_and(|text| {
-            value == text || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
-        })
+        text_of(block)
+            .is_some_and(|text| value == text || large_integers::parse(text).is_ok_and(|parsed| parsed == *value))
     };
     let is_each = |value: &Value| {
         value.as_array().is_some_and(|items| {
@@ -195,7 +198,7 @@ fn repeats(structured: &Value, blocks: &[Value]) -> bool {
 }
 
 /// Saves text exactly, and returns its path. What is kept as a log gets a digest, which finds a failure's cause.
-fn store(workspace: &Workspace, origin: &Origin, content: &str, is_log: bool) -> Result<String> {
+pub fn store(workspace: &Workspace, origin: &Origin, content: &str, is_log: bool) -> Result<String> {
     let extension = match extension_for(content) {
         "json" => "json",
         _ if is_log => "log",
@@ -207,7 +210,7 @@ fn store(workspace: &Workspace, origin: &Origin, content: &str, is_log: bool) ->
 fn store_bytes(workspace: &Workspace, origin: &Origin, content: &[u8], extension: &str) -> Result<String> {
     let tool = workspace.storage.masked(&origin.tool);
     // Masked before it is cut, so that no part of a secret is left.
-    let arguments = if origin.arguments.is_null() { String::new() } else { origin.arguments.to_string() };
+    let arguments = if origin.arguments.is_null() { String::new() } else { large_integers::to_text(origin.arguments) };
     let arguments = workspace.storage.masked(text::head(&arguments, 100 * KEPT_ARGUMENTS));
     let label: String = tool.chars().take(48).map(|c| if c.is_alphanumeric() || c == '_' { c } else { '-' }).collect();
     let saving = Saving {
@@ -224,7 +227,9 @@ fn store_bytes(workspace: &Workspace, origin: &Origin, content: &[u8], extension
 fn map(workspace: &Workspace, origin: &Origin, path: &str, tokens: usize) -> String {
     let on_disk = workspace.storage.store.folder_of(Area::Saved).join(path.trim_start_matches("saved/"));
     let [fetch, grep, search] = ["fetch", "grep", "search"].map(origin.name_of_ours);
-    let note = Row::note(&format!("stored whole; {fetch}, {grep} or {search} it. On disk: {}", on_disk.display()));
+    let stored =
+        if origin.is_cut { "the client had already cut this, and only the rest is stored" } else { "stored whole" };
+    let note = Row::note(&format!("{stored}; {fetch}, {grep} or {search} it. On disk: {}", on_disk.display()));
     let mut overview = tools::overview(workspace, path, Some(tokens.saturating_sub(note.cost.tokens)));
     overview.rename_next(origin.name_of_ours);
     row::as_text(overview.rows().chain([&note]))

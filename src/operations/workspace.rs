@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::base::config::{Config, Homes, real_path};
+use crate::base::config::{Config, Homes, expand_home, real_path, split_root};
 use crate::base::error::Result;
 use crate::base::process::Children;
 use crate::features::upstream::Gateway;
@@ -34,12 +34,13 @@ pub enum Mode {
 }
 
 impl Workspace {
-    /// Checks the configured paths. It reads no documents, writes nothing and starts nothing.
+    /// It reads no documents, writes nothing and starts nothing.
     pub fn open(mut config: Config, homes: Homes, mode: Mode, children: Children) -> Result<Self> {
         let storage = Storage::open(&config, &homes)?;
-        config.skills = existing(&config.skills, "skills")?;
-        config.tools = existing(&config.tools, "tools")?;
-        config.servers = existing(&config.servers, "servers")?;
+        for path in config.skills.iter_mut().chain(&mut config.tools) {
+            *path = real_path(&expand_home(path));
+        }
+        config.servers = config.servers.iter().map(|file| tree::existing(file, "servers")).collect::<Result<_>>()?;
         let folder =
             storage.project.as_ref().map_or_else(|| real_path(Path::new(".")), |project| project.folder.clone());
         let gateway = Gateway::new(&config, &homes, &folder, children.part())?;
@@ -55,8 +56,10 @@ impl Workspace {
             mode,
         })
     }
-}
 
-fn existing(paths: &[PathBuf], option: &str) -> Result<Vec<PathBuf>> {
-    paths.iter().map(|path| tree::existing(path, option)).collect()
+    /// The folders whose settings a client at work here may be following.
+    pub fn working_folders(&self) -> Vec<PathBuf> {
+        let first_root = self.config.roots.first().map(|root| real_path(&split_root(root).1));
+        first_root.into_iter().chain([real_path(Path::new("."))]).collect()
+    }
 }

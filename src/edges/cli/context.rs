@@ -1,13 +1,14 @@
 //! What a subcommand is given: its options, from which it opens as much as it needs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::options::Options;
-use crate::base::config::{Config, Homes};
+use crate::base::config::{Config, Homes, split_root};
 use crate::base::error::Result;
 use crate::base::process::Children;
 use crate::base::signals::Signals;
 use crate::material::storage::Storage;
+use crate::material::tree;
 use crate::operations::workspace::{Mode, Workspace};
 
 pub struct Context {
@@ -20,6 +21,23 @@ pub struct Context {
 impl Context {
     pub fn new(options: Options, signals: Signals) -> Self {
         Self { options, signals, children: Children::new(signals) }
+    }
+
+    /// A path that is missing costs only itself. But if an option has no other, it is surely a slip of the hand.
+    pub fn check_typed_paths(&self) -> Result<()> {
+        for (option, paths) in self.typed_paths() {
+            let mut tried = paths.iter().map(|path| tree::existing(path, option));
+            if !tried.clone().any(|found| found.is_ok()) {
+                tried.next().transpose()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn typed_paths(&self) -> [(&'static str, Vec<PathBuf>); 3] {
+        let Options { root, skills, tools, .. } = &self.options;
+        let roots = root.iter().map(|root| split_root(root).1).collect();
+        [("root", roots), ("skills", skills.clone()), ("tools", tools.clone())]
     }
 
     pub fn storage(&self) -> Result<Storage> {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
 use crate::base::process::Program;
-use crate::base::text;
+use crate::base::{large_integers, text};
 use crate::features::upstream::Gateway;
 use crate::operations::forward::Forward;
 use crate::operations::workspace::Workspace;
@@ -25,6 +25,12 @@ pub struct Call {
     /// Refuse a tool that is not read-only
     #[arg(long)]
     read_only: bool,
+    /// Print only what this filter gives for a JSON result
+    #[arg(long, value_name = "FILTER")]
+    jq: Option<String>,
+    /// A longer result is stored, and mapped in this many
+    #[arg(long, value_name = "TOKENS")]
+    max_tokens: Option<usize>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -47,10 +53,10 @@ pub struct Wrap {
 impl Call {
     pub fn run(self, workspace: &Workspace) -> Result<ExitCode> {
         let arguments = if self.arguments == "-" { super::read_stdin()? } else { self.arguments };
-        let arguments = serde_json::from_str(&arguments).map_err(|error| {
+        let arguments = large_integers::parse(&arguments).and_then(serde_json::from_value).map_err(|error| {
             Error::invalid(format!("the arguments are not a JSON object: {error}"), "Put them in single quotes.")
         })?;
-        let request = Forward { name: self.name, arguments };
+        let request = Forward { name: self.name, arguments, jq: self.jq, max_tokens: self.max_tokens };
         let result = request.run(workspace, self.read_only, !self.json, &(), &Deadline::default())?;
         let shown = |block: &serde_json::Value| match (
             block["text"].as_str().or(block["resource"]["text"].as_str()),
@@ -65,8 +71,8 @@ impl Call {
         };
         let blocks: Vec<String> = result["content"].as_array().into_iter().flatten().map(shown).collect();
         super::print(&match result.get("structuredContent") {
-            _ if self.json => result.to_string(),
-            Some(structured) if blocks.is_empty() => structured.to_string(),
+            _ if self.json => large_integers::to_text(&result),
+            Some(structured) if blocks.is_empty() => large_integers::to_text(structured),
             _ => blocks.join("\n"),
         })?;
         Ok(ExitCode::from(if result["isError"] == true { 2 } else { 0 }))

@@ -133,6 +133,10 @@ fn dispatch(matches: &ArgMatches, signals: Signals) -> Result<ExitCode> {
     let mut context = Context::new(parse(own)?, signals);
     // What a person reads in a terminal enters no model's context.
     let is_for_a_person = io::stdout().is_terminal();
+    // Programs start these, with options that were written down long ago.
+    if !["serve", "wrap", "hook", "run", "shell", "status", "setup"].contains(&name) {
+        context.check_typed_paths()?;
+    }
     if let Some(tool) = Tool::named(&name.replace('-', "_")) {
         context.options.no_stats |= is_for_a_person;
         return tool::run(tool, own, &context).map(exit_code);

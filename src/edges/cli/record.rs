@@ -37,16 +37,27 @@ impl Run {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let workspace = &context.workspace_without_servers(Mode::CommandLine);
         let hold_over = self.digest.then(|| Budget::for_reply(self.max_tokens));
-        let outcome =
-            match terminal::run(&self.command, record(workspace, &self.command, false), hold_over, context.signals) {
-                Ok(outcome) => outcome,
-                Err(error) => return Ok(not_started(&self.command, &error)),
-            };
-        if let (Some(name), Ok(workspace)) = (outcome.held_back, workspace) {
-            let digest = tools::overview(workspace, &format!("terminals/{name}"), self.max_tokens);
-            let _ = super::print(&digest.to_string());
-            account::count_reply(&workspace.storage, &workspace.mounts, "run", &Ok(digest));
+        let mut recorder = record(workspace, &self.command, false);
+        let mut spare = None;
+        if let (true, Err(_), Ok(workspace)) = (self.digest, &recorder, workspace) {
+            spare = SpareStore::beside(workspace);
+            recorder = spare.as_ref().and_then(|spare| spare.record(&self.command).ok()).map_or(recorder, Ok);
         }
+        let outcome = match terminal::run(&self.command, recorder, hold_over, context.signals) {
+            Ok(outcome) => outcome,
+            Err(error) => return Ok(not_started(&self.command, &error)),
+        };
+        if let (Some(name), Ok(workspace)) = (outcome.held_back, workspace) {
+            let path = format!("terminals/{name}");
+            if let Some(spare) = spare.take() {
+                let _ = super::print(&spare.into_digest(&path, self.max_tokens));
+            } else {
+                let digest = tools::overview(workspace, &path, self.max_tokens);
+                let _ = super::print(&digest.to_string());
+                account::count_reply(&workspace.storage, &workspace.mounts, "run", &Ok(digest));
+            }
+        }
+        drop(spare);
         Ok(terminal::exit_like(outcome.status, context.signals))
     }
 }
@@ -65,8 +76,39 @@ impl Shell {
     }
 }
 
+/// A store in a temporary folder, for when ours cannot be written, as in a client's sandbox.
+struct SpareStore {
+    folder: tempfile::TempDir,
+    workspace: Workspace,
+}
+
+impl SpareStore {
+    fn beside(ours: &Workspace) -> Option<Self> {
+        let folder = tempfile::Builder::new().prefix("lazyctx-").tempdir().ok()?;
+        let homes = config::Homes::under(folder.path());
+        let workspace = Workspace::open(ours.config.clone(), homes, Mode::CommandLine, ours.children.clone()).ok()?;
+        Some(Self { folder, workspace })
+    }
+
+    fn record(&self, command: &[OsString]) -> Result<Recorder> {
+        start_recording(&self.workspace, command, false)
+    }
+
+    /// The recording stays, and the digest names it by its place on disk, since our own store does not have it.
+    fn into_digest(self, path: &str, max_tokens: Option<usize>) -> String {
+        let mut digest = tools::overview(&self.workspace, path, max_tokens);
+        digest.rename_path(path, &self.workspace.homes.store.join(path).display().to_string());
+        digest.note("the store cannot be written here, so this is a temporary file; read it from a shell");
+        let _ = self.folder.keep();
+        digest.to_string()
+    }
+}
+
 fn record(workspace: &Result<Workspace>, command: &[OsString], is_shell: bool) -> Result<Recorder> {
-    let workspace = workspace.as_ref().map_err(Error::clone)?;
+    start_recording(workspace.as_ref().map_err(Error::clone)?, command, is_shell)
+}
+
+fn start_recording(workspace: &Workspace, command: &[OsString], is_shell: bool) -> Result<Recorder> {
     let recording = Recording {
         command: workspace.storage.masked(&terminal::command_line(command)),
         folder: config::real_path(".".as_ref()).to_string_lossy().into_owned(),

@@ -39,6 +39,9 @@ impl Setup {
         if self.remove {
             return setup.remove();
         }
+        for (option, paths) in context.typed_paths() {
+            paths.iter().try_for_each(|path| crate::material::tree::existing(path, option).map(drop))?;
+        }
         let workspace = context.workspace(Mode::Server)?;
         let known = match Standing::of(client)?.command.as_deref().and_then(super::options_of_server) {
             Some(known) => known,

@@ -56,11 +56,14 @@ impl Session<'_> {
 
     /// The key by which `forget` finds all that came from this conversation.
     pub fn chat(&self) -> Option<String> {
-        self.transcript.map(|path| Forgotten::key(&real_path(path)))
+        let path = real_path(self.transcript?);
+        let of_parent = path.parent().filter(|folder| folder.ends_with("subagents")).and_then(Path::parent);
+        Some(Forgotten::key(of_parent.unwrap_or(&path)))
     }
 
     pub fn is_forgotten(&self) -> bool {
-        self.chat().is_some_and(|chat| self.storage.store.read_record(Forgotten::FOLDER, &chat).is_some())
+        let forgotten = Forgotten::at(self.storage.store.records_folder(Forgotten::FOLDER)).reloaded();
+        self.transcript.is_some_and(|path| forgotten.holds(&real_path(path)))
     }
 
     /// Copies the transcript into the store, and returns its path. `None` if there is none yet.
@@ -112,7 +115,7 @@ impl Session<'_> {
         let history = paths.first().map(|path| {
             let _ = self.keep(&record);
             format!(
-                "The full history of this conversation is kept in {}. Before you guess at a detail or redo work, look it up with \
+                "The earlier history of this conversation is kept in {}. Before you guess at a detail or redo work, look it up with \
                 lazyctx: search {{\"query\": \"…\", \"path\": \"{path}\"}}, then fetch the lines. From a shell: lazyctx search \"…\" {path}",
                 paths.join(" and ")
             )

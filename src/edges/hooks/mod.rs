@@ -22,9 +22,12 @@ pub fn folder(event: &Value) -> Option<&Path> {
 /// `None` leaves everything as it is.
 pub fn answer(client: &ClientSpec, event: &Value, workspace: &Workspace) -> Result<Option<Value>> {
     let Some(hooks) = &client.hooks else { return Ok(None) };
+    // A sub-agent has its parent's id, and a conversation of its own.
+    let ids = [json::string(event, hooks.id_fields), event["agent_id"].as_str().filter(|agent| !agent.is_empty())];
+    let transcript = (hooks.transcript)(event);
     let session = Session {
-        id: json::string(event, hooks.id_fields).unwrap_or_default(),
-        transcript: event["transcript_path"].as_str().map(Path::new),
+        id: &ids.into_iter().flatten().collect::<Vec<_>>().join(" "),
+        transcript: transcript.as_deref(),
         storage: &workspace.storage,
         mounts: &workspace.mounts,
     };

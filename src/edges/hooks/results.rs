@@ -1,5 +1,8 @@
 //! A long result of one of a client's own tools gives way to its path and its map.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::base::budget::Budget;
@@ -11,22 +14,22 @@ use crate::operations::offload::{self, Origin};
 use crate::operations::tools::Tool;
 use crate::operations::workspace::Workspace;
 
-/// A client must see a file to edit it, and a skill to follow it.
-const LEFT_ALONE: [&str; 11] = [
-    "read",
+/// A client must see a file to edit it, and a skill to follow it. A report or an answer was asked for as it is.
+const LEFT_ALONE: [&str; 13] = [
     "edit",
     "write",
     "multiedit",
     "notebookread",
     "notebookedit",
-    "read_file",
     "apply_patch",
     "view_image",
     "skill",
     "exitplanmode",
+    "agent",
+    "task",
+    "toolsearch",
+    "askuserquestion",
 ];
-
-const READERS: [&str; 6] = ["cat", "sed", "nl", "head", "tail", "Get-Content"];
 
 pub struct Finished<'a> {
     pub tool: &'a str,
@@ -61,7 +64,7 @@ impl<'a> Finished<'a> {
             );
         }
         let mut output = self.output.take();
-        Ok(self.shrink(&mut output)?.then_some(output))
+        Ok(self.shrink(&mut output, &origin)?.then_some(output))
     }
 
     /// All of the output as one text. `None` if it is short, or has something that text would lose.
@@ -72,9 +75,7 @@ impl<'a> Finished<'a> {
             .into_iter()
             .flatten()
             .all(|block| block["text"].is_string());
-        // Codex reads files through its shell.
-        let is_read = READERS.contains(&self.command.split(' ').next().unwrap_or_default());
-        let shrunk = if is_all_text && !is_read { self.in_same_shape()? } else { None };
+        let shrunk = if is_all_text { self.in_same_shape()? } else { None };
         Ok(shrunk.map(|output| match &output {
             Value::Object(_) if output["content"].is_array() => {
                 let failed = if output["isError"] == true { "The tool failed.\n" } else { "" };
@@ -90,7 +91,11 @@ impl<'a> Finished<'a> {
     }
 
     fn origin(&self) -> Origin<'a> {
-        Origin { chat: self.chat.clone(), ..Origin::new("hook", self.full_name(), self.input) }
+        Origin {
+            chat: self.chat.clone(),
+            is_cut: is_cut(&self.output),
+            ..Origin::new("hook", self.full_name(), self.input)
+        }
     }
 
     /// `SERVER/TOOL`, or a built-in tool's name.
@@ -123,12 +128,16 @@ impl<'a> Finished<'a> {
         is_ours
             || runs_us
             || reads_ours
+            || reads_a_file(name)
+            || shell::reads_a_file(command)
+            // The client has put it in a file that we could not read, and points there itself.
+            || self.output.get("persistedOutputPath").is_some()
             || self.output["isImage"] == true
             || LEFT_ALONE.contains(&self.tool.to_lowercase().as_str())
     }
 
     /// Replaces each long text, and each long list of texts, and keeps every type. True if there was one.
-    fn shrink(&self, value: &mut Value) -> Result<bool> {
+    fn shrink(&self, value: &mut Value, origin: &Origin) -> Result<bool> {
         let room = Budget { tokens: self.threshold(), bytes: usize::MAX };
         let mapped = |text: &str| {
             let is_encoded = || {
@@ -137,18 +146,12 @@ impl<'a> Finished<'a> {
             };
             let is_long = (text.len() > room.most_bytes() || !room.holds(Budget::of(text))) && !is_encoded();
             // What a command prints is read as a log, whose digest finds a failure, unless it only shows something.
-            let shows_content = READERS
+            let shows_content = ["git", "curl", "grep", "rg", "find", "ls"]
                 .iter()
-                .chain(&["git", "curl", "grep", "rg", "find", "ls"])
                 .any(|program| self.command.split(' ').next() == Some(program));
             is_long
                 .then(|| {
-                    offload::offload_text(
-                        self.workspace,
-                        &self.origin(),
-                        text,
-                        !self.command.is_empty() && !shows_content,
-                    )
+                    offload::offload_text(self.workspace, origin, text, !self.command.is_empty() && !shows_content)
                 })
                 .transpose()
         };
@@ -157,12 +160,34 @@ impl<'a> Finished<'a> {
             Value::Array(items) if items.iter().all(Value::is_string) => {
                 mapped(&chat::plain(value))?.map(|map| json!([map]))
             }
-            Value::Array(items) => return items.iter_mut().try_fold(false, |any, item| Ok(self.shrink(item)? | any)),
+            Value::Array(items) => {
+                return items.iter_mut().try_fold(false, |any, item| Ok(self.shrink(item, origin)? | any));
+            }
             Value::Object(fields) => {
-                return fields.values_mut().try_fold(false, |any, field| Ok(self.shrink(field)? | any));
+                return fields.values_mut().try_fold(false, |any, field| Ok(self.shrink(field, origin)? | any));
             }
             _ => None,
         };
         Ok(replacement.map(|new| *value = new).is_some())
+    }
+}
+
+/// By a tool's own name, such as `Read` or `read_text_file`.
+fn reads_a_file(tool: &str) -> bool {
+    let tool = tool.to_lowercase();
+    tool == "read" || (tool.contains("file") && ["read", "view", "get_file"].iter().any(|verb| tool.starts_with(verb)))
+}
+
+/// Whether the client shortened an output before it gave it to the hook.
+fn is_cut(output: &Value) -> bool {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        let marks = r"^Warning: truncated output|[0-9]+ (?:tokens|chars|characters|lines|bytes) (?:truncated|omitted) ?[…\].]|\[OUTPUT TRUNCATED";
+        Regex::new(marks).expect("the pattern is valid")
+    });
+    match output {
+        Value::String(text) => MARK.is_match(text),
+        Value::Array(items) => items.iter().any(is_cut),
+        Value::Object(fields) => output["truncated"] == true || fields.values().any(is_cut),
+        _ => false,
     }
 }

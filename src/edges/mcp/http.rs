@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full};
+use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
 use hyper::{Request, Response, StatusCode};
@@ -20,7 +20,7 @@ use super::handler::Handler;
 use super::stdio::LARGEST_MESSAGE;
 use crate::base::error::{Error, Result};
 use crate::base::process::TOKEN;
-use crate::base::text;
+use crate::base::{large_integers, text};
 use crate::operations::workspace::Workspace;
 
 const PATH: &str = "/mcp";
@@ -144,8 +144,25 @@ async fn answer(request: Request<Incoming>, service: &Service, token: Option<&st
         answer.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer realm=\"lazyctx\""));
         answer
     } else {
-        service.handle(request).await
+        handle(request, service).await
     }
+}
+
+/// As the service does, but with large integers kept exact.
+async fn handle(request: Request<Incoming>, service: &Service) -> Answer {
+    let (head, body) = request.into_parts();
+    let Ok(body) = Limited::new(body, LARGEST_MESSAGE as usize).collect().await.map(|body| body.to_bytes()) else {
+        return refusal(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "The message is over 64 MiB, or was cut off. Send less at once.\n",
+        );
+    };
+    let exact = std::str::from_utf8(&body).ok().and_then(super::with_exact_arguments);
+    let body = exact.map_or(body, |message| message.to_string().into());
+    // A message is one frame.
+    let unmarked = |data: Bytes| Bytes::from(large_integers::unmarked(&String::from_utf8_lossy(&data)).into_owned());
+    let answer = service.handle(Request::from_parts(head, Full::new(body))).await;
+    answer.map(|body| body.map_frame(move |frame| frame.map_data(unmarked)).boxed())
 }
 
 fn refusal(status: StatusCode, text: &'static str) -> Answer {

@@ -22,7 +22,7 @@ pub use self::probe::Probe;
 pub use self::wrap::wrap;
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
-use crate::base::{process, tasks};
+use crate::base::{large_integers, process, tasks};
 use crate::features::upstream::Due;
 use crate::operations::workspace::Workspace;
 
@@ -81,6 +81,11 @@ fn start(workspace: &Arc<Workspace>, hurried: watch::Receiver<bool>) -> Result<H
     tasks::supervise("indexer", move || indexed.indexes.keep_up_to_date(|| indexed.mounts.tree()))
         .map_err(cannot_start)?;
     Ok(handler)
+}
+
+/// A call of a tool, if its arguments have integers that would otherwise be rounded.
+fn with_exact_arguments(message: &str) -> Option<serde_json::Value> {
+    large_integers::parse_marked(message).filter(|message| message["method"] == "tools/call")
 }
 
 fn cannot_start(error: std::io::Error) -> Error {

@@ -1,8 +1,10 @@
-//! Carries a forwarded call's progress and questions to our own client, in whichever version of the protocol it speaks.
+//! Carries a forwarded call's progress and questions to our own client, and that client's roots to the server,
+//! in whichever version of the protocol it speaks.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -18,13 +20,16 @@ use tokio::sync::mpsc;
 use super::CancelOnDrop;
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
-use crate::features::upstream::Caller;
+use crate::features::upstream::{Caller, Offer};
 use crate::operations::forward::Route;
 use crate::operations::workspace::Workspace;
 
 /// How long a user may take over a question.
 const TIMEOUT: Duration = Duration::from_secs(600);
 const QUESTION: &str = "question";
+/// A client answers this by itself.
+const ROOTS_TIMEOUT: Duration = Duration::from_secs(5);
+const ROOTS: &str = "roots";
 
 type Answer = std::sync::mpsc::Sender<Value>;
 
@@ -36,12 +41,12 @@ enum CallEvent {
 
 struct Channel {
     events: mpsc::UnboundedSender<CallEvent>,
-    elicitation: Option<Value>,
+    offer: Offer,
 }
 
 impl Caller for Channel {
-    fn elicitation(&self) -> Option<&Value> {
-        self.elicitation.as_ref()
+    fn offer(&self) -> Offer {
+        self.offer.clone()
     }
 
     fn progress(&self, done: f64, total: Option<f64>, message: Option<String>) {
@@ -50,7 +55,7 @@ impl Caller for Channel {
 
     fn ask(&self, question: Value) -> Option<Value> {
         let (answer, answered) = std::sync::mpsc::channel();
-        self.elicitation.as_ref().and_then(|_| self.events.send(CallEvent::Question(question, answer)).ok())?;
+        self.offer.elicitation.as_ref().and_then(|_| self.events.send(CallEvent::Question(question, answer)).ok())?;
         answered.recv_timeout(TIMEOUT).ok()
     }
 }
@@ -71,6 +76,8 @@ struct Waiting {
 #[derive(Default)]
 pub struct Relay {
     waiting: Mutex<HashMap<String, Waiting>>,
+    /// The client said that it has roots, and then did not give them. It is not kept waiting again.
+    withholds_roots: AtomicBool,
 }
 
 impl Relay {
@@ -81,7 +88,22 @@ impl Relay {
         request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse> {
-        let mut running = match &request.request_state {
+        let is_legacy = context.protocol_version().is_none_or(|version| version.has_initialize());
+        let abilities = serde_json::json!(context.client_capabilities());
+        let has_roots = abilities[ROOTS].is_object() && !self.withholds_roots.load(Ordering::Relaxed);
+        let offer = |roots| Offer { roots, elicitation: abilities.get("elicitation").cloned() };
+        // Roots are fetched first, since a server may ask for them as it starts.
+        let mut running = match request.request_state.as_deref() {
+            None if has_roots && is_legacy => start(workspace, route, request, offer(self.roots(context).await))?,
+            None if has_roots => {
+                let inputs = [(ROOTS.to_owned(), InputRequest::ListRoots(Default::default()))].into();
+                return Ok(InputRequiredResult::new(Some(inputs), Some(ROOTS.into())).into());
+            }
+            None => start(workspace, route, request, offer(None))?,
+            Some(ROOTS) => {
+                let roots = request.input_responses.as_ref().and_then(|answers| answers.get(ROOTS)).cloned();
+                start(workspace, route, request, offer(roots))?
+            }
             Some(state) => {
                 let Waiting { running, answer, .. } = self.waiting().remove(state).ok_or_else(|| {
                     Error::unavailable("the call that asked this question has ended", "Make it again.")
@@ -91,9 +113,7 @@ impl Relay {
                 }
                 running
             }
-            None => start(workspace, route, request, context)?,
         };
-        let is_legacy = context.protocol_version().is_none_or(|version| version.has_initialize());
         let mut done_so_far = f64::NEG_INFINITY;
         loop {
             match running.events.recv().await.ok_or_else(super::bug)? {
@@ -138,6 +158,13 @@ impl Relay {
         }
     }
 
+    #[allow(deprecated, reason = "clients still have roots, and some servers work nowhere else")]
+    async fn roots(&self, context: &RequestContext<RoleServer>) -> Option<Value> {
+        let roots = tokio::time::timeout(ROOTS_TIMEOUT, context.peer.list_roots()).await;
+        self.withholds_roots.fetch_or(roots.is_err(), Ordering::Relaxed);
+        serde_json::to_value(roots.ok()?.ok()?).ok()
+    }
+
     fn waiting(&self) -> MutexGuard<'_, HashMap<String, Waiting>> {
         let mut waiting = self.waiting.lock();
         waiting.retain(|_, call| call.since.elapsed() < TIMEOUT);
@@ -146,21 +173,14 @@ impl Relay {
 }
 
 /// On a thread of its own, since a slow server must not take the place of a call that reads files.
-fn start(
-    workspace: &Arc<Workspace>,
-    route: &Route,
-    request: CallToolRequestParams,
-    context: &RequestContext<RoleServer>,
-) -> Result<Running> {
+fn start(workspace: &Arc<Workspace>, route: &Route, request: CallToolRequestParams, offer: Offer) -> Result<Running> {
     let (sender, events) = mpsc::unbounded_channel();
-    let elicitation =
-        context.client_capabilities().and_then(|capabilities| serde_json::to_value(capabilities.elicitation?).ok());
     let workspace = Arc::clone(workspace);
     let route = route.clone();
     let deadline = Deadline::default();
     let running = Running { events, _cancel: CancelOnDrop(deadline.clone()) };
     let work = move || {
-        let channel = Channel { events: sender, elicitation };
+        let channel = Channel { events: sender, offer };
         let result = route.call(&workspace, request.arguments.unwrap_or_default(), &channel, &deadline);
         let _ = channel.events.send(CallEvent::Done(result));
     };

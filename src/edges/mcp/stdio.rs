@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{Receiver, Sender, UnboundedReceiver, UnboundedSender, channel, unbounded_channel};
 use tokio::sync::oneshot;
 
-use crate::base::{json, tasks};
+use crate::base::{json, large_integers, tasks};
 
 pub const LARGEST_MESSAGE: u64 = 64 << 20;
 
@@ -25,9 +25,8 @@ pub struct Output(mpsc::Sender<Outgoing>);
 
 impl Output {
     fn send(&self, message: &impl serde::Serialize) -> io::Result<()> {
-        let mut line = serde_json::to_vec(message)?;
-        line.push(b'\n');
-        self.0.send(Outgoing::Line(line)).map_err(|_| io::ErrorKind::BrokenPipe.into())
+        let line = format!("{}\n", large_integers::unmarked(&serde_json::to_string(message)?));
+        self.0.send(Outgoing::Line(line.into_bytes())).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 
     fn refuse(&self, id: &Value, code: i32, message: &str) {
@@ -87,7 +86,7 @@ fn read(input: &mut impl BufRead, server: &Sender<ClientJsonRpcMessage>, output:
             continue;
         }
         let line = String::from_utf8_lossy(&line);
-        let value = match json::parse(&line) {
+        let value = match super::with_exact_arguments(&line).map_or_else(|| json::parse(&line), Ok) {
             Ok(value) => value,
             Err(_) if line.trim().is_empty() => continue,
             Err(error) => {
@@ -112,7 +111,7 @@ fn read(input: &mut impl BufRead, server: &Sender<ClientJsonRpcMessage>, output:
             has_begun |= message["method"] == "tools/call";
             // Some models send the whole object of arguments as a string.
             if let Some(arguments) = message.pointer_mut("/params/arguments")
-                && let Some(Ok(parsed @ Value::Object(_))) = arguments.as_str().map(json::parse)
+                && let Some(Ok(parsed @ Value::Object(_))) = arguments.as_str().map(large_integers::parse)
             {
                 *arguments = parsed;
             }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
 use crate::base::process::{Program, Started, Stderr};
-use crate::base::{json, tasks};
+use crate::base::{large_integers, tasks};
 use crate::features::upstream::LARGEST_MESSAGE;
 use crate::material::store::Area;
 use crate::operations::account;
@@ -95,7 +95,7 @@ pub fn wrap(workspace: Workspace, name: String, program: &Program) -> Result<Exi
 
 fn to_client(message: &Value) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
-    writeln!(stdout, "{message}").and_then(|()| stdout.flush())
+    writeln!(stdout, "{}", large_integers::to_text(message)).and_then(|()| stdout.flush())
 }
 
 impl Wrap {
@@ -132,7 +132,7 @@ impl Wrap {
     fn listen_to_client(self: &Arc<Self>) -> io::Result<()> {
         for line in io::stdin().lock().split(b'\n') {
             let line = line?;
-            let message = json::parse(&String::from_utf8_lossy(&line)).unwrap_or_default();
+            let message = large_integers::parse(&String::from_utf8_lossy(&line)).unwrap_or_default();
             if !self.takes(message)? {
                 self.to_server(&line)?;
             }
@@ -218,7 +218,7 @@ impl Wrap {
             if server.by_ref().take(4 * LARGEST_MESSAGE as u64).read_until(b'\n', &mut line)? == 0 {
                 return Ok(());
             }
-            let mut message = json::parse(&String::from_utf8_lossy(&line)).unwrap_or_default();
+            let mut message = large_integers::parse(&String::from_utf8_lossy(&line)).unwrap_or_default();
             if !message.is_object() && memchr::memmem::find(&line, b"\"jsonrpc\"").is_none() {
                 // A greeting on stdout would break the client's reading.
                 let _ = io::stderr().write_all(&line[..line.len().min(4096)]);
@@ -244,8 +244,9 @@ impl Wrap {
         let names = page["tools"].as_array().into_iter().flatten().filter_map(|tool| tool["name"].as_str());
         let mut state = self.state.lock();
         state.taken.extend(names.filter(|name| READERS.contains(name)).map(str::to_owned));
-        state.has_list |= page["nextCursor"].is_null();
-        page["nextCursor"].is_null()
+        let is_last = page["nextCursor"].as_str().is_none_or(str::is_empty);
+        state.has_list |= is_last;
+        is_last
     }
 
     fn take_own_list(self: &Arc<Self>, page: &Value) -> io::Result<()> {
@@ -255,7 +256,7 @@ impl Wrap {
             if !is_last {
                 return self.ask_for_list(&call, &page["nextCursor"]);
             } else if !self.takes(call.clone())? {
-                self.to_server(call.to_string().as_bytes())?;
+                self.to_server(large_integers::to_text(&call).as_bytes())?;
             }
         }
         Ok(())

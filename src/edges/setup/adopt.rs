@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use super::NAME;
 use crate::base::config::Config;
 use crate::base::error::{Error, Result};
-use crate::features::clients::{Adoption, ClientSpec};
-use crate::features::upstream::{Due, Gateway, State};
+use crate::features::clients::{Adoption, ClientSpec, Restrictions};
+use crate::features::upstream::{Due, EXCEPT_KEYS, Gateway, ONLY_KEYS, State};
 use crate::operations::workspace::Workspace;
 
 /// The keys that the gateway acts on.
@@ -29,9 +29,6 @@ const HARMLESS: [&str; 10] = [
     "trust",
 ];
 
-/// Lists of servers or tools, elsewhere in a client's settings.
-const RESTRICTIONS: [&str; 5] = ["deny", "ask", "disabledMcpServers", "excluded", "exclude"];
-
 #[derive(Default)]
 pub struct Choice {
     /// As the servers file has them.
@@ -41,14 +38,12 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// Goes by the client's `settings` alone.
-    pub fn make(client: &ClientSpec, rules: &Adoption, servers: &Value, settings: &Value) -> Self {
+    /// Goes by the client's settings alone, so that a server which is forbidden is never started.
+    pub fn make(client: &ClientSpec, rules: &Adoption, servers: &Value, restrictions: &Restrictions) -> Self {
         let mut adoption = Self::default();
         for (name, entry) in servers.as_object().into_iter().flatten().filter(|(name, _)| *name != NAME) {
-            match convert(client, rules, entry) {
-                Ok(_) if is_restricted(name, settings) => {
-                    adoption.left.push((name.clone(), "a rule in its settings restricts it".into()));
-                }
+            let restricted = restrictions.on_adoption(name, entry, &[]).map_or(Ok(()), |file| Err(restricted_by(file)));
+            match convert(client, rules, entry).and_then(|entry| restricted.map(|()| entry)) {
                 Ok(entry) => drop(adoption.moved.insert(name.clone(), entry)),
                 Err(reason) => adoption.left.push((name.clone(), reason)),
             }
@@ -56,8 +51,8 @@ impl Choice {
         adoption
     }
 
-    /// Starts each server, and leaves with the client those that do not answer.
-    pub fn verify(&mut self, workspace: &Workspace) -> Result<()> {
+    /// Starts each server, and leaves with the client those that do not answer, or have a tool that a rule names.
+    pub fn verify(&mut self, restrictions: &Restrictions, workspace: &Workspace) -> Result<()> {
         let written = tempfile::NamedTempFile::new()
             .and_then(|mut file| write!(file, "{}", json!({"mcpServers": self.moved})).map(|()| file));
         let file = written.map_err(|error| {
@@ -65,10 +60,15 @@ impl Choice {
         })?;
         let gateway = gateway(file.path(), workspace)?;
         gateway.sync(Due::All, &|_| ());
-        self.moved.retain(|name, _| {
-            let failure = match gateway.find(name).map(|upstream| upstream.state()) {
-                Ok(State::Failed(error)) => error.what(),
-                Ok(_) => return true,
+        self.moved.retain(|name, entry| {
+            let failure = match gateway.find(name).map(|upstream| (upstream.state(), upstream.known_tools())) {
+                Ok((State::Failed(error), _)) => error.what(),
+                Ok((_, tools)) => {
+                    let tools: Vec<String> =
+                        tools.iter().filter_map(|tool| Some(tool["name"].as_str()?.into())).collect();
+                    let Some(file) = restrictions.on_adoption(name, entry, &tools) else { return true };
+                    restricted_by(file)
+                }
                 Err(_) => "it is a lazyctx, or its name cannot be part of a path".into(),
             };
             self.left.push((name.clone(), failure));
@@ -88,23 +88,13 @@ fn gateway(file: &Path, workspace: &Workspace) -> Result<Gateway> {
     Gateway::new(&config, &workspace.homes, &crate::base::config::real_path(Path::new(".")), workspace.children.part())
 }
 
-/// Whether a list anywhere in the settings switches a server or one of its tools off, or has the user asked about it.
-fn is_restricted(name: &str, settings: &Value) -> bool {
-    let names_it = |rule: &Value| {
-        let rule = rule.as_str().unwrap_or_default();
-        let mut rest = ["mcp__", "mcp_", ""].iter().filter_map(|start| rule.strip_prefix(start)?.strip_prefix(name));
-        rule == "mcp__*" || rest.any(|rest| rest.is_empty() || rest.starts_with('_'))
-    };
-    match settings {
-        Value::Array(all) => all.iter().any(|inner| is_restricted(name, inner)),
-        Value::Object(fields) => {
-            let is_left_out =
-                settings["mcp"]["allowed"].as_array().is_some_and(|allowed| !allowed.iter().any(names_it));
-            let is_listed = |key: &&str| settings[key].as_array().is_some_and(|rules| rules.iter().any(names_it));
-            is_left_out || RESTRICTIONS.iter().any(is_listed) || fields.values().any(|inner| is_restricted(name, inner))
-        }
-        _ => false,
-    }
+fn restricted_by(file: &Path) -> String {
+    format!("a rule in its settings restricts it, in {}", file.display())
+}
+
+/// Whether the gateway acts on a key of an entry. Codex's `tools` is a table of approvals, and no list.
+fn is_honoured(key: &str, value: &Value) -> bool {
+    HONOURED.contains(&key) || (value.is_array() && (ONLY_KEYS.contains(&key) || EXCEPT_KEYS.contains(&key)))
 }
 
 /// The client's entry for one in the servers file, if that is no longer what was made of the client's `own`.
@@ -130,14 +120,14 @@ fn convert(client: &ClientSpec, rules: &Adoption, entry: &Value) -> Result<Value
     };
     if entry["disabled"] == true || entry["enabled"] == false {
         return Err("it is switched off".into());
-    } else if let Some(key) =
-        fields.keys().find(|key| !HONOURED.contains(&key.as_str()) && !HARMLESS.contains(&key.as_str()))
+    } else if let Some((key, _)) =
+        fields.iter().find(|(key, value)| !is_honoured(key, value) && !HARMLESS.contains(&key.as_str()))
     {
         return Err(format!("the gateway would not honour its {key}"));
     } else if has_other_variables || is_relative("cwd") || is_relative("envFile") {
         return Err(format!("it has a variable or a relative path that only {client} can read as meant"));
     }
-    fields.retain(|key, _| HONOURED.contains(&key.as_str()));
+    fields.retain(|key, value| is_honoured(key, value));
     rename(&mut fields, "http_headers", "headers");
     Ok(fields.into())
 }

@@ -24,7 +24,7 @@ use crate::base::config::Homes;
 use crate::base::error::{Error, Result};
 use crate::base::mask::Masks;
 use crate::base::text;
-use crate::features::clients::{ClientSpec, Places, ServerCommand};
+use crate::features::clients::{ClientSpec, Places, Restrictions, ServerCommand};
 use crate::material::store::Store;
 use crate::operations::account;
 use crate::operations::workspace::Workspace;
@@ -151,13 +151,12 @@ impl<'a> Setup<'a> {
         let mut adoption = Choice::default();
         if is_asked_for {
             let rules = self.client.adoption.as_ref().ok_or_else(|| self.has_no("--adopt"))?;
-            let files = [&self.places.servers].into_iter().chain(&self.places.hooks);
-            let settings = files.map(|file| change::value_of(file)).collect::<Result<_>>()?;
-            adoption = Choice::make(self.client, rules, servers, &settings);
-        }
-        if !self.is_dry_run && !adoption.moved.is_empty() {
-            (self.say)(&format!("Starting {} to list their tools…", text::plural(adoption.moved.len(), "server")));
-            adoption.verify(workspace)?;
+            let restrictions = Restrictions::everywhere(self.client, &workspace.working_folders())?;
+            adoption = Choice::make(self.client, rules, servers, &restrictions);
+            if !self.is_dry_run && !adoption.moved.is_empty() {
+                (self.say)(&format!("Starting {} to list their tools…", text::plural(adoption.moved.len(), "server")));
+                adoption.verify(&restrictions, workspace)?;
+            }
         }
         for (name, reason) in &adoption.left {
             (self.say)(&text::one_line(&format!("{name} stays with {}: {reason}.", self.client)));

@@ -21,7 +21,7 @@ pub struct Receipt {
 
 impl Receipt {
     pub fn load(client: &ClientSpec, homes: &Homes) -> Result<Self> {
-        let folder = homes.store.join("clients").join(client.key);
+        let folder = client.folder_in_store(homes);
         let file = folder.join("receipt.json");
         let known = change::read(&file)?.map(|text| serde_json::from_str(&text)).transpose().map_err(|error| {
             Error::invalid(

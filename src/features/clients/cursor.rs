@@ -3,18 +3,24 @@
 use serde_json::{Map, Value, json};
 
 use super::folders::Folders;
-use super::spec::{Adoption, ClientSpec, History, HookHost, Hooks, Places, ProjectFrom, SkillFolders};
+use super::spec::{
+    Adoption, ClientSpec, History, HookHost, Hooks, Places, ProjectFrom, SkillFolders, named_transcript,
+};
 use crate::base::error::Result;
 
 pub static CLIENT: ClientSpec = ClientSpec {
     project: ProjectFrom::Variable,
-    adoption: Some(Adoption::WITH_EDITOR_VARIABLES),
+    adoption: Some(Adoption {
+        project_rules: &[".cursor/*.json", ".claude/settings.json", ".claude/settings.local.json"],
+        ..Adoption::WITH_EDITOR_VARIABLES
+    }),
     hooks: Some(Hooks {
         events: &["postToolUse", "preCompact", "sessionStart"],
         file_version: Some(1),
         entry: |command| json!({"command": command}),
         id_fields: &["conversation_id"],
         answer,
+        transcript: named_transcript,
         to_enable: None,
     }),
     histories: &[History { mount: "cursor", folder: "projects", admits: is_history }],
@@ -23,7 +29,14 @@ pub static CLIENT: ClientSpec = ClientSpec {
 };
 
 fn places(folders: &Folders) -> Places {
-    let places = Places::new(folders.home.join(".cursor"), "mcp.json").with_hooks("hooks.json");
+    let places = Places::new(folders.home.join(".cursor"), "mcp.json")
+        .with_hooks("hooks.json")
+        // It runs Claude Code's hooks too.
+        .with_rules(&folders.home, &[".cursor/cli-config.json", ".claude/settings.json"])
+        .with_rules(
+            &folders.managed(["etc/cursor", "Library/Application Support/Cursor", "ProgramData/Cursor"]),
+            &["hooks.json"],
+        );
     Places { editor: Some(folders.editor("Cursor").join("settings.json")), ..places }
 }
 
@@ -35,7 +48,7 @@ fn answer(event: &Value, host: &dyn HookHost) -> Result<Option<Value>> {
     match event["hook_event_name"].as_str().unwrap_or_default() {
         "postToolUse" => after_a_tool(event, host),
         "preCompact" => {
-            let message = host.archive()?.map(|path| format!("lazyctx keeps this whole conversation as {path}"));
+            let message = host.archive()?.map(|path| format!("lazyctx keeps this conversation so far as {path}"));
             Ok(message.map(|message| json!({"user_message": message})))
         }
         "sessionStart" => Ok(host.briefing(true).map(|text| json!({"additional_context": text}))),

@@ -48,6 +48,16 @@ impl Folders<'_> {
         }
     }
 
+    /// Where an administrator keeps a program's settings. It has a name for Linux, for macOS and for Windows.
+    pub fn managed(&self, [linux, mac, windows]: [&str; 3]) -> PathBuf {
+        let (top, inside) = match self.system {
+            System::Linux => ("/", linux),
+            System::Mac => ("/", mac),
+            System::Windows => ("C:/", windows),
+        };
+        (self.variable)("LAZYCTX_SYSTEM_ROOT").unwrap_or(top.into()).join(inside)
+    }
+
     /// That of VS Code, or of an editor that is made from it.
     pub fn editor(&self, name: &str) -> PathBuf {
         self.applications().join(name).join("User")

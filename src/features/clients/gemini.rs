@@ -5,14 +5,30 @@ use super::spec::{Adoption, ClientSpec, History, Places, SkillFolders};
 
 pub static CLIENT: ClientSpec = ClientSpec {
     aliases: &["gemini-cli"],
-    adoption: Some(Adoption { own_syntax: &["$"], headers_key: "headers" }),
+    adoption: Some(Adoption {
+        own_syntax: &["$"],
+        headers_key: "headers",
+        project_rules: &[".gemini/settings.json", ".gemini/policies/*.toml", ".gemini/agents/*.md"],
+    }),
     histories: &[History { mount: "gemini", folder: "tmp", admits: is_history }],
     skills: Some(SkillFolders::both(".gemini")),
     ..ClientSpec::plain("gemini", "Gemini CLI", places)
 };
 
 fn places(folders: &Folders) -> Places {
-    Places::new(folders.home.join(".gemini"), "settings.json")
+    let own = folders.home.join(".gemini");
+    let managed =
+        folders.managed(["etc/gemini-cli", "Library/Application Support/GeminiCli", "ProgramData/gemini-cli"]);
+    let mut places = Places::new(own.clone(), "settings.json")
+        .with_rules(&own, &["mcp-server-enablement.json", "policies/*.toml", "agents/*.md"])
+        .with_rules(&own.join("extensions"), &["*/gemini-extension.json", "*/policies/*.toml", "*/hooks/*.json"])
+        // These two list its projects.
+        .with_rules(&own, &["projects.json", "trustedFolders.json"])
+        .with_rules(&managed, &["*.json", "policies/*.toml"]);
+    places.rules.extend(
+        ["GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"].into_iter().filter_map(folders.variable),
+    );
+    places
 }
 
 fn is_history(path: &str) -> bool {

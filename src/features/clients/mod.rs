@@ -1,14 +1,19 @@
 //! The programs that lazyctx plugs into, a file each. All that differs between them is in their [`ClientSpec`].
 
 mod chats;
+mod copies;
 mod folders;
+mod restrictions;
+mod rules;
 mod spec;
 
 use std::path::{Path, PathBuf};
 
 pub use self::chats::Chats;
 pub use self::folders::System;
+pub use self::restrictions::Restrictions;
 pub use self::spec::{Adoption, ClientSpec, HookHost, OPEN_FOLDER, Places, ProjectFrom, ServerCommand};
+use crate::base::config::Homes;
 use crate::base::table::table_of_modules;
 
 table_of_modules! {
@@ -26,6 +31,11 @@ table_of_modules! {
 
 /// The folder for skills that all clients share.
 const SHARED: &str = ".agents";
+
+/// The client whose servers `setup` moved to this file.
+pub fn adopted_from(servers_file: &Path, homes: &Homes) -> Option<&'static ClientSpec> {
+    CLIENTS.iter().copied().find(|client| servers_file.parent() == Some(&client.folder_in_store(homes)))
+}
 
 pub fn skill_folders_of_project(project: &Path) -> Vec<PathBuf> {
     skill_folders(project, |client| client.skills.as_ref().map(|skills| skills.in_project))

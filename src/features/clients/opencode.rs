@@ -3,11 +3,19 @@
 use serde_json::{Value, json};
 
 use super::folders::Folders;
-use super::spec::{ClientSpec, EntryFormat, Places, ServerCommand, SkillFolders, strings};
+use super::spec::{ClientSpec, EntryFormat, HistoryDatabase, Places, ServerCommand, SkillFolders, strings};
+use crate::base::json;
 
 pub static CLIENT: ClientSpec = ClientSpec {
     servers_key: "mcp",
     entry: EntryFormat { kind: Some("local"), read, write },
+    database: Some(HistoryDatabase {
+        file: |folders| folders.moved("XDG_DATA_HOME", &[".local", "share"]).join("opencode").join("opencode.db"),
+        conversations: "SELECT id, parent_id, directory FROM session",
+        last_change: "SELECT max(time_updated, coalesce((SELECT max(time_updated) FROM part WHERE session_id = ?1), 0)) \
+            FROM session WHERE id = ?1",
+        messages,
+    }),
     skills: Some(SkillFolders { in_project: ".opencode", in_home: ".config/opencode" }),
     ..ClientSpec::plain("opencode", "opencode", places)
 };
@@ -33,4 +41,42 @@ fn write(command: &ServerCommand, entry: &mut Value) {
     if !command.env.is_empty() {
         entry["environment"] = json!(command.env);
     }
+}
+
+/// A message for each part that somebody said or did.
+fn messages(connection: &rusqlite::Connection, id: &str) -> rusqlite::Result<Vec<Value>> {
+    let mut query = connection.prepare(
+        "SELECT message.data, part.data, part.time_created FROM part JOIN message ON message.id = part.message_id \
+        WHERE part.session_id = ?1 ORDER BY message.time_created, message.id, part.id",
+    )?;
+    let mut rows = query.query([id])?;
+    let mut messages = Vec::new();
+    while let Some(row) = rows.next()? {
+        let parsed = |column: usize| row.get(column).map(|text: String| json::parse(&text).unwrap_or_default());
+        let message = parsed(0)?;
+        let role = if message["summary"] == true { json!("summary") } else { message["role"].clone() };
+        if let Some(content) = content_of(&parsed(1)?) {
+            messages.push(json!({"role": role, "content": content, "timestamp": row.get::<_, i64>(2)?}));
+        }
+    }
+    Ok(messages)
+}
+
+/// `None` for bookkeeping, and for what the client adds in the user's name.
+fn content_of(part: &Value) -> Option<Value> {
+    let state = &part["state"];
+    Some(match part["type"].as_str()? {
+        "text" if part["synthetic"] != true && part["ignored"] != true => part["text"].clone(),
+        "reasoning" => json!([{"type": "thinking", "thinking": part["text"]}]),
+        "file" => format!("[attached: {}]", json::string(part, &["filename", "mime"])?).into(),
+        "subtask" => part["prompt"].clone(),
+        "tool" => {
+            let call = json!({"type": "tool_use", "id": part["callID"], "name": part["tool"], "input": state["input"]});
+            let Some(output) = json::string(state, &["output", "error"]) else { return Some(json!([call])) };
+            let has_failed =
+                state["status"] == "error" || state["metadata"]["exit"].as_i64().is_some_and(|code| code != 0);
+            json!([call, {"type": "tool_result", "tool_use_id": part["callID"], "content": output, "is_error": has_failed}])
+        }
+        _ => return None,
+    })
 }

@@ -1,11 +1,12 @@
 //! What there is to say about a client.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
 use super::folders::Folders;
+use crate::base::config::Homes;
 use crate::base::error::Result;
 
 /// The editors put the open project's folder in place of this.
@@ -29,6 +30,7 @@ pub struct ClientSpec {
     pub adoption: Option<Adoption>,
     pub hooks: Option<Hooks>,
     pub histories: &'static [History],
+    pub database: Option<HistoryDatabase>,
     pub skills: Option<SkillFolders>,
 }
 
@@ -47,8 +49,14 @@ impl ClientSpec {
             adoption: None,
             hooks: None,
             histories: &[],
+            database: None,
             skills: None,
         }
+    }
+
+    /// Where `setup` keeps its receipt, its backups and the adopted servers.
+    pub fn folder_in_store(&self, homes: &Homes) -> PathBuf {
+        homes.store.join("clients").join(self.key)
     }
 
     pub fn find_places(&self) -> Result<Places> {
@@ -69,11 +77,18 @@ pub struct Places {
     pub servers: PathBuf,
     pub hooks: Option<PathBuf>,
     pub editor: Option<PathBuf>,
+    /// The user's and the system's other files that may restrict a server. A part of a path may start with `*`.
+    pub rules: Vec<PathBuf>,
 }
 
 impl Places {
     pub fn new(folder: PathBuf, servers: &str) -> Self {
-        Self { servers: folder.join(servers), folder, hooks: None, editor: None }
+        Self { servers: folder.join(servers), folder, hooks: None, editor: None, rules: Vec::new() }
+    }
+
+    pub fn with_rules(mut self, folder: &Path, patterns: &[&str]) -> Self {
+        self.rules.extend(patterns.iter().map(|pattern| folder.join(pattern)));
+        self
     }
 
     pub fn with_hooks(self, file: &str) -> Self {
@@ -148,13 +163,15 @@ pub struct Adoption {
     pub own_syntax: &'static [&'static str],
     /// The key of a remote server's headers.
     pub headers_key: &'static str,
+    /// The files in a project that may restrict a server, as in [`Places::rules`].
+    pub project_rules: &'static [&'static str],
 }
 
 impl Adoption {
     /// For a client that takes every `$` as it stands, where the gateway would see a variable.
-    pub const WITHOUT_VARIABLES: Self = Self { own_syntax: &["${", "\"$"], headers_key: "headers" };
+    pub const WITHOUT_VARIABLES: Self = Self { own_syntax: &["${", "\"$"], headers_key: "headers", project_rules: &[] };
     pub const WITH_EDITOR_VARIABLES: Self =
-        Self { own_syntax: &["${input:", "${workspaceFolder"], headers_key: "headers" };
+        Self { own_syntax: &["${input:", "${workspaceFolder"], headers_key: "headers", project_rules: &[] };
 }
 
 #[derive(Debug)]
@@ -170,8 +187,15 @@ pub struct Hooks {
     /// `None` leaves everything as it is. An answer only ever replaces a result or adds context: it never speaks
     /// of permissions or of a tool's input.
     pub answer: fn(&Value, &dyn HookHost) -> Result<Option<Value>>,
+    /// The transcript of the conversation that an event is about.
+    pub transcript: fn(&Value) -> Option<PathBuf>,
     /// What the user must do before new hooks run.
     pub to_enable: Option<&'static str>,
+}
+
+/// The transcript that an event names.
+pub fn named_transcript(event: &Value) -> Option<PathBuf> {
+    event["transcript_path"].as_str().map(PathBuf::from)
 }
 
 /// What lazyctx can do for the conversation and the call that an event is about.
@@ -201,6 +225,18 @@ pub struct History {
     pub folder: &'static str,
     /// Whether a path in the tree is a part of a conversation. Settings and tokens lie beside them.
     pub admits: fn(&str) -> bool,
+}
+
+/// Past conversations in SQLite.
+#[derive(Debug)]
+pub struct HistoryDatabase {
+    pub file: fn(&Folders) -> PathBuf,
+    /// SQL that gives each conversation's id, its parent's id or null, and its working folder.
+    pub conversations: &'static str,
+    /// SQL that gives when the one with id `?1` last changed, in milliseconds since 1970.
+    pub last_change: &'static str,
+    /// Its messages, in the shape of Anthropic's API and each with a `timestamp`.
+    pub messages: fn(&rusqlite::Connection, &str) -> rusqlite::Result<Vec<Value>>,
 }
 
 /// The folders that have a `skills` folder in them.

@@ -7,7 +7,10 @@ pub static CLIENT: ClientSpec = ClientSpec {
     aliases: &["vs-code"],
     servers_key: "servers",
     entry: EntryFormat::TYPED,
-    adoption: Some(Adoption::WITH_EDITOR_VARIABLES),
+    adoption: Some(Adoption {
+        project_rules: &[".vscode/settings.json", ".vscode/mcp.json", ".mcp.json", ".github/hooks/*.json"],
+        ..Adoption::WITH_EDITOR_VARIABLES
+    }),
     skills: Some(SkillFolders { in_project: ".github", in_home: ".copilot" }),
     ..ClientSpec::plain("vscode", "VS Code", places)
 };

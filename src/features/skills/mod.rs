@@ -4,6 +4,8 @@ mod check;
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 pub use self::check::{Fault, check};
 use crate::base::disk;
 use crate::material::document::Frontmatter;
@@ -25,6 +27,7 @@ pub enum Standing {
 pub struct Found {
     /// Its folder's name, with a suffix if that is taken.
     pub name: String,
+    pub folder_name: String,
     pub real: PathBuf,
     pub standing: Standing,
 }
@@ -43,12 +46,38 @@ impl Found {
         }
     }
 
+    /// Its author has said that only people may start it, in Claude Code's way or in Codex's.
+    pub fn is_for_people(&self) -> bool {
+        const KEY: &str = "disable-model-invocation";
+        let text = read(&self.real.join(FILE));
+        let is_marked = text.contains(KEY)
+            && ["true", "yes", "on", "1"].contains(&&*Frontmatter::read(&text).text(KEY).to_lowercase());
+        let codex = read(&self.real.join("agents").join("openai.yaml"));
+        is_marked
+            || (!codex.is_empty()
+                && serde_saphyr::from_str::<Value>(&codex)
+                    .is_ok_and(|own| own["policy"]["allow_implicit_invocation"] == false))
+    }
+
+    pub fn is_offered(&self) -> bool {
+        !matches!(self.standing, Standing::Shadowed(_)) && !self.is_for_people()
+    }
+
     pub fn mount(self) -> Mount {
         Mount::new(self.path(), self.real.clone(), MountRules::REFERENCE).owned_by(self)
     }
 }
 
+/// The start of a file, or nothing.
+fn read(file: &Path) -> String {
+    crate::material::document::head_of(file, 16 << 10).unwrap_or_default()
+}
+
 impl Owner for Found {
+    fn is_listed(&self, _: &Path) -> bool {
+        !self.is_for_people()
+    }
+
     fn describe(&self, _: &Path) -> Vec<String> {
         Vec::from_iter(self.label())
     }
@@ -56,24 +85,42 @@ impl Owner for Found {
 
 /// Each skill in or under `folders`, and those under `notes`, in order of name. An earlier folder prevails.
 pub fn find(folders: &[PathBuf], notes: &Path) -> Vec<Found> {
-    let mut found = Vec::new();
+    let mut found: Vec<Found> = Vec::new();
     let mut reals = rustc_hash::FxHashSet::default();
-    let mut names = rustc_hash::FxHashSet::default();
+    // For each folder's name, the places in `found` of those that have it.
+    let mut namesakes = rustc_hash::FxHashMap::<String, Vec<usize>>::default();
     let own = notes.join("skills");
     for folder in folders.iter().chain([&own]).filter(|folder| folder.is_dir()) {
-        for (name, real) in walk(folder).into_iter().filter(|(_, real)| reals.insert(real.clone())) {
-            let is_first = names.insert(name.clone());
-            let standing = match (*folder == own, is_first) {
-                (true, _) => Standing::ByModel,
-                (_, true) => Standing::Installed,
-                _ => Standing::Shadowed(name.clone()),
+        let first_here = found.len();
+        for (folder_name, real) in walk(folder).into_iter().filter(|(_, real)| reals.insert(real.clone())) {
+            let earlier = namesakes.entry(folder_name.clone()).or_default();
+            let same = earlier.iter().find(|place| is_same_skill(&found[**place].real, &real, **place >= first_here));
+            let standing = match same {
+                _ if *folder == own => Standing::ByModel,
+                Some(place) => Standing::Shadowed(found[*place].name.clone()),
+                None => Standing::Installed,
             };
-            let name = if is_first { name } else { format!("{name}-{}", disk::path_digest(&real, 4)) };
-            found.push(Found { name, real, standing });
+            let name = if earlier.is_empty() {
+                folder_name.clone()
+            } else {
+                format!("{folder_name}-{}", disk::path_digest(&real, 4))
+            };
+            earlier.push(found.len());
+            found.push(Found { name, folder_name, real, standing });
         }
     }
     found.sort_by(|a, b| a.name.cmp(&b.name));
     found
+}
+
+/// Of two whose folders have one name. A project's skill overrides the user's on purpose, while within one library only
+/// a copy is the same skill.
+fn is_same_skill(first: &Path, second: &Path, is_one_library: bool) -> bool {
+    let texts = [first, second].map(|folder| read(&folder.join(FILE)));
+    let [first, second] = texts.each_ref().map(|text| Frontmatter::read(text));
+    let [name, other_name] = [first.text("name"), second.text("name")];
+    let differ_in_name = !name.is_empty() && !other_name.is_empty() && name != other_name;
+    !differ_in_name && (!is_one_library || description(&first) == description(&second))
 }
 
 fn walk(folder: &Path) -> Vec<(String, PathBuf)> {

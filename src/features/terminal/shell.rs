@@ -125,7 +125,7 @@ fn watch_terminal(events: mpsc::SyncSender<ShellEvent>, signals: Signals) -> io:
     }
     let mut wanted = signals.available(&[SIGHUP, SIGINT, SIGTERM]);
     wanted.push(SIGWINCH);
-    let mut signals = signal_hook::iterator::Signals::new(wanted)?;
+    let signals = crate::base::signals::Watch::new(&wanted)?;
     let event = |signal| if signal == SIGWINCH { ShellEvent::Resized } else { ShellEvent::HungUp };
     tasks::spawn("signals", move || signals.forever().try_for_each(|signal| events.send(event(signal))))
 }

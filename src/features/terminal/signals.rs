@@ -39,7 +39,7 @@ fn end_by(_: i32) {}
 
 /// Passes signals to a child. It starts after the child does, which thus inherits what the caller ignores.
 #[cfg(unix)]
-pub struct Relay(Option<signal_hook::iterator::SignalsInfo<signal_hook::iterator::exfiltrator::WithOrigin>>);
+pub struct Relay(Option<crate::base::signals::Watch>);
 
 #[cfg(unix)]
 impl Relay {
@@ -50,7 +50,7 @@ impl Relay {
         }
         let mut wanted = signals.available(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]);
         wanted.extend([SIGCHLD, SIGXFSZ]);
-        Ok(Self(Some(signal_hook::iterator::SignalsInfo::new(wanted)?)))
+        Ok(Self(Some(crate::base::signals::Watch::new(&wanted)?)))
     }
 
     pub fn wait(self, child: &mut Child) -> io::Result<ExitStatus> {
@@ -60,7 +60,7 @@ impl Relay {
             if let Some(status) = child.try_wait()? {
                 return Ok(status);
             }
-            for origin in signals.wait() {
+            for origin in signals.wait()? {
                 match Signal::from_named_raw(origin.signal) {
                     // A file size limit is the recorder's trouble alone.
                     Some(Signal::CHILD | Signal::XFSZ) | None => {}

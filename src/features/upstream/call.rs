@@ -11,7 +11,7 @@ use rmcp::service::PeerRequestOptions;
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 
-use super::connection::{Connection, ServerEvent, TICK};
+use super::connection::{Connection, Offer, ServerEvent, TICK};
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
 
@@ -20,9 +20,8 @@ const MOST_ROUNDS: usize = 10;
 
 /// Whoever is waiting for a call. Questions and answers are MCP's elicitations, as JSON.
 pub trait Caller {
-    /// The kinds of question that can be put to the user, if any can.
-    fn elicitation(&self) -> Option<&Value> {
-        None
+    fn offer(&self) -> Offer {
+        Offer::default()
     }
 
     fn progress(&self, _done: f64, _total: Option<f64>, _message: Option<String>) {}
@@ -57,8 +56,11 @@ impl Call<'_> {
                 InputRequest::Elicitation(question) => {
                     Ok((key, serde_json::to_value(self.ask(&question.params)).unwrap_or_default()))
                 }
+                InputRequest::ListRoots(_) => {
+                    Ok((key, self.connection.roots().unwrap_or_else(|| serde_json::json!({"roots": []}))))
+                }
                 _ => Err(Error::unavailable(
-                    format!("{} asked for sampling or roots, which are not relayed", self.connection.name),
+                    format!("{} asked for sampling, which is not relayed", self.connection.name),
                     "Retrying will not help.",
                 )),
             };

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use rmcp::model::{
-    ClientConfig, ElicitRequestParams, ElicitResult, ElicitationAction, Implementation, ProgressNotificationParam,
-    ProtocolVersion,
+    ClientConfig, ElicitRequestParams, ElicitResult, ElicitationAction, Implementation, PaginatedRequestParams,
+    ProgressNotificationParam, ProtocolVersion, Tool,
 };
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService,
@@ -30,6 +30,15 @@ const MOST_PAGES: usize = 1000;
 /// How often a wait looks at what cannot wake it: a process that has died.
 pub(super) const TICK: Duration = Duration::from_millis(25);
 
+/// What our own client can do for a server. A server is offered no more than that.
+#[derive(Debug, Clone, Default)]
+pub struct Offer {
+    /// The kinds of question that can be put to the user.
+    pub elicitation: Option<Value>,
+    /// The result of `roots/list`.
+    pub roots: Option<Value>,
+}
+
 /// What a server says while a call is under way.
 pub(super) enum ServerEvent {
     Progress(ProgressNotificationParam),
@@ -42,6 +51,7 @@ pub(super) struct Listener {
     /// The calls under way, the oldest first.
     calls: Arc<Mutex<Vec<mpsc::Sender<ServerEvent>>>>,
     has_new_tools: Arc<AtomicBool>,
+    roots: Arc<Mutex<Option<Value>>>,
 }
 
 impl Listener {
@@ -66,6 +76,11 @@ impl ClientHandler for Listener {
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
         self.has_new_tools.store(true, Ordering::Relaxed);
+    }
+
+    #[allow(deprecated, reason = "servers still ask, and some work nowhere else")]
+    async fn list_roots(&self, _: RequestContext<RoleClient>) -> Result<rmcp::model::ListRootsResult, ErrorData> {
+        Ok(self.roots.lock().clone().and_then(|roots| serde_json::from_value(roots).ok()).unwrap_or_default())
     }
 
     /// The older protocol does not say which call a question belongs to, so it goes to the newest.
@@ -97,17 +112,18 @@ enum Refusal {
 }
 
 impl Connection {
-    /// `elicitation` is what our own client can ask its user. `is_legacy` is how the server spoke last time.
-    pub(super) async fn open(endpoint: &Endpoint, elicitation: Option<&Value>, is_legacy: bool) -> Result<Self> {
-        let capabilities = elicitation.and_then(|modes| serde_json::from_value(json!({"elicitation": modes})).ok());
+    /// `is_legacy` is how the server spoke last time.
+    pub(super) async fn open(endpoint: &Endpoint, offer: &Offer, is_legacy: bool) -> Result<Self> {
+        let roots = offer.roots.as_ref().map(|_| json!({"listChanged": true}));
         let config = ClientConfig::new(
-            capabilities.unwrap_or_default(),
+            serde_json::from_value(json!({"elicitation": offer.elicitation, "roots": roots})).unwrap_or_default(),
             Implementation::new("lazyctx", env!("CARGO_PKG_VERSION")),
         );
         let listener = Listener {
             config: config.with_protocol_version(ProtocolVersion::V_2025_11_25),
             calls: Arc::default(),
             has_new_tools: Arc::default(),
+            roots: Arc::new(Mutex::new(offer.roots.clone())),
         };
         let either =
             ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version: None };
@@ -180,7 +196,7 @@ impl Connection {
         self.service.service().has_new_tools.store(false, Ordering::Relaxed);
         let info = self.service.peer_info();
         let listed = tokio::select! {
-            listed = self.service.list_all_tools_with_max_pages(MOST_PAGES) => listed.map(|list| list.items),
+            listed = self.tools() => listed,
             () = self.death() => Err(ServiceError::TransportClosed),
         };
         let tools = match listed {
@@ -194,6 +210,34 @@ impl Connection {
         Ok(
             json!({"tools": tools, "instructions": info.and_then(|info| info.instructions.clone()), "isLegacy": is_legacy}),
         )
+    }
+
+    async fn tools(&self) -> Result<Vec<Tool>, ServiceError> {
+        let mut tools = Vec::new();
+        let mut cursor = None;
+        for _ in 0..MOST_PAGES {
+            let page = self.service.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await?;
+            tools.extend(page.tools);
+            // Servers written in Go and the like send an empty string for none.
+            cursor = page.next_cursor.filter(|next| !next.is_empty());
+            if cursor.is_none() {
+                return Ok(tools);
+            }
+        }
+        Err(ServiceError::ListPaginationExceeded { max_pages: MOST_PAGES })
+    }
+
+    /// The folders that our own client has open, as the result of `roots/list`.
+    pub(super) fn roots(&self) -> Option<Value> {
+        self.service.service().roots.lock().clone()
+    }
+
+    /// Tells the server if they have changed.
+    pub(super) async fn set_roots(&self, roots: &Value) {
+        if self.roots().is_some_and(|known| known != *roots) {
+            *self.service.service().roots.lock() = Some(roots.clone());
+            let _ = self.service.notify_roots_list_changed().await;
+        }
     }
 
     /// Returns when the process has failed. A child of its own may be holding its pipes open.
@@ -231,7 +275,7 @@ impl Connection {
     }
 }
 
-type Pipes = AsyncRwTransport<RoleClient, tokio::io::DuplexStream, tokio::process::ChildStdin>;
+type Pipes = AsyncRwTransport<RoleClient, tokio::io::DuplexStream, tokio::io::DuplexStream>;
 
 fn spawn(program: &Program, children: &Children) -> std::io::Result<(Process, Pipes)> {
     let Started { process, stdin, stdout } = children.start(program, Stderr::TailKept)?;
@@ -239,7 +283,9 @@ fn spawn(program: &Program, children: &Children) -> std::io::Result<(Process, Pi
     let stdout = tokio::process::ChildStdout::from_std(stdout)?;
     let (repaired, repairing) = tokio::io::duplex(256 << 10);
     tokio::spawn(super::repair::copy(stdout, repairing));
-    Ok((process, AsyncRwTransport::new(repaired, stdin).with_max_line_length(LARGEST_MESSAGE)))
+    let (requests, sending) = tokio::io::duplex(256 << 10);
+    tokio::spawn(super::repair::copy_requests(sending, stdin));
+    Ok((process, AsyncRwTransport::new(repaired, requests).with_max_line_length(LARGEST_MESSAGE)))
 }
 
 /// A launcher may end well and leave the real server running.

@@ -1,13 +1,14 @@
 //! Reads an ordinary `mcpServers` file, as any client writes it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::switches::{self, Switches};
 use crate::base::config::expand_home;
 use crate::base::error::{Error, Result};
 use crate::base::process::Program;
@@ -18,6 +19,10 @@ pub struct ServerEntry {
     pub name: String,
     /// The error says what is wrong with the entry. It harms no other.
     pub launch: Result<Launch>,
+    pub switches: Switches,
+    pub file: PathBuf,
+    /// As it stands there.
+    pub written: Value,
 }
 
 #[derive(Debug, Clone)]
@@ -74,7 +79,7 @@ pub fn read(file: &Path, workspace: &Path) -> Result<Vec<ServerEntry>> {
         .find_map(Value::as_object)
         .ok_or_else(|| problem("has no \"mcpServers\" or \"servers\" object".into()))?;
     let variables = Variables { workspace, folder: file.parent().unwrap_or(file) };
-    let enabled = list.iter().filter(|(_, entry)| entry["disabled"] != true && entry["enabled"] != false);
+    let enabled = list.iter().filter(|(name, entry)| !switches::is_server_off(name, entry, &all));
     let entries = enabled.filter_map(|(name, entry)| {
         let name = crate::material::tree::escape(name.trim().replace(['/', '\\'], "-").as_ref()).into_owned();
         let launch = variables.launch(entry).map_err(|cause| {
@@ -83,7 +88,8 @@ pub fn read(file: &Path, workspace: &Path) -> Result<Vec<ServerEntry>> {
                 format!("The user can correct its entry in {}.", file.display()),
             )
         });
-        Some(ServerEntry { launch: launch.transpose()?, name })
+        let switches = Switches::of(entry);
+        Some(ServerEntry { launch: launch.transpose()?, name, switches, file: file.to_owned(), written: entry.clone() })
     });
     Ok(entries.collect())
 }

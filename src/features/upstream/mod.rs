@@ -11,6 +11,7 @@ mod policy;
 mod remote;
 mod repair;
 mod server;
+mod switches;
 mod tokens;
 
 use std::path::Path;
@@ -24,14 +25,16 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::call::{Caller, stopped};
 use self::connection::Connection;
+pub use self::connection::Offer;
 pub use self::policy::Policy;
 pub use self::server::{Session, State, Upstream};
+pub use self::switches::{EXCEPT_KEYS, ONLY_KEYS};
 use crate::base::config::{Config, Homes};
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
 use crate::base::mask::Masks;
 use crate::base::process::Children;
-use crate::base::{tasks, text};
+use crate::base::{large_integers, tasks, text};
 
 /// The most that one message from a server may hold.
 pub const LARGEST_MESSAGE: usize = 64 << 20;
@@ -116,14 +119,17 @@ impl Gateway {
         let connect = async {
             let _turn = upstream.turn.lock().await;
             let live = upstream.health().session.clone().filter(|session| session.connection.is_alive());
+            let offer = caller.offer();
+            if let (Some(session), Some(roots)) = (&live, &offer.roots) {
+                session.connection.set_roots(roots).await;
+            }
             if let Some(session) = live.as_ref().filter(|session| !session.connection.has_new_tools()) {
                 return Ok(session.clone());
             }
             upstream.check_back_off()?;
             let _place = self.starting.acquire().await;
             let is_legacy = upstream.cache.catalogue().is_some_and(|catalogue| catalogue["isLegacy"] == true);
-            let session =
-                self.open(upstream, live.map(|session| session.connection), caller.elicitation(), is_legacy).await;
+            let session = self.open(upstream, live.map(|session| session.connection), &offer, is_legacy).await;
             upstream.health().session = session.clone().ok();
             session
         };
@@ -140,18 +146,15 @@ impl Gateway {
         &self,
         upstream: &Upstream,
         live: Option<Arc<Connection>>,
-        elicitation: Option<&Value>,
+        offer: &Offer,
         is_legacy: bool,
     ) -> Result<Session> {
         let start = async {
             let connection = match live {
                 Some(connection) => connection,
-                None => Arc::new(Connection::open(&upstream.endpoint, elicitation, is_legacy).await?),
+                None => Arc::new(Connection::open(&upstream.endpoint, offer, is_legacy).await?),
             };
-            Ok(Session {
-                catalogue: Arc::new(self.annotated(&upstream.name, connection.catalogue().await?)),
-                connection,
-            })
+            Ok(Session { catalogue: Arc::new(self.annotated(upstream, connection.catalogue().await?)), connection })
         };
         let session = tokio::time::timeout(upstream.limits.start(), start).await.unwrap_or_else(|_| {
             let name = &upstream.name;
@@ -166,10 +169,11 @@ impl Gateway {
     }
 
     /// Without the tools that are denied, and with the tool that calls each of the others.
-    fn annotated(&self, server: &str, mut catalogue: Value) -> Value {
-        let full_name = |tool: &Value| format!("{server}/{}", tool["name"].as_str().unwrap_or_default());
+    fn annotated(&self, upstream: &Upstream, mut catalogue: Value) -> Value {
+        let name = |tool: &Value| tool["name"].as_str().unwrap_or_default().to_owned();
+        let full_name = |tool: &Value| format!("{}/{}", upstream.name, name(tool));
         if let Some(tools) = catalogue["tools"].as_array_mut() {
-            tools.retain(|tool| self.policy.allows(&full_name(tool)));
+            tools.retain(|tool| self.policy.allows(&full_name(tool)) && upstream.switches.allow(&name(tool)));
             for tool in tools {
                 tool["callWith"] =
                     if self.policy.is_read_only(&full_name(tool), tool) { "call_read_tool" } else { "call_tool" }
@@ -189,6 +193,12 @@ impl Gateway {
         caller: &dyn Caller,
         deadline: &Deadline,
     ) -> Result<Value> {
+        let is_remote = matches!(upstream.endpoint.launch, Ok(entries::Launch::Remote(_)));
+        if is_remote && arguments.values().any(|value| large_integers::rounded(value) != *value) {
+            let cause =
+                format!("{} was not called: over HTTP, an integer beyond 64 bits would be rounded", upstream.name);
+            return Err(Error::limit(cause, "Give it as a string, if the tool takes one."));
+        }
         let call = call::Call { connection: &session.connection, caller, deadline, timeout: upstream.limits.call() };
         self.block_on(call.run(tool, arguments)).inspect_err(|error| {
             if !session.connection.is_alive() {
@@ -218,9 +228,9 @@ impl Gateway {
             while let Some(upstream) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {
                 let _lock = upstream.cache.lock();
                 // Servers list some tools only for clients that can ask their users, as ours may.
-                let modes = json!({"form": {}, "url": {}});
+                let offer = Offer { elicitation: Some(json!({"form": {}, "url": {}})), roots: None };
                 let synced = is_due(upstream)
-                    .then(|| self.block_on(async { self.open(upstream, None, Some(&modes), false).await.map(drop) }));
+                    .then(|| self.block_on(async { self.open(upstream, None, &offer, false).await.map(drop) }));
                 upstream.is_syncing.store(false, Ordering::Relaxed);
                 report(synced.and_then(Result::err));
             }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::LARGEST_MESSAGE;
-use crate::base::json;
+use crate::base::{json, large_integers};
 
 /// Copies a server's output, a repaired line at a time.
 pub(super) async fn copy(input: impl AsyncRead + Unpin, mut output: impl AsyncWrite + Unpin) -> std::io::Result<()> {
@@ -23,6 +23,19 @@ pub(super) async fn copy(input: impl AsyncRead + Unpin, mut output: impl AsyncWr
         let repaired = is_whole.then(|| repaired(&String::from_utf8_lossy(&line))).flatten();
         output.write_all(&repaired.map_or(line, |message| format!("{message}\n").into_bytes())).await?;
     }
+}
+
+/// Copies our messages to a server, with their large integers as numbers.
+pub(super) async fn copy_requests(
+    input: impl AsyncRead + Unpin,
+    mut server: impl AsyncWrite + Unpin,
+) -> std::io::Result<()> {
+    let mut lines = BufReader::new(input).lines();
+    while let Some(line) = lines.next_line().await? {
+        server.write_all(format!("{}\n", large_integers::unmarked(&line)).as_bytes()).await?;
+        server.flush().await?;
+    }
+    Ok(())
 }
 
 /// `None` for a line that is no message.
@@ -45,6 +58,11 @@ fn repaired(line: &str) -> Option<Value> {
             );
         }
     };
+    if let Some(structured) = message.pointer_mut("/result/structuredContent")
+        && let Some(mut exact) = large_integers::parse_marked(line)
+    {
+        *structured = exact["result"]["structuredContent"].take();
+    }
     if let Some(tools) = message.pointer_mut("/result/tools").and_then(Value::as_array_mut) {
         tools.retain(|tool| tool["name"].is_string());
         for tool in tools.iter_mut().filter(|tool| !tool["inputSchema"].is_object()) {

@@ -12,6 +12,7 @@ use super::cache::ManualCache;
 use super::connection::Connection;
 use super::endpoint::Endpoint;
 use super::entries::{Launch, ServerEntry};
+use super::switches::Switches;
 use super::tokens::Tokens;
 use crate::base::config::{Config, Homes, Limits};
 use crate::base::disk::FileState;
@@ -24,6 +25,10 @@ const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 pub struct Upstream {
     pub name: String,
     pub limits: Limits,
+    pub switches: Switches,
+    /// The servers file, and its entry there.
+    pub file: PathBuf,
+    pub entry: Value,
     pub(super) endpoint: Endpoint,
     pub(super) cache: ManualCache,
     /// Held while it starts, so that calls which come together share one connection.
@@ -68,7 +73,7 @@ pub enum State {
 
 impl Upstream {
     pub(super) fn new(
-        ServerEntry { name, launch }: ServerEntry,
+        ServerEntry { name, launch, switches, file, written }: ServerEntry,
         config: &Config,
         homes: &Homes,
         masks: Masks,
@@ -80,9 +85,15 @@ impl Upstream {
             Err(_) => (String::new(), ""),
         };
         let rules = &config.gateway;
-        let identity = format!("{name} {source} {:?}", [&rules.allow, &rules.deny, &rules.read_only, &rules.distrust]);
+        let identity = format!(
+            "{name} {source} {switches:?} {:?}",
+            [&rules.allow, &rules.deny, &rules.read_only, &rules.distrust]
+        );
         let tokens = Tokens::new(&homes.store.join("logins"), url);
         Self {
+            switches,
+            file,
+            entry: written,
             limits: rules.limits_of(&name),
             cache: ManualCache::new(&homes.cache, &identity),
             name: name.clone(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use super::Indexes;
-use crate::base::config::CACHE_VERSION;
+use crate::base::config::{CACHE_VERSION, COPIED_CHATS};
 use crate::base::disk;
 
 /// An index, or another release's cache, is left alone while it may still be in use.
@@ -50,6 +50,7 @@ impl Indexes {
             names.contains(&disk::name_of(folder)) || settings(&disk::name_of(folder)) != settings(&ours)
         })?;
         self.reader.drop_views(files)?;
+        disk::remove(&self.folder.with_file_name(COPIED_CHATS))?;
         self.other_releases().try_for_each(|cache| disk::remove(&cache))
     }
 

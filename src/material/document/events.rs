@@ -23,11 +23,17 @@ pub enum Action {
         /// The start of what a shell was given.
         command: Option<String>,
         files: Vec<String>,
+        /// Those that it asks to change.
+        edits: Vec<String>,
+        /// The steps of a plan that it sets down.
+        plan: Vec<String>,
         /// It only asks lazyctx to read something.
         is_own: bool,
     },
     Result {
         tool: String,
+        /// The first line of the call that it answers, if that is known.
+        call_line: Option<u64>,
         has_failed: bool,
         /// It is a reply of lazyctx, and a placeholder stands for it.
         is_own: bool,

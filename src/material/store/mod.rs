@@ -257,9 +257,13 @@ impl Store {
     }
 
     fn write_error(&self, error: &io::Error) -> Error {
+        let fix = match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "Free some space, then retry.",
+            _ => "Make it writable (in a sandbox, add it to the writable folders), then retry.",
+        };
         Error::unavailable(
             format!("nothing was saved, because the store at {} cannot be written: {error}", self.folder.display()),
-            "Free some space or make it writable, then retry.",
+            fix,
         )
     }
 }

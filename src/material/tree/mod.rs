@@ -106,12 +106,13 @@ impl Tree {
     }
 }
 
-/// Mounts for the user's roots. Names that clash all get a suffix, so order never matters.
-pub fn mount_roots(roots: &[PathBuf]) -> Result<Vec<Mount>> {
+/// Mounts for the user's roots. Names that clash all get a suffix, so order never matters. One that is missing,
+/// as on an unplugged drive, is mounted too: replies say so, and it works once it is back.
+pub fn mount_roots(roots: &[PathBuf]) -> Vec<Mount> {
     let mut named: Vec<(String, PathBuf)> = Vec::new();
     for root in roots {
         let (name, folder) = crate::base::config::split_root(root);
-        let real = existing(&folder, "root")?;
+        let real = crate::base::config::real_path(&folder);
         let base = real.file_name().unwrap_or("root".as_ref());
         let typed = std::path::absolute(&folder).unwrap_or(folder);
         let name = name.as_ref().map_or(typed.file_name().unwrap_or(base), AsRef::as_ref);
@@ -120,7 +121,7 @@ pub fn mount_roots(roots: &[PathBuf]) -> Result<Vec<Mount>> {
             named.push(root);
         }
     }
-    Ok(name_apart(named, &RESERVED).map(|(name, real)| Mount::new(name, real, MountRules::ROOT)).collect())
+    name_apart(named, &RESERVED).map(|(name, real)| Mount::new(name, real, MountRules::ROOT)).collect()
 }
 
 /// Adds a suffix made from the real path to each name that is reserved or used twice.

@@ -43,7 +43,7 @@ pub struct MountRules {
     /// The first look says how old its files are.
     pub shows_age: bool,
     pub on_forget: OnForget,
-    /// With this, `last` is its newest file. It is the cause and the fix for when there is none.
+    /// With this, `last` is its newest file and `previous` the one before. It is the cause and the fix for when there is none.
     pub if_no_last: Option<(&'static str, &'static str)>,
 }
 
@@ -96,8 +96,23 @@ pub trait Owner: Send + Sync {
     }
 
     /// Whether it stands by itself, and is no attachment of another file. Only such a one can be `last`.
-    fn is_main(&self, _path: &str) -> bool {
+    fn is_main(&self, _path: &str, _real: &Path) -> bool {
         true
+    }
+
+    /// Whether anything came of it. Only such a one can be `previous`.
+    fn has_substance(&self, _real: &Path) -> bool {
+        true
+    }
+
+    /// What a program wrote only for itself is in no listing, whatever the scope.
+    fn is_filler(&self, _real: &Path) -> bool {
+        false
+    }
+
+    /// Brings the files up to date before they are looked at, if they are copies. The error says why they are not.
+    fn refresh(&self) -> Result<(), String> {
+        Ok(())
     }
 
     /// What this leaves out of listings still opens by its path.

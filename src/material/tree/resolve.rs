@@ -62,10 +62,19 @@ impl Tree {
         if self.any_path && is_explicit {
             return self.find_on_disk(&on_disk, typed);
         }
-        if let Some(folder) = path.strip_suffix("/last").filter(|folder| RESERVED.contains(folder))
+        if let Some((folder, which @ ("last" | "previous"))) = path.split_once('/')
+            && RESERVED.contains(&folder)
             && let Some((cause, fix)) = self.under(folder).find_map(|mount| mount.rules.if_no_last)
         {
-            return self.newest(folder).ok_or_else(|| Error::not_found(cause, fix));
+            let mut newest_first = self.newest_first(folder);
+            let mut file = newest_first.next().ok_or_else(|| Error::not_found(cause, fix))?;
+            if which == "previous" {
+                let none = || {
+                    Error::not_found(format!("nothing in scope is older than {folder}/last"), "That one can be read.")
+                };
+                file = newest_first.find(|file| file.mount.owner.has_substance(&file.real)).ok_or_else(none)?;
+            }
+            return Ok(Node::File { file, part: None });
         }
         let mounted = self.find_mounted(&path);
         match &mounted {
@@ -84,11 +93,12 @@ impl Tree {
         }
     }
 
-    /// The newest file in scope that stands by itself.
-    fn newest(&self, folder: &str) -> Option<Node> {
-        let all = self.list(&self.find_mounted(folder)?.ok()?, |_| true, &Deadline::default());
-        let main = all.files.into_iter().filter(|file| file.mount.owner.is_main(&file.path));
-        main.max_by_key(|file| file.state.modified).map(|file| Node::File { file, part: None })
+    /// The files in scope that stand by themselves.
+    fn newest_first(&self, folder: &str) -> impl Iterator<Item = File> {
+        let node = self.find_mounted(folder).and_then(Result::ok);
+        let mut files = node.map(|node| self.list(&node, |_| true, &Deadline::default()).files).unwrap_or_default();
+        files.sort_by_key(|file| file.state.modified);
+        files.into_iter().rev().filter(|file| file.mount.owner.is_main(&file.path, &file.real))
     }
 
     fn is_bare(&self, folder: &str) -> bool {
@@ -175,6 +185,10 @@ impl Tree {
         let mut path = mount.path.clone();
         let mut real = mount.real.clone();
         let mut linked = false;
+        // A folder's listing tells of a failure by itself.
+        if let (Err(reason), false) = (mount.owner.refresh(), rest.is_empty()) {
+            return Err(Error::unavailable(reason, "Retry once that is mended.").about(&mount.path));
+        }
         loop {
             let metadata = real.metadata().map_err(|error| match error.kind() {
                 io::ErrorKind::NotFound if !mount.rules.is_root => missing(&asked, None),

@@ -127,11 +127,19 @@ impl Rules {
 impl Walk<'_> {
     fn start(&self, path: &str, real: &Path) -> Listing {
         let mut listing = Listing::default();
+        if let Err(reason) = self.mount.owner.refresh() {
+            listing.skip(path.to_owned(), &reason);
+        }
         match real.metadata() {
-            Ok(metadata) if metadata.is_dir() => return self.folder(path, real, self.rules_above(real)),
+            Ok(metadata) if metadata.is_dir() => {
+                return listing.joined(self.folder(path, real, self.rules_above(real)));
+            }
             Ok(metadata) => self.add(path.to_owned(), real.to_owned(), &metadata, false, &mut listing),
             // The store's folders appear with the first write.
             Err(_) if !self.mount.rules.is_root => {}
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                listing.skip(path.to_owned(), &format!("{} is missing", real.display()))
+            }
             Err(error) => listing.skip(path.to_owned(), &error.kind().to_string()),
         }
         listing
@@ -227,6 +235,9 @@ impl Walk<'_> {
             return listing.skip(path, "credentials");
         }
         let file = File { path, real, state: FileState::of(metadata), mount: Arc::clone(self.mount), linked };
+        if !self.takes_unlisted && self.mount.owner.is_filler(&file.real) {
+            return;
+        }
         if self.takes_unlisted || self.mount.owner.is_listed(&file.real) {
             listing.files.push(file);
         } else if self.mount.rules.holds == Holds::Histories {

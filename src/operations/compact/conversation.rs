@@ -31,7 +31,7 @@ pub struct Message {
     /// Equal for messages that are equal as JSON, whatever an SDK or a cache marker has added.
     pub fingerprint: String,
     pub side: Side,
-    /// Programs change their system prompt and drop old reasoning, so nothing else is tied to those.
+    /// Programs change their system prompt and settings, and drop old reasoning, so nothing else is tied to those.
     pub is_lasting: bool,
     /// The ids of the calls that it makes or answers.
     pub calls: Vec<String>,
@@ -43,6 +43,8 @@ pub enum Side {
     Model,
     /// The user, or a tool.
     World,
+    /// An item of a kind that we do not know, such as a change of settings. It is never left out.
+    Unknown,
 }
 
 impl<'a> Conversation<'a> {
@@ -68,6 +70,9 @@ impl<'a> Conversation<'a> {
                 .ok_or_else(|| refuse(format!("its item {} has no role or type", index + 1)))
         };
         let messages: Vec<Message> = items.iter().enumerate().map(message).collect::<Result<_>>()?;
+        if !messages.is_empty() && messages.iter().all(|message| message.side == Side::Unknown) {
+            return Err(refuse("none of its items has a role, or a known type".into()));
+        }
         let field = |name: &str| fields.get(name).and_then(|value| json::parse(value.get()).ok());
         let system = field("system").or_else(|| field("instructions")).unwrap_or_default();
         let span = span_in(text, list);
@@ -94,7 +99,7 @@ impl<'a> Conversation<'a> {
 }
 
 impl Message {
-    /// `None` unless it has a role, or the type of an item of the Responses API.
+    /// `None` unless it has a role, or a type.
     pub fn new(json: String) -> Option<Self> {
         let value = json::parse(&json).ok()?;
         let side = match (value["role"].as_str(), value["type"].as_str()) {
@@ -102,12 +107,13 @@ impl Message {
             (Some("assistant"), _) => Side::Model,
             (Some(_), _) => Side::World,
             (_, Some(kind)) if kind.ends_with("_output") || kind.ends_with("_response") => Side::World,
+            (_, Some("reasoning" | "item_reference" | "agent_message")) => Side::Model,
             (_, Some(kind))
-                if ["id", "call_id", "summary", "encrypted_content"].iter().any(|key| value.get(key).is_some())
-                    || kind == "reasoning" =>
+                if kind.ends_with("_call") || kind.ends_with("_request") || value.get("call_id").is_some() =>
             {
                 Side::Model
             }
+            (_, Some(_)) => Side::Unknown,
             _ => return None,
         };
         let within = |key: &str| value[key].as_array().into_iter().flatten();
@@ -115,8 +121,10 @@ impl Message {
             [&value["call_id"], &value["tool_call_id"]].into_iter().chain(within("tool_calls").map(|call| &call["id"]));
         let ids = ids.chain(within("content").flat_map(|block| [&block["id"], &block["tool_use_id"]]));
         let calls = ids.filter_map(Value::as_str).map(str::to_owned).collect();
+        let is_passing =
+            side == Side::Unknown && ["id", "summary", "encrypted_content"].iter().all(|key| value.get(key).is_none());
         Some(Self {
-            is_lasting: side != Side::System && value["type"] != "reasoning",
+            is_lasting: side != Side::System && value["type"] != "reasoning" && !is_passing,
             tokens: 4 + cost(&value),
             fingerprint: disk::digest(canonical(value).to_string().as_bytes(), 32),
             side,
@@ -173,14 +181,14 @@ fn cost(value: &Value) -> usize {
         }
         Value::Object(fields) => fields
             .iter()
-            .filter(|(key, _)| !matches!(key.as_str(), "signature" | "encrypted_content"))
+            .filter(|(key, _)| !matches!(key.as_str(), "signature" | "thought_signature" | "encrypted_content"))
             .map(|(_, value)| 1 + cost(value))
             .sum(),
         _ => 1,
     }
 }
 
-fn span_in(text: &str, part: &str) -> Range<usize> {
+pub fn span_in(text: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
     start..start + part.len()
 }

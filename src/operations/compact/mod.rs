@@ -1,32 +1,31 @@
 //! Shrinks a conversation so that it can be had back.
 
+mod archive;
 mod conversation;
+mod facts;
 mod ledger;
 mod plan;
 mod summarizer;
 mod summary;
+mod thinking;
 mod trim;
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 
+use self::archive::Archive;
 use self::conversation::{Conversation, Message, Side};
 pub use self::ledger::FOLDER as LEDGER;
-use self::ledger::{Change, Restorer};
+use self::ledger::{Change, Part, Past, Restorer};
 pub use self::summarizer::Summarizer;
-use self::summary::Summary;
 use self::trim::Trimmed;
-use crate::base::deadline::Deadline;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::material::document::Document;
+use crate::base::text;
 use crate::material::stats::Count;
 use crate::material::storage::Storage;
-use crate::material::store::{Area, Store};
-use crate::material::tree::{Node, Tree};
-use crate::operations::mounts::Stored;
+use crate::material::store::Store;
 
 pub const DEFAULT_THRESHOLD: usize = 128_000;
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -52,7 +51,8 @@ pub struct Compacted {
     pub tokens_after: usize,
     /// How many messages had a long result or argument moved to a file.
     pub trimmed: usize,
-    /// The `saved/` path of the whole conversation, if messages were replaced by a summary.
+    /// The `saved/` path of the whole conversation, if messages were replaced by a summary. From the second summary
+    /// on, it is a glob of one file for each, which `search`, `grep` and `browse` take as a path.
     pub archive: Option<String>,
     /// What did not go as asked. Nothing is lost in any case.
     pub warnings: Vec<String>,
@@ -68,9 +68,17 @@ struct Shrunk {
 /// One message, with what it stands for and what it could become.
 struct Examined<'a> {
     message: &'a Message,
-    /// What an earlier compaction replaced by it.
-    originals: Option<Vec<Message>>,
+    past: Past,
+    /// The restorer's, before this message.
+    trail: String,
     trimmed: Option<Trimmed>,
+}
+
+impl Examined<'_> {
+    /// What it was before any compaction.
+    fn originals(&self) -> &[Message] {
+        self.past.originals.as_deref().unwrap_or(std::slice::from_ref(self.message))
+    }
 }
 
 pub fn compact(text: &str, settings: &Settings, storage: &Storage) -> Result<Compacted> {
@@ -118,39 +126,49 @@ fn shrink(
     let starts = plan::exchange_starts(messages);
     let older_half = (messages.len() / 2).min(starts.last().copied().unwrap_or(0));
     let examined = examine(messages, older_half, storage, warnings);
+    let first_trimmed = examined.iter().position(|one| one.trimmed.is_some()).unwrap_or(usize::MAX);
+    let size = |(place, one): (usize, &Examined)| {
+        let message = one.trimmed.as_ref().map_or(one.message, |trim| &trim.message);
+        let without_thinking = (place >= first_trimmed).then(|| thinking::take_out(message)).flatten();
+        without_thinking.map_or(message.tokens, |(message, _)| message.tokens)
+    };
+    let is_prompt = |message: &&Message| matches!(message.side, Side::System | Side::Unknown) && !message.is_lasting;
     let sizes = plan::Sizes {
         fixed: conversation.fixed_tokens,
-        messages: examined
-            .iter()
-            .map(|one| one.trimmed.as_ref().map_or(one.message, |trim| &trim.message).tokens)
-            .collect(),
-        prompt_length: messages.iter().take_while(|message| message.side == Side::System).count(),
+        messages: examined.iter().enumerate().map(size).collect(),
+        prompt_length: messages.iter().take_while(is_prompt).count(),
     };
     let cut = plan::cut(&sizes, &starts, settings.threshold);
 
     let mut shrunk = Shrunk { messages: Vec::new(), trimmed: 0, archive: None };
+    // The saved file of the first change.
+    let mut change = None;
     if let Some(cut) = cut {
-        let name = archive(conversation, &originals(&examined, 0..messages.len()), storage)?;
-        let summary = summarise(&name, settings, storage, warnings)?;
-        let count = originals(&examined, sizes.prompt_length..cut).len();
-        let entry = Change::Summary { archive: name.clone(), skip: 1 + sizes.prompt_length, count };
-        if !ledger::keep(&storage.store, ledger::START, &summary, &entry)? {
-            return Err(Error::unavailable(
-                "the store has another record of this summary",
-                "Compact it with another threshold.",
-            ));
-        }
+        let summarised = summarise(conversation, &examined, sizes.prompt_length..cut, settings, storage, warnings)?;
         shrunk.messages.extend_from_slice(&messages[..sizes.prompt_length]);
-        shrunk.messages.push(summary);
-        shrunk.archive = Some(format!("saved/{name}"));
+        shrunk.messages.extend(summarised.messages);
+        shrunk.archive = Some(summarised.path);
+        change = Some(summarised.file_name);
     }
-    for Examined { message, trimmed, .. } in examined.into_iter().skip(cut.unwrap_or(0)) {
-        let replacement = match trimmed {
-            Some(trimmed) => trimmed.keep(storage)?,
-            None => None,
-        };
-        shrunk.trimmed += usize::from(replacement.is_some());
-        shrunk.messages.push(replacement.unwrap_or_else(|| message.clone()));
+    for mut one in examined.into_iter().skip(cut.unwrap_or(0)) {
+        let mut message = one.message.clone();
+        if let Some(trimmed) = one.trimmed.take() {
+            let file_name = trimmed.file_name();
+            if let Some(replacement) = trimmed.keep(storage)? {
+                message = replacement;
+                shrunk.trimmed += 1;
+                change.get_or_insert(file_name);
+            }
+        }
+        if let Some(change) = &change
+            && let Some((without_thinking, _)) = thinking::take_out(&message)
+            && let Some((original, mut thinking)) = one.originals().first().and_then(thinking::take_out)
+        {
+            thinking.after.clone_from(change);
+            ledger::keep_thinking(&storage.store, &one.trail, &original, &thinking)?;
+            message = without_thinking;
+        }
+        shrunk.messages.push(message);
     }
     Ok(shrunk)
 }
@@ -166,10 +184,14 @@ fn examine<'a>(
     let mut examined = Vec::new();
     for (place, message) in messages.iter().enumerate() {
         let context = restorer.context.clone();
-        let mut one = Examined { message, originals: None, trimmed: None };
-        match restorer.originals(message) {
-            Ok(None) if place < trimmable => one.trimmed = Trimmed::new(message, &context, storage),
-            Ok(originals) => one.originals = originals,
+        let mut one = Examined { message, past: Past::default(), trail: restorer.trail.clone(), trimmed: None };
+        match restorer.past_of(message) {
+            Ok(past) => {
+                if place < trimmable && !past.is_replacement {
+                    one.trimmed = Trimmed::new(message, &context, storage);
+                }
+                one.past = past;
+            }
             // What can no longer be had back is archived as it now stands.
             Err(missing) => {
                 let number = place + 1;
@@ -181,43 +203,76 @@ fn examine<'a>(
     examined
 }
 
-/// What some of the messages were before any compaction.
-fn originals<'a>(examined: &'a [Examined], places: Range<usize>) -> Vec<&'a Message> {
-    examined[places]
-        .iter()
-        .flat_map(|one| one.originals.as_deref().unwrap_or(std::slice::from_ref(one.message)))
-        .collect()
+/// What takes the place of the messages that are summarised.
+struct Summarised {
+    messages: Vec<Message>,
+    /// Of the whole archive.
+    path: String,
+    /// Of the part that was added to it.
+    file_name: String,
 }
 
-/// JSON Lines: the prompt that stands beside the messages, if any, then a message a line.
-fn archive(conversation: &Conversation, messages: &[&Message], storage: &Storage) -> Result<String> {
-    let prompt = if conversation.system.is_null() { json!("") } else { conversation.system.clone() };
-    let mut lines = json!({"role": "system", "content": prompt}).to_string();
-    for message in messages {
-        // JSON has line breaks only between its tokens.
-        lines.extend(["\n", &message.json.replace(['\n', '\r'], "")]);
-    }
-    lines.push('\n');
-    storage.store.save_pinned(&storage.saving(lines.as_bytes(), "conversation", "jsonl", ORIGIN), PIN)
-}
-
-/// Opens a saved file as the tools will, so that a summary's line numbers are theirs.
-fn open_saved(path: &str, storage: &Storage) -> Result<Document> {
-    let stored = Stored { store: storage.store.clone(), project: None, all_projects: true };
-    let tree = Tree { mounts: vec![Arc::new(stored.area(Area::Saved))], ..Tree::default() };
-    let document = match tree.locate(path)?.node {
-        Node::File { file, .. } => storage.reader.open(&file, &Deadline::default())?,
-        Node::Folder { .. } => None,
+fn summarise(
+    conversation: &Conversation,
+    examined: &[Examined],
+    places: Range<usize>,
+    settings: &Settings,
+    storage: &Storage,
+    warnings: &mut Vec<String>,
+) -> Result<Summarised> {
+    let originals = |places: Range<usize>| Vec::from_iter(examined[places].iter().flat_map(Examined::originals));
+    let earlier = examined[places.start].past.summarised.clone();
+    let mut parts = earlier.as_ref().map(|earlier| earlier.parts.clone()).unwrap_or_default();
+    // An earlier part has the prompt, and all that its summary stands for.
+    let (prompt, first_archived, first_summarised) = match earlier {
+        Some(_) => (&serde_json::Value::Null, places.start + 1, places.start + 1),
+        None => (&conversation.system, 0, places.start),
     };
-    document.ok_or_else(|| Error::unavailable("cannot be read back as text", "Check the store.").about(path))
+    let part = Part {
+        archive: archive::write(prompt, &originals(first_archived..examined.len()), &parts, storage)?,
+        skip: 1 + first_summarised - first_archived,
+        count: originals(first_summarised..places.end).len(),
+    };
+    parts.push(part.clone());
+    let summary = summary_message(&parts, settings, storage, warnings)?;
+    let carried = unknown_items(&conversation.messages[places]);
+    let file_name = part.archive.clone();
+    let entry = Change::SummaryAfter {
+        earlier: earlier.map(|earlier| earlier.key),
+        part,
+        carried: carried.iter().map(|item| item.fingerprint.clone()).collect(),
+    };
+    if !ledger::keep(&storage.store, ledger::START, &summary, &entry)? {
+        let cause = "the store has another record of this summary";
+        return Err(Error::unavailable(cause, "Compact it with another threshold."));
+    }
+    Ok(Summarised { messages: [vec![summary], carried].concat(), path: archive::path_of(&parts), file_name })
 }
 
-fn summarise(archive: &str, settings: &Settings, storage: &Storage, warnings: &mut Vec<String>) -> Result<Message> {
-    let path = format!("saved/{archive}");
-    let document = open_saved(&path, storage)?;
+/// Nobody knows what these do, so they stay, the last of each. One that follows reasoning is the model's own work, and
+/// the API would refuse it without that.
+fn unknown_items(messages: &[Message]) -> Vec<Message> {
+    let mut items: Vec<Message> = Vec::new();
+    for (place, message) in messages.iter().enumerate().filter(|(_, message)| message.side == Side::Unknown) {
+        if !message.is_lasting || place == 0 || messages[place - 1].value()["type"] != "reasoning" {
+            items.retain(|earlier| earlier.fingerprint != message.fingerprint);
+            items.push(message.clone());
+        }
+    }
+    items
+}
+
+fn summary_message(
+    parts: &[Part],
+    settings: &Settings,
+    storage: &Storage,
+    warnings: &mut Vec<String>,
+) -> Result<Message> {
+    let path = archive::path_of(parts);
+    let archive = Archive::open(parts, storage)?;
     let mut written = None;
     if let Some(summarizer) = &settings.summarizer {
-        match summarizer.run(&document, storage.reader.masks) {
+        match summarizer.run(&archive, storage.reader.masks) {
             Ok(summary) => written = Some(summary),
             Err(cause) => {
                 warnings.push(format!("the summarizer {}, so the summary was extracted", storage.masked(&cause)))
@@ -226,14 +281,16 @@ fn summarise(archive: &str, settings: &Settings, storage: &Storage, warnings: &m
     }
     let summary = match written {
         Some(summary) => summary,
-        None => Summary::extract(&document).map_err(|error| Error::reading(&path, &error))?,
+        None => facts::summary(&archive).map_err(|error| Error::reading(&path, &error))?,
     };
-    let content = format!(
-        "{SUMMARY_START} is summarised here. All of it is in {}, where you can search for any detail, \
-        or fetch the lines numbered below.]\n{}",
-        ledger::sealed(archive, ledger::START),
-        summary.text(plan::summary_tokens(settings.threshold))
-    );
+    let last = ledger::sealed(parts.last().map_or("", |part| &part.archive), ledger::START);
+    let place = match parts {
+        [_] => format!("{last}, where you can search for any detail, or fetch the lines numbered below"),
+        _ => format!("{path}, where you can search for any detail. A bare number below is a line of {last}"),
+    };
+    let count = text::plural(parts.iter().map(|part| part.count).sum::<usize>(), "message");
+    let summary = summary.text(plan::summary_tokens(settings.threshold), &archive);
+    let content = format!("{SUMMARY_START}, {count}, is summarised here. All of it is in {place}.]\n{summary}");
     Message::new(json!({"role": "user", "content": content}).to_string())
         .ok_or_else(|| Error::internal("the summary is no message, which is a bug", "Retrying will not help."))
 }
@@ -244,7 +301,7 @@ pub fn restore(text: &str, store: &Store) -> Result<String> {
     let mut messages = Vec::new();
     let mut has_changed = false;
     for message in &conversation.messages {
-        let originals = restorer.originals(message)?;
+        let originals = restorer.past_of(message)?.originals;
         has_changed |= originals.is_some();
         messages.extend(originals.unwrap_or_else(|| vec![message.clone()]));
     }
@@ -262,7 +319,7 @@ mod tests {
     use crate::base::config::{Config, Homes};
 
     #[test]
-    fn a_summary_takes_its_goal_and_files_from_what_happened_and_not_from_how_it_is_spelt() {
+    fn a_summary_takes_its_request_and_files_from_what_happened_and_not_from_how_it_is_spelt() {
         let home = tempfile::tempdir().unwrap();
         let storage = Storage::open(&Config::default(), &Homes::under(home.path())).unwrap();
         let call = json!({"type": "tool_use", "id": "1", "name": "Write", "input": {"file_path": "a, b.md"}});
@@ -277,8 +334,12 @@ mod tests {
         }
         let text = json!(messages).to_string();
         let compacted = compact(&text, &Settings { threshold: 2000, summarizer: None }, &storage).unwrap();
-        assert!(compacted.conversation.contains("Goal: [1] Rename the invoices table."), "{}", compacted.conversation);
-        assert!(compacted.conversation.contains(r"Files:\n- [2] a, b.md\n"), "{}", compacted.conversation);
+        assert!(
+            compacted.conversation.contains("first message: [1] Rename the invoices table."),
+            "{}",
+            compacted.conversation
+        );
+        assert!(compacted.conversation.contains(r#"- [2] a, b.md → \"ok\""#), "{}", compacted.conversation);
         assert_eq!(restore(&compacted.conversation, &storage.store).unwrap(), text);
     }
 }

@@ -7,7 +7,7 @@ use super::conversation::{Message, Side};
 /// How many of the model's last turns a summary leaves, with what followed them, if they fit.
 const KEPT_EXCHANGES: usize = 4;
 /// What the lines around a summary cost.
-const FRAME_TOKENS: usize = 90;
+const FRAME_TOKENS: usize = 100;
 
 /// A conversation's sizes, once its long texts are trimmed.
 pub struct Sizes {
@@ -53,9 +53,13 @@ pub fn exchange_starts(messages: &[Message]) -> Vec<usize> {
     }
     let mut open_until = 0;
     let mut starts = Vec::new();
+    let mut before = Side::Unknown;
     for place in 1..messages.len() {
         open_until = open_until.max(answered_at[place - 1]);
-        if messages[place].side == Side::Model && messages[place - 1].side == Side::World && open_until < place {
+        if messages[place - 1].side != Side::Unknown {
+            before = messages[place - 1].side;
+        }
+        if messages[place].side == Side::Model && before == Side::World && open_until < place {
             starts.push(place);
         }
     }

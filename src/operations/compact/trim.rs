@@ -59,6 +59,10 @@ impl Trimmed {
         let mut replacements = Vec::new();
         for (pointer, span) in conversation::strings(&message.json) {
             let Some(place) = place(&value, &pointer) else { continue };
+            // Gemini wants a call that it has signed back as it was.
+            if !matches!(place, Place::Result) && message.json.contains("\"thought_signature\"") {
+                continue;
+            }
             let raw = text::slice(&message.json, span.start, span.end);
             let mut saved = Vec::new();
             let mut replace = |raw: &str, label: &'static str| {
@@ -95,6 +99,11 @@ impl Trimmed {
         }
         let message = Message::new(conversation::spliced(&message.json, &replacements))?;
         Some(Self { message, context: context.to_owned(), edits, files })
+    }
+
+    /// The name of one of the files that its text goes to.
+    pub fn file_name(&self) -> String {
+        self.edits.iter().flat_map(|edit| &edit.saved).next().cloned().unwrap_or_default()
     }
 
     /// Stores what was taken out. `None` if the message could not be told from another, and must stay as it was.

@@ -3,9 +3,10 @@
 use std::io::Read;
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::{large_integers, text};
 use crate::features::jq;
 use crate::material::document::Kind;
 use crate::operations::tools::schema::Shape;
@@ -94,14 +95,17 @@ fn read(path: &str, filter: Option<&str>, schema: Shape, call: &Call, notes: &mu
         return Ok(content.into());
     }
     let values = serde_json::Deserializer::from_str(content.trim_start_matches('\u{feff}'))
-        .into_iter()
+        .into_iter::<&RawValue>()
+        .map(|value| large_integers::parse(value?.get()))
         .collect::<Result<Vec<Value>, _>>();
     let mut values = values.map_err(|error| {
         Error::invalid(format!("{path} is not the JSON that this argument needs: {error}"), "Send another document.")
     })?;
     let is_one = values.len() == 1 && (values[0].is_array() || !wants("array"));
     Ok(match if is_one { values.remove(0) } else { values.into() } {
-        value if wants("string") && !value.is_string() => value.to_string().into(),
+        value if wants("string") && !large_integers::rounded(&value).is_string() => {
+            large_integers::to_text(&value).into()
+        }
         value => value,
     })
 }

@@ -1,15 +1,18 @@
 //! `call_read_tool` and `call_tool`: a call of another server's tool.
 
 mod attach;
+mod filter;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::base::budget::Budget;
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
 use crate::base::row::Row;
-use crate::base::text;
+use crate::base::{large_integers, text};
+use crate::features::clients::{self, Restrictions};
 use crate::features::upstream::{Caller, Gateway, Upstream};
 use crate::material::document::formats::manuals;
 use crate::operations::offload::{self, Origin};
@@ -22,12 +25,15 @@ const WRITES: &str = "call_tool";
 /// Cursor allows a tool's name 60 characters, with the server's.
 const LONGEST_NAME: usize = 50;
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Forward {
     /// SERVER/TOOL
     pub name: String,
     #[serde(default)]
     pub arguments: Arguments,
+    /// Filter for a JSON result.
+    pub jq: Option<String>,
+    pub max_tokens: Option<usize>,
 }
 
 /// One of the tools through which calls are forwarded.
@@ -97,7 +103,7 @@ impl Route {
         let request = match self {
             Self::Reads => arguments::read(READS, arguments),
             Self::Writes => arguments::read(WRITES, arguments),
-            Self::Exposed(name) => Ok(Forward { name: name.clone(), arguments }),
+            Self::Exposed(name) => Ok(Forward { name: name.clone(), arguments, ..Forward::default() }),
         };
         request
             .and_then(|request| request.run(workspace, matches!(self, Self::Reads), true, caller, deadline))
@@ -117,11 +123,10 @@ impl Forward {
         let gateway = &workspace.gateway;
         let (upstream, tool) = resolve(gateway, &self.name)?;
         let name = format!("{}/{tool}", upstream.name);
-        if !gateway.policy.allows(&name) {
-            return Err(Error::denied(
-                format!("{name} is not allowed by the allow and deny lists in the user's config"),
-                "Retrying will not help.",
-            ));
+        check_allowed(workspace, upstream, tool)?;
+        let jq = self.jq.as_deref().filter(|jq| !jq.trim().is_empty());
+        if let Some(jq) = jq {
+            filter::check(jq, deadline)?;
         }
         let session = gateway.session(upstream, caller, deadline)?;
         let Some(definition) = session.tools().iter().find(|definition| definition["name"] == tool) else {
@@ -147,6 +152,8 @@ impl Forward {
                 format!("Use {WRITES}."),
             ));
         }
+        let is_declared = |name: &str| schema["properties"].get(name).is_some();
+        self.arguments.retain(|name, _| is_declared(name) || !arguments::ADDED_BY_CLIENTS.contains(&name.as_str()));
         let asked = Value::from(self.arguments.clone());
         let notes = attach::fill(&mut self.arguments, schema, &Call::new(workspace, deadline))?;
         let arguments = checked(self.arguments, schema).map_err(|faults| {
@@ -159,9 +166,18 @@ impl Forward {
             error
         })?;
         let mut result = gateway.call(upstream, &session, tool, arguments, caller, deadline)?;
-        if offloads {
-            let origin = Origin::new("call", name, &asked);
-            offload::offload_result(workspace, &origin, upstream.limits.offload_tokens(), &mut result);
+        let mut origin = Origin::new("call", name, &asked);
+        let limit = self.max_tokens.map(|asked| Budget::for_reply(Some(asked)).tokens);
+        origin.map_tokens = limit.unwrap_or(origin.map_tokens);
+        let is_filtered = match jq {
+            // A failure is wanted whole, whatever part of a success was asked for.
+            Some(jq) if result["isError"] != true => {
+                filter::apply(workspace, &origin, jq, limit, deadline, &mut result)
+            }
+            _ => false,
+        };
+        if !is_filtered && (offloads || limit.is_some()) {
+            offload::offload_result(workspace, &origin, limit.unwrap_or(upstream.limits.offload_tokens()), &mut result);
         }
         if let Some(blocks) = result["content"].as_array_mut() {
             blocks.extend(
@@ -169,6 +185,29 @@ impl Forward {
             );
         }
         Ok(result)
+    }
+}
+
+/// Refuses what the config, the servers file, or the client that the server was adopted from forbids.
+fn check_allowed(workspace: &Workspace, upstream: &Upstream, tool: &str) -> Result<()> {
+    let name = format!("{}/{tool}", upstream.name);
+    let deny = |cause: String| Err(Error::denied(format!("{name} {cause}"), "Retrying will not help."));
+    if !workspace.gateway.policy.allows(&name) {
+        return deny("is not allowed by the allow and deny lists in the user's config".into());
+    } else if !upstream.switches.allow(tool) {
+        return deny(format!("is switched off in {}", upstream.file.display()));
+    }
+    let Some(client) = clients::adopted_from(&upstream.file, &workspace.homes) else { return Ok(()) };
+    let restrictions = Restrictions::at_work(client, &workspace.working_folders())?;
+    match restrictions.on_call(&upstream.name, &upstream.entry, tool) {
+        Some(file) => Err(Error::denied(
+            format!("{name} is restricted by a rule in {}, which only {client} can apply", file.display()),
+            format!(
+                "Retrying will not help. The user can give the server back: `lazyctx setup {} --remove`.",
+                client.key
+            ),
+        )),
+        None => Ok(()),
     }
 }
 
@@ -197,12 +236,14 @@ fn resolve<'a>(gateway: &'a Gateway, typed: &'a str) -> Result<(&'a Upstream, &'
 fn checked(mut arguments: Arguments, schema: &Value) -> Result<Arguments, String> {
     // A schema that cannot be read is the server's own business.
     let Ok(validator) = jsonschema::validator_for(schema) else { return Ok(arguments) };
-    if !validator.is_valid(&arguments.clone().into()) {
-        arguments.retain(|_, value| !value.is_null());
+    let as_checked = |arguments: &Arguments| large_integers::rounded(&arguments.clone().into());
+    if !validator.is_valid(&as_checked(&arguments)) {
         for (name, value) in &mut arguments {
             Shape::of(schema).field(name).repair(value);
         }
     }
-    let faults = schema::violations(&validator, &arguments.clone().into());
+    // A null often means "clear this field", and schemas often forget to allow it. So the server decides.
+    let repaired = as_checked(&arguments);
+    let faults = schema::violations(validator.iter_errors(&repaired).filter(|fault| !fault.instance().is_null()));
     if faults.is_empty() { Ok(arguments) } else { Err(text::some_of(&faults, 5)) }
 }

@@ -34,7 +34,7 @@ impl Mounts {
     /// With `any_path`, paths outside the mounts work too.
     pub fn new(config: &Config, homes: &Homes, storage: &Storage, gateway: &Gateway, any_path: bool) -> Result<Self> {
         let base = Tree {
-            mounts: tree::mount_roots(&config.roots)?.into_iter().map(Arc::new).collect(),
+            mounts: tree::mount_roots(&config.roots).into_iter().map(Arc::new).collect(),
             credentials: Credentials::new(&config.allow_credentials)?,
             forgotten: Forgotten::at(storage.store.records_folder(Forgotten::FOLDER)),
             own_folders: [&homes.store, &homes.cache, &homes.locks, &homes.model, &homes.stats]
@@ -48,7 +48,7 @@ impl Mounts {
             skill_folders: skill_folders(config, &base, storage),
             base,
             stored: Stored { store: storage.store.clone(), project, all_projects: config.all_projects },
-            chats: config.chats.then(|| Chats::new(chats_of)),
+            chats: config.chats.then(|| Chats::new(chats_of, homes, storage.reader.masks)),
             saved_tools: config.tools.clone(),
             servers: gateway.upstreams.iter().map(|upstream| (upstream.name.clone(), upstream.manuals())).collect(),
         })
@@ -68,7 +68,7 @@ impl Mounts {
         tree.mounts.extend(self.stored.mounts().into_iter().map(Arc::new));
         if let Some(chats) = &self.chats {
             tree.forgotten = tree.forgotten.reloaded();
-            tree.mounts.extend(chats.mounts().into_iter().map(Arc::new));
+            tree.mounts.extend(chats.mounts(&tree.forgotten).into_iter().map(Arc::new));
         }
         tree
     }
@@ -90,7 +90,7 @@ impl Mounts {
         for path in &self.saved_tools {
             if path.is_dir() {
                 files.extend(disk::entries(path).filter(is_json));
-            } else {
+            } else if path.exists() {
                 files.push(path.clone());
             }
         }

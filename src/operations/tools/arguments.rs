@@ -5,9 +5,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::{large_integers, text};
 
 pub type Arguments = Map<String, Value>;
+
+/// Gemini CLI adds this to every tool's schema for its own use, and then passes it on.
+pub const ADDED_BY_CLIENTS: [&str; 1] = ["wait_for_previous"];
 
 /// A flat schema with one type a field. Clients reject unions and drop formats and bounds.
 pub fn schema<R: JsonSchema>() -> Arguments {
@@ -35,7 +38,10 @@ pub fn read<R: JsonSchema + DeserializeOwned>(tool: &str, arguments: Arguments) 
     let schema = Value::Object(schema::<R>());
     let known: Vec<&String> = schema["properties"].as_object().into_iter().flat_map(Arguments::keys).collect();
     let mut read = Arguments::new();
-    for (name, value) in arguments.into_iter().filter(|(_, value)| !value.is_null()) {
+    for (name, value) in arguments {
+        if value.is_null() || ADDED_BY_CLIENTS.contains(&name.as_str()) {
+            continue;
+        }
         let Some(kind) = schema["properties"][&name]["type"].as_str() else {
             let mut fix = format!("It takes {}.", text::some_of(&known, usize::MAX));
             if let Some(near) = text::nearest(&name, &known) {
@@ -54,7 +60,7 @@ pub fn read<R: JsonSchema + DeserializeOwned>(tool: &str, arguments: Arguments) 
                 _ => "one string",
             };
             Error::invalid(
-                format!("{name} must be {wanted}, not {}", text::shorten(&value.to_string(), 80)),
+                format!("{name} must be {wanted}, not {}", text::shorten(&large_integers::to_text(&value), 80)),
                 "Correct it and call again.",
             )
         })?;
@@ -74,17 +80,19 @@ pub fn read<R: JsonSchema + DeserializeOwned>(tool: &str, arguments: Arguments) 
 
 /// `takes_json` lets an object or array stand for its own text.
 pub fn convert(value: &Value, kind: &str, takes_json: bool) -> Option<Value> {
+    let parsed = |text: &str| large_integers::parse(text).ok();
     match (kind, value) {
-        ("string", Value::String(_)) | ("boolean", Value::Bool(_)) => Some(value.clone()),
+        ("string", Value::String(text)) => Some(large_integers::digits_of(value).unwrap_or(text).into()),
         ("string", Value::Number(_) | Value::Bool(_)) => Some(value.to_string().into()),
-        ("string", _) if takes_json => Some(format!("{value:#}\n").into()),
+        ("string", _) if takes_json => Some(large_integers::unmarked(&format!("{value:#}\n")).into()),
         ("object", Value::Object(_)) => Some(value.clone()),
-        ("object", Value::String(text)) => serde_json::from_str(text).ok().filter(Value::is_object),
-        ("array", Value::String(text)) => serde_json::from_str(text).ok().filter(Value::is_array),
-        ("number", Value::String(text)) => serde_json::from_str(text).ok().filter(Value::is_number),
-
+        ("object", Value::String(text)) => parsed(text).filter(Value::is_object),
+        ("array", Value::String(text)) => parsed(text).filter(Value::is_array),
+        ("number", Value::String(text)) => parsed(text).filter(|number| large_integers::rounded(number).is_number()),
         ("integer", Value::Number(number)) => whole(number.as_f64()?),
-        ("integer", Value::String(text)) => whole(text.trim().parse().ok()?),
+        ("integer", Value::String(text)) => {
+            whole(large_integers::digits_of(value).unwrap_or(text).trim().parse().ok()?)
+        }
         ("boolean", _) => match value.as_str().map_or_else(|| value.to_string(), str::to_lowercase).trim() {
             "true" | "1" => Some(true.into()),
             "false" | "0" => Some(false.into()),

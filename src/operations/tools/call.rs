@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::base::config::Config;
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
-use crate::base::text;
+use crate::base::{disk, text};
 use crate::features::upstream::Gateway;
 use crate::finding::embedding::Embeddings;
 use crate::finding::index::Indexes;
@@ -18,6 +18,8 @@ use crate::operations::mounts::Mounts;
 use crate::operations::workspace::{Mode, Workspace};
 
 const SHORTEST_WALK: Duration = Duration::from_secs(10);
+/// A conversation that is making a call has written to its history since.
+const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 pub struct Call<'a> {
     pub config: &'a Config,
@@ -80,6 +82,15 @@ impl<'a> Call<'a> {
         } else {
             self.open(&target)
         }
+    }
+
+    /// `chats/previous` takes the newest history for this conversation's own, but not every client keeps one.
+    pub fn doubt_about_previous(&self, path: &str) -> Option<String> {
+        let last = path.starts_with("chats/previous").then(|| self.tree.locate("chats/last").ok())??;
+        let Node::File { file, .. } = last.node else { return None };
+        let age = disk::age_of(&file.real).filter(|age| *age > LONGEST_PAUSE)?;
+        let age = text::age(age.as_secs() as i64);
+        Some(format!("chats/last is newer ({age}); if that is not this conversation, it is the one before"))
     }
 
     pub fn masked(&self, text: &str) -> String {

@@ -41,7 +41,7 @@ pub fn check(path: &str, file: &Path, content: &str, is_append: bool, masks: Mas
     let validator = parse(&schema)
         .and_then(|schema| validator(&schema))
         .map_err(|cause| refuse(&format!("cannot be checked, since its folder's {SCHEMA} {cause}")))?;
-    match super::schema::violations(&validator, &value).as_slice() {
+    match super::schema::violations(validator.iter_errors(&value)).as_slice() {
         [] => Ok(()),
         faults => Err(Error {
             rows: faults.iter().map(|fault| Row::entry(&masks.apply(fault), &[])).collect(),

@@ -77,7 +77,12 @@ impl Tool {
         let _in_progress = workspace.indexes.scheduler.begin_call();
         tracing::debug!(tool = self.name, "call");
         let call = Call::new(workspace, deadline);
-        (self.run)(arguments, &call).map_err(|error| call.reader.masks.apply_to_error(error))
+        let doubt = arguments.get("path").and_then(|path| call.doubt_about_previous(path.as_str()?));
+        let mut reply = (self.run)(arguments, &call).map_err(|error| call.reader.masks.apply_to_error(error))?;
+        if let Some(doubt) = doubt {
+            reply.note(&doubt);
+        }
+        Ok(reply)
     }
 }
 
@@ -94,7 +99,12 @@ pub fn map_of(workspace: &Workspace, path: &str, max_tokens: Option<usize>) -> R
     browse::TOOL.call_uncounted(workspace, arguments, &Deadline::default())
 }
 
-/// The same for something just stored. It is safe by now, so a failure to map it gives its path alone.
+/// What `fetch` gives, as a part of another reply.
+pub fn fetch_uncounted(workspace: &Workspace, arguments: Arguments, deadline: &Deadline) -> Result<Reply> {
+    fetch::TOOL.call_uncounted(workspace, arguments, deadline)
+}
+
+/// What `browse` gives for something just stored. It is safe by now, so a failure to map it gives its path alone.
 pub fn overview(workspace: &Workspace, path: &str, max_tokens: Option<usize>) -> Reply {
     map_of(workspace, path, max_tokens).unwrap_or_else(|_| {
         let mut reply = Reply::new(Budget::UNLIMITED);

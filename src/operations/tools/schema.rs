@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::base::large_integers;
+
 /// The part of a schema that describes one value.
 #[derive(Clone, Copy)]
 pub struct Shape<'a> {
@@ -46,13 +48,13 @@ impl<'a> Shape<'a> {
 
     /// Converts a value, and those inside it, where only the type is wrong.
     pub fn repair(self, value: &mut Value) {
-        // A large id is no line number, and must not be rounded like one.
-        let is_large = value
-            .as_f64()
-            .or_else(|| value.as_str()?.trim().parse().ok())
-            .is_some_and(|number: f64| number.abs() >= 1e15);
-        if !is_large && let Some(converted) = self.kind().and_then(|kind| super::arguments::convert(value, kind, false))
-        {
+        let converted = match self.kind() {
+            // A large id is no line number, and must not be rounded like one.
+            Some("integer") => value.as_str().and_then(|text| large_integers::from_digits(text.trim())),
+            Some(kind) => super::arguments::convert(value, kind, false),
+            None => None,
+        };
+        if let Some(converted) = converted {
             *value = converted;
         }
         match value {
@@ -79,7 +81,7 @@ fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
 }
 
 /// What a JSON Schema has against a value, each with its place.
-pub fn violations(validator: &jsonschema::Validator, value: &Value) -> Vec<String> {
+pub fn violations<'a>(faults: impl Iterator<Item = jsonschema::ValidationError<'a>>) -> Vec<String> {
     let describe = |fault: jsonschema::ValidationError| {
         let place = fault.instance_path().to_string();
         let text = fault.to_string();
@@ -92,7 +94,7 @@ pub fn violations(validator: &jsonschema::Validator, value: &Value) -> Vec<Strin
             crate::base::text::shorten(&text, 200)
         )
     };
-    validator.iter_errors(value).take(100).map(describe).collect()
+    faults.take(100).map(describe).collect()
 }
 
 #[cfg(test)]

@@ -41,9 +41,8 @@ impl Skill {
         }
         let text = document.text(Lines::ALL).map_err(|error| Error::reading(&path, &error))?;
         let frontmatter = Frontmatter::read(&text);
-        let folder = if let Standing::Shadowed(name) = &found.standing { name } else { &found.name };
         let description = skills::description(&frontmatter);
-        let faults = skills::check(folder, &frontmatter);
+        let faults = skills::check(&found.folder_name, &frontmatter);
         Ok(Self { found: found.clone(), frontmatter: frontmatter.fields, description, faults, text })
     }
 
@@ -67,7 +66,8 @@ impl Skill {
 
     /// Fit for a client to load as its own: the user's, and within the specification.
     pub fn is_servable(&self) -> bool {
-        self.found.standing == Standing::Installed && self.is_valid()
+        let Found { standing, name, folder_name, .. } = &self.found;
+        *standing == Standing::Installed && name == folder_name && self.is_valid() && !self.found.is_for_people()
     }
 
     pub(super) fn files(&self, call: &Call) -> Result<Vec<File>> {

@@ -35,7 +35,7 @@ impl Request for SkillIndex {
     fn listing(call: &Call) -> String {
         // What a model wrote must not reach later conversations unasked.
         let mut found = call.mounts.skills();
-        found.retain(|skill| skill.standing == Standing::Installed);
+        found.retain(|skill| skill.standing == Standing::Installed && !skill.is_for_people());
         let entry = |skill: &skills::Found| {
             let read = paging::are_few(found.len()).then(|| Skill::read(skill, call).ok()).flatten();
             ListedItem { name: skill.name.clone(), details: read.map(|skill| skill.description).into_iter().collect() }
@@ -61,8 +61,14 @@ impl Request for SkillIndex {
         };
         let given = |argument: &Option<String>| argument.clone().filter(|text| !text.trim().is_empty());
         if let Some(name) = given(&self.name) {
-            return show(find(&skills, &name)?, &skills, page, call);
+            let skill = find(&skills, &name)?;
+            if skill.found.is_for_people() {
+                let cause = format!("{} is marked for people only", skill.found.name);
+                return Err(Error::denied(cause, "The user can start it in their client. Retrying will not help."));
+            }
+            return show(skill, &skills, page, call);
         }
+        skills.retain(|skill| !skill.found.is_for_people());
         let (shadowed, skills): (Vec<Skill>, Vec<Skill>) =
             skills.into_iter().partition(|skill| matches!(skill.found.standing, Standing::Shadowed(_)));
         let summary = |skill: &Skill, bytes: usize| {

@@ -77,6 +77,11 @@ impl Status {
         if workspace.storage.project.is_none() {
             problems.push(Problem::new("no folder is mounted".into(), "Run this in a project, or add --root DIR."));
         }
+        let named = tree.roots().map(|root| &root.real).chain(&workspace.config.skills).chain(&workspace.config.tools);
+        for path in named.filter(|path| !path.exists()) {
+            let fix = "Connect its drive, or take it out of the options or the config. All else works meanwhile.";
+            problems.push(Problem::new(format!("{} is missing", path.display()), fix));
+        }
         problems.extend(mounts.iter().flat_map(MountStatus::problems));
 
         let skills = Skill::all(workspace);
@@ -223,7 +228,10 @@ fn look(file: &File, snapshot: &Snapshot, reader: &Reader, deadline: &Deadline) 
             Err(error) => return Err(error),
         }
     }
-    if file.mount.rules.holds == Holds::Histories && kind != Kind::Chat && file.mount.owner.is_main(&file.path) {
+    if file.mount.rules.holds == Holds::Histories
+        && kind != Kind::Chat
+        && file.mount.owner.is_main(&file.path, &file.real)
+    {
         notes.push(format!("not a known form of chat, so it is read as {kind}"));
     }
     Ok(Some((kind, notes)))

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::own_calls;
+use super::{call_arguments, own_calls};
 use crate::base::json::{self, string};
 use crate::base::rendering::Rendering;
 use crate::base::{shell, text};
@@ -85,7 +85,8 @@ impl<'a> Chat<'a> {
         match tidied {
             Tidied::Said(text) => self.write_if_any(speaker, &text, Action::Said(role)),
             Tidied::Printed { tool, text } => {
-                let action = Action::Result { tool: tool.to_owned(), has_failed: false, is_own: false };
+                let action =
+                    Action::Result { tool: tool.to_owned(), call_line: None, has_failed: false, is_own: false };
                 self.write_if_any(&format!("result {tool}"), &text, action);
             }
             Tidied::Notice(text) => self.say("notice", &text),
@@ -119,7 +120,7 @@ impl<'a> Chat<'a> {
                     );
                 }
                 "tool_result" => {
-                    let content = plain(block.get("content").unwrap_or(&block["result"]));
+                    let content = self.result_text(block.get("content").unwrap_or(&block["result"]));
                     self.result(
                         string(block, &["tool_use_id", "toolCallId"]),
                         string(block, &["name", "toolName"]),
@@ -139,26 +140,42 @@ impl<'a> Chat<'a> {
         }
     }
 
+    /// A search for tools is answered with references to them.
+    fn result_text(&self, content: &Value) -> String {
+        let names: Option<Vec<&str>> =
+            content.as_array().and_then(|blocks| blocks.iter().map(|block| block["tool_name"].as_str()).collect());
+        names.filter(|_| self.rendering() >= Rendering::V2).map_or_else(|| plain(content), |names| names.join(", "))
+    }
+
     pub fn call(&mut self, id: Option<&str>, tool: Option<&str>, arguments: &Value) {
         let tool = tool.unwrap_or("tool");
         let parsed = arguments.as_str().and_then(|text| json::parse(text).ok());
         let arguments = parsed.as_ref().unwrap_or(arguments);
         let (line, further_lines) = spelt(arguments);
         let command = shell::command_in(arguments);
-        let is_own = own_calls::is_own(tool, command.as_deref());
+        let script = arguments.as_str().filter(|_| tool == "exec");
+        let is_own = script.map_or_else(|| own_calls::is_own(tool, command.as_deref()), own_calls::is_own_script);
 
         let hides_result = match self.output.rendering {
             Rendering::V1 => own_calls::was_own_in_v1(tool, &line),
             _ => is_own,
         };
+        let first_line = self.output.line_count() + 1;
         let calls = &mut self.output.memory.calls;
         calls.drain(..calls.len().saturating_sub(REMEMBERED_CALLS));
-        calls.push(RecentCall { id: id.unwrap_or_default().to_owned(), tool: tool.to_owned(), is_own: hides_result });
+        calls.push(RecentCall {
+            id: id.unwrap_or_default().to_owned(),
+            tool: tool.to_owned(),
+            first_line,
+            is_own: hides_result,
+        });
 
         let action = Action::Call {
             tool: self.for_event(tool),
             command: command.map(|command| self.for_event(&command)),
-            files: files_in(arguments).map(|file| self.for_event(file)).collect(),
+            files: call_arguments::files(arguments).map(|file| self.for_event(file)).collect(),
+            edits: call_arguments::edits(tool, arguments).iter().map(|file| self.for_event(file)).collect(),
+            plan: call_arguments::plan(tool, arguments).iter().map(|step| self.for_event(step)).collect(),
             is_own,
         };
         self.write(&format!("call {tool}"), &(line + &further_lines), action);
@@ -170,7 +187,8 @@ impl<'a> Chat<'a> {
         let is_own = !has_failed && call.is_some_and(|call| call.is_own);
         let tool = call.map(|call| call.tool.as_str()).or(tool).unwrap_or("tool");
         let speaker = format!("{} {tool}", if has_failed { "failed" } else { "result" });
-        let action = Action::Result { tool: self.for_event(tool), has_failed, is_own };
+        let call_line = call.map(|call| call.first_line);
+        let action = Action::Result { tool: self.for_event(tool), call_line, has_failed, is_own };
         self.write(&speaker, if is_own { OWN_REPLY } else { text }, action);
     }
 
@@ -195,19 +213,6 @@ fn spelt(arguments: &Value) -> (String, String) {
         }
     }
     (short.join(", "), long)
-}
-
-/// The values of the arguments that are named as paths are.
-fn files_in(arguments: &Value) -> impl Iterator<Item = &str> {
-    let names_a_file = |key: &str| {
-        let key = key.to_lowercase();
-        key.ends_with("path") || key.ends_with("_file") || ["file", "filename", "file_name"].contains(&key.as_str())
-    };
-    let fields = arguments.as_object().into_iter().flatten();
-    fields
-        .filter(move |(key, _)| names_a_file(key))
-        .filter_map(|(_, value)| value.as_str())
-        .filter(|path| !path.is_empty())
 }
 
 /// The text of some content. What is not text is a placeholder.
@@ -249,6 +254,16 @@ pub fn plain(content: &Value) -> String {
             [format!("[{}]", text::shorten(kind, 40))].into_iter().chain(inner).collect::<Vec<_>>().join("\n")
         }
         (other, None) => other.to_string(),
+    }
+}
+
+/// Whether any text in a record has a space or is not ASCII. Without that it has only ids, counts and the like.
+pub fn has_prose(record: &Value) -> bool {
+    match record {
+        Value::String(text) => text.contains(' ') || !text.is_ascii(),
+        Value::Array(items) => items.iter().any(has_prose),
+        Value::Object(fields) => fields.iter().any(|(key, value)| key != "cwd" && has_prose(value)),
+        _ => false,
     }
 }
 

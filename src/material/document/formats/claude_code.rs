@@ -20,7 +20,7 @@ pub static FORMAT: Format = Format {
 /// Records that hold nothing that anyone said.
 const BOOKKEEPING: &str = "agent-name ai-title atis-latch attachment bridge-session custom-title file-history-snapshot \
     frame-link last-prompt mode permission-mode pr-link progress queue-operation relocated result started system tag \
-    worktree-state";
+    worktree-state api-request api-request-blob api-request-route api-request-shape call-started cost-state tools-used";
 
 fn recognises(sample: &Sample) -> bool {
     let is_ours = |record: &Value| {
@@ -29,6 +29,7 @@ fn recognises(sample: &Sample) -> bool {
             && (has("parentUuid")
                 || has("leafUuid")
                 || has("isSnapshotUpdate")
+                || (record["type"] == "api-request-route" && sample.rendering >= Rendering::V2)
                 || (has("sessionId") && (has("uuid") || record["type"] == "queue-operation")))
     };
     sample.records.iter().any(is_ours)
@@ -51,7 +52,7 @@ fn render(record: &Value, output: &mut Output) -> bool {
         "attachment" if record["attachment"]["type"] == "queued_command" => {
             chat.say("user", &chat::plain(&record["attachment"]["prompt"]))
         }
-        other => return BOOKKEEPING.split_whitespace().any(|kind| kind == other),
+        other => return BOOKKEEPING.split_whitespace().any(|kind| kind == other) || !chat::has_prose(record),
     }
     true
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::chat::{self, Chat};
-use super::{Fidelity, Format, Render, Sample};
+use super::{Fidelity, Format, Render, Sample, codex_scripts};
 use crate::base::json::{self, string};
 use crate::base::rendering::Rendering;
 use crate::material::document::Kind;
@@ -45,8 +45,13 @@ fn render(record: &Value, output: &mut Output) -> bool {
             chat.say("rewind", &format!("the user took back the last {requests} above, and what came of that"));
         }
         // Events repeat the items.
-        "event_msg" | "session_meta" | "turn_context" | "world_state" | "inter_agent_communication_metadata" => {}
-        _ => return false,
+        "event_msg"
+        | "session_meta"
+        | "turn_context"
+        | "world_state"
+        | "token_usage_record"
+        | "inter_agent_communication_metadata" => {}
+        _ => return !chat::has_prose(payload),
     }
     true
 }
@@ -77,11 +82,19 @@ pub fn item(item: &Value, chat: &mut Chat) -> bool {
             let arguments = ["arguments", "input", "action", "revised_prompt", "code", "queries"]
                 .iter()
                 .find_map(|key| item.get(key));
-            chat.call(id, Some(&name), arguments.unwrap_or(&Value::Null));
+            let script = item["input"].as_str().filter(|_| name == "exec" && chat.rendering() >= Rendering::V2);
+            match script.and_then(codex_scripts::only_call) {
+                Some((tool, arguments)) => chat.call(id, Some(tool), &arguments),
+                None => chat.call(id, Some(&name), arguments.unwrap_or(&Value::Null)),
+            }
             // A tool that the provider runs has its result in the same item.
             for key in ["output", "outputs", "results", "error"].into_iter().filter(|key| !item[key].is_null()) {
                 chat.result(id, Some(&name), &chat::plain(&item[key]), key == "error");
             }
+        }
+        kind if kind.ends_with("_output") && chat.rendering() >= Rendering::V2 => {
+            let (text, has_failed) = codex_scripts::unwrapped(&item["output"]);
+            chat.result(id, None, &text, has_failed);
         }
         kind if kind.ends_with("_output") => {
             // A command's output comes as text, or as JSON in a string with its exit code.
@@ -94,7 +107,7 @@ pub fn item(item: &Value, chat: &mut Chat) -> bool {
             let code = wrapped["metadata"]["exit_code"].as_i64().or(said.and_then(|code| code.parse().ok()));
             chat.result(id, None, string(&wrapped, &["output"]).unwrap_or(&text), code.is_some_and(|code| code != 0));
         }
-        "ghost_snapshot" | "compaction" => {}
+        "ghost_snapshot" | "compaction" | "compaction_trigger" | "configuration_update" | "additional_tools" => {}
         _ => return false,
     }
     true

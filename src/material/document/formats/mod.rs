@@ -1,6 +1,8 @@
 //! Formats that get a rendered view, a file each. They are recognised by content.
 
+mod call_arguments;
 pub mod chat;
+mod codex_scripts;
 mod html_lines;
 pub mod manuals;
 pub mod office;

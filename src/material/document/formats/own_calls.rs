@@ -1,6 +1,7 @@
 //! Tells an agent's calls of lazyctx from its other calls. Our replies only repeat their sources, so a chat's view
 //! leaves them out.
 
+use super::codex_scripts;
 use crate::base::shell;
 
 /// How the subcommands that only read start.
@@ -14,6 +15,12 @@ pub fn is_own(tool: &str, command: Option<&str>) -> bool {
         |step: &Vec<String>| shell::lazyctx_arguments(step).and_then(<[_]>::first).is_some_and(|word| is_read(word));
     // A command that also does something else has output worth keeping.
     is_our_tool(tool) || (!steps.is_empty() && steps.iter().all(reads))
+}
+
+/// The same for one of Codex's scripts.
+pub fn is_own_script(script: &str) -> bool {
+    let calls = codex_scripts::calls(script);
+    !calls.is_empty() && calls.iter().all(|call| is_own(call.tool, call.command.as_deref()))
 }
 
 /// The same as it was decided in the first rendering, from the call's line. It took any mention of lazyctx for a call.

@@ -16,6 +16,7 @@ pub struct Memory {
 pub struct RecentCall {
     pub id: String,
     pub tool: String,
+    pub first_line: u64,
     /// Its result is a reply of lazyctx.
     pub is_own: bool,
 }

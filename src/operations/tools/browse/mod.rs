@@ -53,11 +53,12 @@ impl Request for Browse {
     fn listing(call: &Call) -> String {
         let mut folders: Vec<&str> = call.tree.roots().map(|root| root.path.as_str()).collect();
         folders.extend(["notes", "saved", "terminals"]);
-        if call.config.chats {
-            folders.push("chats");
-        }
-        let entries: Vec<ListedItem> =
+        let mut entries: Vec<ListedItem> =
             folders.iter().map(|path| ListedItem { name: (*path).to_owned(), details: Vec::new() }).collect();
+        if call.config.chats {
+            let details = vec!["chats/previous is the conversation before this one".into()];
+            entries.push(ListedItem { name: "chats".into(), details });
+        }
         paging::listing("folder", &entries)
     }
 

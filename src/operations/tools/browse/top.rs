@@ -5,7 +5,7 @@ use crate::base::budget::Budget;
 use crate::base::error::Result;
 use crate::base::reply::Reply;
 use crate::base::{disk, text};
-use crate::features::{guides, skills};
+use crate::features::guides;
 use crate::material::document::Target;
 use crate::material::tree::{File, Located, Node};
 use crate::operations::tools::paging::{self, ListedItem};
@@ -19,6 +19,11 @@ impl Browse {
     pub(super) fn top(&self, call: &Call) -> Result<Reply> {
         let mut entries = Vec::new();
         for root in call.tree.roots() {
+            if !root.real.exists() {
+                let details = vec![format!("{} is missing", root.real.display())];
+                entries.push(ListedItem { name: root.path.clone(), details });
+                continue;
+            }
             entries.extend(
                 file_entry(&root.path, call).or_else(|| Some(folder_entry(&root.path, &files_in(&root.path, call)))),
             );
@@ -38,12 +43,7 @@ impl Browse {
             files.sort_by_key(|file| std::cmp::Reverse(file.state.modified));
             entries.extend(files.into_iter().take(named).filter_map(|file| dated(file, call)));
         }
-        let skills = call
-            .mounts
-            .skills()
-            .iter()
-            .filter(|skill| !matches!(skill.standing, skills::Standing::Shadowed(_)))
-            .count();
+        let skills = call.mounts.skills().iter().filter(|skill| skill.is_offered()).count();
         let (servers, tools) = tool_manual::counts(call);
         let counted = |name: &str, details: [String; 2]| ListedItem { name: name.into(), details: details.into() };
         if skills > 0 {
