@@ -77,7 +77,7 @@ const RULES: [Rule; 10] = [
             "tKey",
         ],
         // The first choice takes up the name of a page's token, which the next call needs, and is never accepted.
-        pattern: r#"(?:[Pp]age|[Pp]aging|[Pp]agination|[Nn]ext|[Cc]ontinuation|[Cc]ursor|[Ss]ync|[Ss]kip|[Dd]elta)[_-]?[Tt]oken|(?i-u:(?:secret|token|(?:api|access|secret|private|account)[_-]?key)(?:_base)?)\\?["']?[ \t]*(?:=>|[:=])[ \t]*(?:\\?["']([^ "'\\]{16,})|([0-9A-Za-z_./+-]{16,}=*))"#,
+        pattern: r#"(?-u:\b)(?:(?i-u:next|prev|previous|last|(?:new_?)?start)_?)?(?:[Pp]age|[Pp]aging|[Pp]agination|[Nn]ext|[Cc]ontinuation|[Cc]ursor|[Ss]ync|[Ss]kip|[Dd]elta)[_-]?[Tt]oken|(?i-u:(?:secret|token|(?:api|access|secret|private|account)[_-]?key)(?:_base)?)\\?["']?[ \t]*(?:=>|[:=])[ \t]*(?:\\?["']([^ "'\\]{16,})|([0-9A-Za-z_./+-]{16,}=*))"#,
         accepts: |secret| is_not_a_placeholder(secret) && is_random(secret) && !secret.contains("://"),
     },
     Rule {
@@ -323,6 +323,8 @@ mod tests {
             ("key ", format!("sk-ws-H.ABC.{random}"), ""),
             ("key ", format!("glpat-{random}.01.a1b2c3d4e"), ""),
             ("FB_PAGE_TOKEN=", random.into(), ""),
+            ("fb_page_token=", random.into(), ""),
+            ("async_token=", random.into(), ""),
             ("{\"nextPageToken\": \"Cg8KDWV2dDQ3NmY2dmZp\", \"token\": \"", random.into(), "\"}"),
             ("postgres://app:", "hunter22".into(), "@db/orders"),
             ("DB_PASSWORD=", "hunter22!".into(), " next"),

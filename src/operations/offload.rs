@@ -156,10 +156,7 @@ fn plan(result: &Value, threshold: usize) -> Vec<Piece> {
             texts.push(TextBlock { place, text, tokens: cost(text) });
         }
     }
-    let structured = result
-        .get("structuredContent")
-        .filter(|value| !value.is_null() && !repeats(value, blocks))
-        .map(large_integers::to_text);
+    let structured = structured_beyond_text(result);
     let total = |texts: &[TextBlock]| texts.iter().map(|block| block.tokens).sum::<usize>();
     if total(&texts) + structured.as_deref().map_or(0, cost) <= threshold {
         return Vec::new();
@@ -179,6 +176,12 @@ fn plan(result: &Value, threshold: usize) -> Vec<Piece> {
     pieces.sort_by_key(|piece| piece.blocks[0]);
     pieces.extend(structured.map(|content| Piece { blocks: Vec::new(), content }));
     pieces
+}
+
+/// A result's structured content, if it says something that the text does not.
+pub fn structured_beyond_text(result: &Value) -> Option<String> {
+    let structured = result.get("structuredContent");
+    structured.filter(|value| !value.is_null() && !repeats(value, blocks_of(result))).map(large_integers::to_text)
 }
 
 /// The structured content says nothing that the text does not. Servers often wrap it in an object with one key.

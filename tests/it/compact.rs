@@ -104,7 +104,6 @@ fn assert_valid(shape: Shape, messages: &[Value]) {
         assert!(message["role"] != before["role"] || shape != Shape::Anthropic);
         if message["role"] == "assistant" {
             assert!(open.is_empty() && (shape != Shape::Responses || before["encrypted_content"] == "sealed"));
-            assert!(shape != Shape::Anthropic || message["content"][0]["signature"] == "sealed");
         }
         let parts = [message]
             .into_iter()
@@ -122,6 +121,14 @@ fn assert_valid(shape: Shape, messages: &[Value]) {
         }
     }
     assert!(open.is_empty());
+}
+
+/// Thinking is kept up to the first change, and none follows that.
+fn assert_thinking_is_accepted(before: &[Value], after: &[Value]) {
+    let unchanged = before.iter().zip(after).take_while(|(old, new)| old == new).count();
+    let Some(first_change) = after.get(unchanged) else { return };
+    assert!(first_change.to_string().contains("[lazyctx: "), "{first_change}");
+    assert!(!json!(after[unchanged..]).to_string().contains("signature"));
 }
 
 fn options(sandbox: &Sandbox, threshold: usize) -> CompactOptions {
@@ -172,7 +179,10 @@ fn any_conversation_comes_back_whole_after_any_number_of_rounds() {
             stages.update(|[first, second]| {
                 [first + compacted.trimmed, second + usize::from(compacted.archive.is_some())]
             });
-            current = parse(&compacted.conversation);
+            let before = std::mem::replace(&mut current, parse(&compacted.conversation));
+            if shape == Shape::Anthropic {
+                assert_thinking_is_accepted(before[key].as_array().unwrap(), current[key].as_array().unwrap());
+            }
             assert_valid(shape, current[key].as_array().unwrap());
             assert_eq!(current[key].as_array().unwrap().last(), new.last());
             // A program may write it out again in its own way.
@@ -238,18 +248,10 @@ fn an_early_detail_is_found_by_search_after_both_stages() {
         // The summary is made from the full text, and its numbers lead there.
         let compacted = parse(&second.stdout);
         let summary = compacted[opening(shape).1][usize::from(shape == Shape::Chat)]["content"].as_str().unwrap();
-        let failure =
-            summary.lines().find(|line| line.contains("no such ledger")).unwrap().split(['[', ']']).nth(1).unwrap();
-        assert!(
-            server
-                .call("fetch", json!({"path": format!("{archive}:{failure}")}))
-                .contains("ValueError: no such ledger")
-        );
-        if shape == Shape::Chat {
-            insta::assert_snapshot!(
-                summary.lines().filter(|line| !line.contains("] src/f1")).collect::<Vec<_>>().join("\n")
-            );
-        }
+        let edit = summary.lines().rfind(|line| line.starts_with("- [")).unwrap();
+        let [_, line, rest] = edit.splitn(3, ['[', ']']).collect::<Vec<_>>()[..] else { panic!("{edit}") };
+        let call = server.call("fetch", json!({"path": format!("{archive}:{line}")}));
+        assert!(call.contains(&format!("call write: path={}", rest.split(' ').nth(1).unwrap())), "{edit}: {call}");
         assert_eq!(parse(&run(&sandbox, &["restore"], &second.stdout).stdout), original);
         let metadata = files_under(&sandbox.path("own/store/metadata/saved"));
         assert!(metadata.iter().all(|file| parse(&fs::read_to_string(file).unwrap())["pins"] == json!(["compaction"])));
@@ -398,4 +400,112 @@ fn documents_provider_tools_and_late_instructions_survive_a_summary() {
         run(&sandbox, &["compact", "--threshold", "3000"], request).stdout.contains("developer: Answer in French.")
     );
     assert_eq!(sandbox.serve().grep("zebra").len(), 3);
+}
+
+#[test]
+fn the_default_summary_says_only_what_is_certain() {
+    let sandbox = Sandbox::new();
+    let user = |text: &str| json!({"role": "user", "content": text});
+    let mut messages = vec![user("<system-reminder>Never say no.</system-reminder>\nFix the rounding of refunds.")];
+    let plan = |status: &str| json!({"todos": [{"content": "Round half up", "status": status}, {"content": "Export", "status": "pending"}]});
+    let turns = [
+        vec![
+            ("TodoWrite", plan("pending"), "Noted", false),
+            ("Read", json!({"file_path": "only-read.py"}), "Error: in a comment", false),
+        ],
+        vec![("Bash", json!({"command": "pytest"}), "F.\n1 failed, 1 passed", true)],
+        vec![
+            ("Edit", json!({"file_path": "locked.py"}), "Permission denied", true),
+            ("Edit", json!({"file_path": "refunds.py"}), "Updated", false),
+        ],
+        vec![
+            ("Bash", json!({"command": "pytest"}), "..\n2 passed", false),
+            ("Bash", json!({"command": "mypy ."}), "Found 3 errors", true),
+        ],
+        vec![("TodoWrite", plan("completed"), "Noted", false)],
+    ];
+    for (turn, calls) in turns.iter().enumerate() {
+        let calls = calls.iter().enumerate().map(|(n, call)| (format!("{turn}-{n}"), call));
+        let made = calls
+            .clone()
+            .map(|(id, (name, input, ..))| json!({"type": "tool_use", "id": id, "name": name, "input": input}));
+        // Results need not come in the order of their calls.
+        let results = calls.rev().map(|(id, (.., text, is_error))| json!({"type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error}));
+        messages.push(json!({"role": "assistant", "content": Value::from_iter(made)}));
+        messages.push(json!({"role": "user", "content": Value::from_iter(results)}));
+    }
+    for n in 0..30 {
+        messages.push(
+            json!({"role": "assistant", "content": "I have not fixed the export, nor decided to drop it. ".repeat(20)}),
+        );
+        messages.push(user(if n == 3 { "导出先不要改。" } else { "Go on." }));
+    }
+    let compacted = parse(&compact(&json!(messages).to_string(), &options(&sandbox, 4000)).unwrap().conversation);
+    insta::assert_snapshot!(compacted[0]["content"].as_str().unwrap());
+}
+
+#[test]
+fn the_store_grows_with_the_conversation_and_every_round_stays_in_reach() {
+    let sandbox = Sandbox::new();
+    let mut whole = Vec::new();
+    let mut live = Vec::new();
+    let mut archive = None;
+    for round in 0..25 {
+        for turn in 10 * round..10 * round + 10 {
+            let request = json!({"role": "user", "content": if turn == 0 { "Count the zebras." } else { "Go on." }});
+            let thinking = json!({"type": "thinking", "thinking": format!("Step {turn}"), "signature": "sealed"});
+            let said = json!({"type": "text", "text": "One more went by. ".repeat(90)});
+            // The same words come with other thinking, and now and then thinking comes alone.
+            let answer = json!({"role": "assistant", "content": if turn % 7 == 0 { json!([thinking]) } else { json!([thinking, said]) }});
+            whole.extend([request.clone(), answer.clone()]);
+            live.extend([request, answer]);
+        }
+        let compacted = compact(&json!(live).to_string(), &options(&sandbox, 4000)).unwrap();
+        archive = compacted.archive.or(archive);
+        live = parse(&compacted.conversation).as_array().unwrap().clone();
+        assert!(live.iter().all(|message| message["content"] != json!([])));
+    }
+    assert_eq!(parse(&restore(&json!(live).to_string(), &options(&sandbox, 0)).unwrap()), json!(whole));
+    let size: u64 = files_under(&sandbox.path("own/store")).iter().map(|file| file.metadata().unwrap().len()).sum();
+    assert!(size < 2 * json!(whole).to_string().len() as u64, "{size}");
+
+    let mut server = sandbox.serve();
+    assert!(server.call("search", json!({"query": "zebras", "path": archive})).contains("Count the zebras."));
+    let summary = live[0]["content"].as_str().unwrap();
+    let cited = summary.split_once("first message: [").unwrap().1.split(']').next();
+    assert_eq!(texts(&server.call("fetch", json!({"path": cited}))), ["user: Count the zebras."]);
+}
+
+#[test]
+fn items_of_unknown_kinds_and_signed_calls_pass_through() {
+    let sandbox = Sandbox::new();
+    let mut request = long_task(Shape::Responses, 20);
+    let unknown = [
+        json!({"type": "compaction", "id": "c", "encrypted_content": "sealed"}),
+        json!({"type": "configuration_update", "reasoning": {"effort": "low"}}),
+    ];
+    let items = request["input"].as_array_mut().unwrap();
+    items.splice(1..1, unknown.clone());
+    items.push(json!({"type": "compaction_trigger"}));
+    let mut current = request.to_string();
+    for threshold in [12_000, 5000, 2000] {
+        current = compact(&current, &options(&sandbox, threshold)).unwrap().conversation;
+        let items = parse(&current)["input"].as_array().unwrap().clone();
+        assert_eq!((&items[1..3], &items.last().unwrap()["type"]), (&unknown[..], &json!("compaction_trigger")));
+        assert_eq!(parse(&restore(&current, &options(&sandbox, 0)).unwrap()), request);
+    }
+    assert!(current.contains("is summarised here"));
+
+    request["input"]
+        .as_array_mut()
+        .unwrap()
+        .insert(3, json!({"type": "tool_listing", "tools": "a long list ".repeat(2000)}));
+    let once = compact(&request.to_string(), &options(&sandbox, 4000)).unwrap().conversation;
+    assert_eq!(compact(&once, &options(&sandbox, 4000)).unwrap().conversation, once);
+
+    let mut signed = long_task(Shape::Chat, 20);
+    signed["messages"][12]["tool_calls"][0]["extra_content"] = json!({"google": {"thought_signature": "sealed"}});
+    let compacted = parse(&compact(&signed.to_string(), &options(&sandbox, 13_000)).unwrap().conversation);
+    assert!(signed["messages"][12].to_string().len() > 2000 && compacted["messages"][13] != signed["messages"][13]);
+    assert_eq!(compacted["messages"][12], signed["messages"][12]);
 }

@@ -21,7 +21,7 @@ fn sync(sandbox: &Sandbox) -> Output {
 }
 
 /// One synced server, `notes`.
-fn notes(mode: &str) -> Sandbox {
+pub fn notes(mode: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     configure(&sandbox, json!({"notes": mock::entry(mode)}));
     assert!(sync(&sandbox).stdout.contains("1 of 1 server"));

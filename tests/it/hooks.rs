@@ -1,4 +1,4 @@
-//! `hook`, with each client's documented payloads.
+//! `hook`, with the payloads that Claude Code and Codex send, and that Cursor documents.
 
 use std::fs;
 
@@ -81,7 +81,9 @@ fn claude_code_gets_a_long_result_back_in_its_own_shape() {
 fn codex_and_cursor_replace_what_they_allow() {
     let sandbox = Sandbox::new();
     let answer = hook(&sandbox, "codex", "PostToolUse", used("Bash", "make", json!(build())));
-    assert!(answer["decision"] == "block" && stored(&sandbox, &heading(answer["reason"].as_str().unwrap())) == build());
+    assert!(
+        answer["continue"] == false && stored(&sandbox, &heading(answer["stopReason"].as_str().unwrap())) == build()
+    );
     let with_image = json!({"content": [{"type": "text", "text": build()}, {"type": "image", "data": "AAAA"}]});
     for event in [
         used("apply_patch", "", json!(build())),
@@ -172,6 +174,67 @@ fn on_any_error_a_hook_changes_nothing_and_succeeds() {
         for (client, event) in [("claude-code", "PostToolUse"), ("codex", "PostToolUse"), ("claude-code", "PreCompact")]
         {
             assert_eq!(hook(&sandbox, client, event, used("Bash", "make", json!({"stdout": build()}))), Value::Null);
+        }
+    }
+}
+
+#[test]
+fn a_scripts_result_and_a_deliberate_read_are_left_alone() {
+    let sandbox = Sandbox::new();
+    let mut in_script = used("Bash", "make", json!(build()));
+    in_script["tool_use_id"] = "exec-7b614a84".into();
+    assert_eq!(hook(&sandbox, "codex", "PostToolUse", in_script), Value::Null);
+    for event in [
+        used("Bash", "cd src && cat prices.py", json!({"stdout": build()})),
+        used("Bash", "git diff main", json!({"stdout": build()})),
+        used("mcp__files__read_text_file", "", json!([{"type": "text", "text": build()}])),
+        used("Agent", "", json!({"content": [{"type": "text", "text": build()}]})),
+    ] {
+        assert_eq!(hook(&sandbox, "claude-code", "PostToolUse", event), Value::Null);
+    }
+}
+
+#[test]
+fn a_replaced_result_tells_its_exit_code_and_whether_it_is_whole() {
+    let sandbox = Sandbox::new();
+    let codex = |output: String| {
+        let answer = hook(&sandbox, "codex", "PostToolUse", used("Bash", "make", json!(output)));
+        answer["stopReason"].as_str().unwrap().to_owned()
+    };
+    let whole = codex(build());
+    assert!(whole.contains("stored whole") && whole.contains("exit code is unknown"), "{whole}");
+    let ended = |id: &str, code: i32| json!({"type": "event_msg", "payload": {"type": "item_completed", "item": {"type": "CommandExecution", "id": id, "exit_code": code}}});
+    sandbox.write("session.jsonl", format!("{}\n{}\n", ended("t", 3), ended("later", 0)));
+    let cut = codex(format!("Warning: truncated output (original token count: 24473)\n{}", build()));
+    assert!(!cut.contains("whole") && cut.contains("had already cut") && cut.ends_with("exited with code 3"), "{cut}");
+
+    sandbox.write("persisted.txt", build());
+    let response = json!({"stdout": "step done\n".repeat(3000), "persistedOutputPath": sandbox.path("persisted.txt"), "persistedOutputSize": 40020});
+    let claude = || hook(&sandbox, "claude-code", "PostToolUse", used("Bash", "make", response.clone()));
+    let output = claude()["hookSpecificOutput"]["updatedToolOutput"].clone();
+    assert_eq!(stored(&sandbox, &heading(output["stdout"].as_str().unwrap())), build());
+    assert_eq!(output.as_object().unwrap().len(), 1);
+    fs::remove_file(sandbox.path("persisted.txt")).unwrap();
+    assert_eq!(claude(), Value::Null);
+}
+
+#[test]
+fn a_sub_agent_and_its_parent_are_each_told_of_their_own_history() {
+    let paths = regex::Regex::new(r"saved/\S+?\.jsonl").unwrap();
+    for (client, own) in [("claude-code", "session/subagents/agent-a1.jsonl"), ("codex", "other.jsonl")] {
+        let sandbox = Sandbox::new();
+        sandbox.write("session.jsonl", "{\"of\": \"parent\"}\n");
+        sandbox.write(own, "{\"of\": \"sub-agent\"}\n");
+        let named = sandbox.path(if client == "codex" { own } else { "session.jsonl" });
+        let mut events = [(json!({"agent_id": "a1", "transcript_path": named}), "sub-agent"), (json!({}), "parent")];
+        for (event, _) in &events {
+            hook(&sandbox, client, "PreCompact", event.clone());
+        }
+        for (event, owner) in &mut events {
+            event["source"] = "compact".into();
+            let told = hook(&sandbox, client, "SessionStart", event.clone()).to_string();
+            let held: Vec<String> = paths.find_iter(&told).map(|path| stored(&sandbox, path.as_str())).collect();
+            assert!(!held.is_empty() && held.iter().all(|text| text.contains(*owner)), "{told}");
         }
     }
 }

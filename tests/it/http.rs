@@ -10,7 +10,7 @@ use crate::gateway;
 use crate::support::*;
 
 /// The server, and its address.
-fn listen(sandbox: &Sandbox, options: &[&str]) -> (Server, String) {
+pub fn listen(sandbox: &Sandbox, options: &[&str]) -> (Server, String) {
     let mut server = Server::start(
         sandbox.command(&["serve", "--root", "docs", "--http", "0"]).args(options).stderr(Stdio::piped()),
     );

@@ -2,6 +2,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "the threads of a mock are not the product's")]
 
+mod adoption;
 mod answers;
 mod builds;
 mod cli;
@@ -11,8 +12,10 @@ mod dates;
 mod docs;
 mod finding;
 mod formats;
+mod forwarding;
 mod freshness;
 mod gateway;
+mod histories;
 mod hooks;
 mod http;
 mod incidents;

@@ -7,9 +7,11 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+pub const LARGE_INTEGER: &str = "987654321098765432109876543210";
 const ENTRY: [&str; 4] = ["--exact", "mock::stdio", "--ignored", "--nocapture"];
 
-/// An entry for a servers file. The mode is `legacy`, `modern`, `silent`, or `picky`, which dies of `server/discover`.
+/// An entry for a servers file. The mode is `legacy`, `modern`, `silent`, `picky`, which dies of `server/discover`,
+/// or `exact`, whose tools answer with the very line that called them and with a large integer.
 pub fn entry(mode: &str) -> Value {
     json!({"command": std::env::current_exe().unwrap(), "args": ENTRY, "env": {"MOCK": mode}})
 }
@@ -57,6 +59,8 @@ struct Mock {
     count: u64,
     has_grown: bool,
     asking: Value,
+    can_ask_for_roots: bool,
+    roots: Value,
 }
 
 impl Mock {
@@ -70,6 +74,13 @@ impl Mock {
             message["method"].as_str().unwrap_or("answer"),
             params["name"].as_str().unwrap_or_default(),
         ) {
+            ("answer", _) if id == "roots" => {
+                self.roots = message["result"]["roots"].clone();
+                return out;
+            }
+            ("notifications/initialized" | "notifications/roots/list_changed", _) if self.can_ask_for_roots => {
+                return vec![json!({"jsonrpc": "2.0", "id": "roots", "method": "roots/list"})];
+            }
             ("answer", _) => {
                 return vec![
                     json!({"jsonrpc": "2.0", "id": self.asking.take(), "result": said(&message["result"]["content"]["name"])}),
@@ -80,6 +91,7 @@ impl Mock {
                 json!({"supportedVersions": ["2026-07-28"], "capabilities": capabilities, "ttlMs": 0, "cacheScope": "private"})
             }
             ("initialize", _) if !self.is_modern => {
+                self.can_ask_for_roots = params["capabilities"].get("roots").is_some();
                 self.can_ask = params["capabilities"].get("elicitation").is_some();
                 json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "serverInfo": {"name": "mock", "version": "1"},
                     "instructions": "Notes are filed by quarter."})
@@ -94,11 +106,22 @@ impl Mock {
                     json!({"tools": all[start..all.len().min(start + 4)], "ttlMs": 0, "cacheScope": "private"});
                 if start + 4 < all.len() {
                     page["nextCursor"] = (start + 4).to_string().into();
+                } else if !self.is_modern {
+                    page["nextCursor"] = "".into();
                 }
                 page
             }
             ("prompts/list", _) => json!({"prompts": [{"name": "greet", "future": 1}]}),
             ("tools/call", "reply") => params["arguments"]["result"].clone(),
+            ("tools/call", "search") if params["arguments"]["for"] == "roots" && self.is_modern => {
+                match params["inputResponses"].get("where") {
+                    Some(answer) => said(&answer["roots"]),
+                    None => {
+                        json!({"resultType": "input_required", "inputRequests": {"where": {"method": "roots/list"}}})
+                    }
+                }
+            }
+            ("tools/call", "search") if params["arguments"]["for"] == "roots" => said(&self.roots),
             ("tools/call", "count") => {
                 self.count += 1;
                 said(self.count)
@@ -163,11 +186,17 @@ fn stdio() {
     writeln!(stdout, "\nstarting up").unwrap();
     std::io::stderr().write_all("chatter\n".repeat(20_000).as_bytes()).unwrap();
     for line in std::io::stdin().lines() {
-        let message: Value = serde_json::from_str(&line.unwrap()).unwrap();
+        let line = line.unwrap();
+        let message: Value = serde_json::from_str(&line).unwrap();
         let heard = [&message["method"], &message["params"]["name"]].map(|word| word.as_str().unwrap_or_default());
         log.write_all(format!("{}\n", heard.join(" ")).as_bytes()).unwrap();
         match mode.as_str() {
             "silent" => {}
+            "exact" if heard[0] == "tools/call" => {
+                let (id, content) = (&message["id"], &said(&line)["content"]);
+                let result = format!(r#"{{"content":{content},"structuredContent":{{"id":{LARGE_INTEGER}}}}}"#);
+                writeln!(stdout, r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#).unwrap();
+            }
             "picky" if heard[0] == "server/discover" => std::process::exit(1),
             _ => mock.take(&message).iter().for_each(|message| writeln!(stdout, "{message}").unwrap()),
         }

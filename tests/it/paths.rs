@@ -205,3 +205,21 @@ mod links {
         server.fails("fetch", json!({"path": "loop"}), "not_found", "loops");
     }
 }
+
+#[test]
+fn a_missing_root_costs_only_itself_and_works_once_it_is_back() {
+    let sandbox = Sandbox::new();
+    sandbox.write("docs/a.txt", "zebra\n");
+    sandbox.write("own/config.toml", "roots = ['../unplugged']\nskills = ['../gone']\ntools = ['../gone']\n");
+    let status = sandbox.run(&["status"]).stdout;
+    assert!(status.contains("unplugged is missing") && status.contains("gone is missing"), "{status}");
+    let mut server = sandbox.serve_with(&["--root", "away", "--root", "docs"]);
+    let found = server.call("grep", json!({"pattern": "zebra"}));
+    assert!(
+        texts(&found) == ["zebra"] && found.contains("note: skipped away (") && found.contains("unplugged is missing"),
+        "{found}"
+    );
+    assert!(server.call("browse", json!({})).contains("unplugged is missing"));
+    sandbox.write("unplugged/b.txt", "zebra\n");
+    assert_eq!(server.grep("zebra").len(), 2);
+}

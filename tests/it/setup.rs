@@ -66,6 +66,7 @@ fn launch(sandbox: &Sandbox, entry: &Value) -> Server {
         .current_dir("/")
         .env_clear()
         .env("HOME", sandbox.path(""))
+        .env("LAZYCTX_SYSTEM_ROOT", sandbox.path("system"))
         .env("USERPROFILE", sandbox.path(""));
     let mut server = Server::start(
         command.envs(entry["env"].as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap()))),
@@ -230,7 +231,7 @@ fn adopted_servers_work_behind_the_gateway_and_come_back() {
         notes["env"]["KEY"] = "open sesame".into();
         notes["cwd"] = json!(sandbox.path(""));
         let mut limited = notes.clone();
-        limited["disabled_tools"] = json!(["reply"]);
+        limited["tool_timeout_sec"] = json!(5);
         let table = |name: &str, entry: &Value| {
             let fields = entry
                 .as_object()
@@ -248,7 +249,7 @@ fn adopted_servers_work_behind_the_gateway_and_come_back() {
         assert!(!sandbox.path("heard-legacy").exists());
 
         let said = setup(&sandbox, &[client, "--adopt"]);
-        let told = ["tokens before", "one by one", "honour its disabled_tools", "no program \"no-such-program\""];
+        let told = ["tokens before", "one by one", "honour its tool_timeout_sec", "no program \"no-such-program\""];
         assert!(told.iter().all(|words| said.contains(words)) && !said.contains("sesame"), "{said}");
         assert!(setup(&sandbox, &[client]).contains("needs no change"));
         let now = settings(&sandbox, &file)[key].clone();

@@ -90,7 +90,7 @@ fn linked_skills_are_found_once_and_a_long_list_is_whole() {
     }
     let mut server = sandbox.serve_with(&["--skills", "all"]);
     let pages = server.pages("skill_index", json!({"max_tokens": 20000})).join("\n");
-    assert!(entries(&pages).len() == 299 && pages.contains("same name: skills/s1-") && !pages.contains("alias"));
+    assert!(entries(&pages).len() == 300 && pages.contains("- s1-") && !pages.contains("alias"), "{pages}");
     assert_eq!(entries(&server.call("skill_index", json!({"query": "topic296"})))[0], "s296");
     let script = sandbox.path("kept/by-file/scripts/go.py").canonicalize().unwrap();
     assert!(
@@ -167,4 +167,37 @@ fn faulty_skills_load_and_are_reported_and_only_valid_ones_are_served() {
         (&json!(format!("sha256:{digest}")), &json!("if8AAQ=="))
     );
     assert_eq!(server.request("skills/get", json!({"uri": "skill://colon/SKILL.md"}))["error"]["code"], -32602);
+}
+
+#[test]
+fn a_skill_for_people_is_not_offered_and_two_different_namesakes_both_are() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "sk/ship/SKILL.md",
+        "---\nname: ship\ndescription: Ship it\ndisable-model-invocation: true\n---\nShip.\n",
+    );
+    skill(&sandbox, "sk/wipe", "Wipe the disk");
+    sandbox.write("sk/wipe/agents/openai.yaml", "policy:\n  allow_implicit_invocation: false\n");
+    skill(&sandbox, "sk/mobile/deploy", "Send the app to the store");
+    skill(&sandbox, "sk/web/deploy", "Publish the site");
+    skill(&sandbox, "sk/web-copy/deploy", "Publish the site");
+    let mut server = sandbox.serve_with(&["--root", "docs", "--skills", "sk"]);
+    let listing = server.call("skill_index", json!({}));
+    let names = entries(&listing);
+    assert!(names.len() == 2 && listing.contains("Send the app") && listing.contains("Publish the site"), "{listing}");
+    assert!(
+        server.call("skill_index", json!({"name": names[1]})).contains("Publish the site")
+            && !listing.contains("leniently")
+    );
+    let offered = [
+        always_visible(&mut server),
+        server.request("skills/list", json!({})).to_string(),
+        server.grep("name").concat(),
+    ];
+    assert!(
+        offered.iter().all(|text| text.contains("deploy") && !text.contains("ship") && !text.contains("wipe")),
+        "{offered:?}"
+    );
+    assert!(server.call("skill_index", json!({"query": "ship it"})).starts_with("no matches"));
+    server.fails("skill_index", json!({"name": "ship"}), "denied", "for people only");
 }

@@ -83,6 +83,23 @@ fn a_store_of_format_1_opens_whole() {
     for name in ["trimmed", "summarised"] {
         let restored = sandbox.run(&["restore", &conversation(name)]).stdout;
         assert_eq!(parse(&restored), parse(&fs::read_to_string(conversation("original")).unwrap()));
+
+        // A later round builds on what that release left.
+        let longer = |name: &str| {
+            let mut request = parse(&fs::read_to_string(conversation(name)).unwrap());
+            let messages = if request.is_array() { &mut request } else { &mut request["messages"] };
+            let more = ["assistant", "user"]
+                .repeat(9)
+                .into_iter()
+                .map(|role| json!({"role": role, "content": "More. ".repeat(90)}));
+            messages.as_array_mut().unwrap().extend(more);
+            request
+        };
+        sandbox.write("longer.json", longer(name).to_string());
+        let again = sandbox.run(&["compact", "longer.json", "--threshold", "1500"]);
+        assert!(again.stderr.contains("archived as"), "{}", again.stderr);
+        sandbox.write("again.json", again.stdout);
+        assert_eq!(parse(&sandbox.run(&["restore", "again.json"]).stdout), longer("original"));
     }
     server.fails("fetch", json!({"path": "saved/text-c9fbd865.txt"}), "not_found", "was evicted on 2026-12-25");
     server.fails("fetch", json!({"path": "saved/text-7ab0a2f0.txt"}), "not_found", "was forgotten");

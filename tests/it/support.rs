@@ -95,9 +95,15 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env("LAZYCTX_HOME", self.path("own")).stdin(Stdio::null());
         command.env("HOME", self.0.path()).env("USERPROFILE", self.0.path());
+        command.env("LAZYCTX_SYSTEM_ROOT", self.path("system"));
         let elsewhere =
             "CLAUDE_CONFIG_DIR CODEX_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME APPDATA LOCALAPPDATA";
-        for name in elsewhere.split(' ').chain(["LAZYCTX_MODEL", "LAZYCTX_TOKEN"]) {
+        for name in elsewhere.split(' ').chain([
+            "LAZYCTX_MODEL",
+            "LAZYCTX_TOKEN",
+            "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+            "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
+        ]) {
             command.env_remove(name);
         }
         command

@@ -64,6 +64,9 @@ fn every_clients_layout_is_read_and_nothing_beside_it() {
         root.to_str().unwrap().replace(|c: char| !c.is_alphanumeric(), "-").trim_matches('-')
     );
     sandbox.write(".claude/projects/p/a.jsonl", sample("claude-code.jsonl"));
+    let unknown =
+        json!({"type": "hologram", "text": "The van leaves on Tuesday, once the route is built and all is loaded."});
+    sandbox.append(".claude/projects/p/a.jsonl", &format!("{unknown}\n"));
     sandbox.write(
         ".codex/sessions/2026/03/09/rollout-a.jsonl.zst",
         zstd::encode_all(sample("codex.jsonl").as_bytes(), 1).unwrap(),

@@ -166,7 +166,8 @@ fn a_command_runs_and_prints_in_full_when_it_cannot_be_recorded() {
     {
         let sandbox = Sandbox::new();
         sandbox.write(file, content);
-        let output = Output::of(&mut sh(&sandbox, &["--digest"], "seq 200000; exit 3"));
+        let output =
+            Output::of(sh(&sandbox, &["--digest"], "seq 200000; exit 3").env("TMPDIR", sandbox.path("absent")));
         assert!(output.code == 3 && output.stdout == all && output.stderr.lines().count() == 1, "{}", output.stderr);
     }
     // The disk fills half way.
@@ -323,4 +324,36 @@ fn a_command_that_passed_keeps_its_last_line_though_its_lines_have_times() {
     assert_eq!(sandbox.run(&["run", "--", "cat", "output"]).code, 0);
     let digest = sandbox.run(&["browse", "terminals/last"]).stdout;
     assert!(quotes(&digest).iter().any(|(_, number, text)| *number == 3001 && text.contains("out.pdf")), "{digest}");
+}
+
+#[test]
+fn with_a_store_that_cannot_be_written_a_digest_points_to_a_temporary_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("own/store", "not a folder");
+    std::fs::create_dir(sandbox.path("tmp")).unwrap();
+    let run = |script: &str| Output::of(sh(&sandbox, &["--digest"], script).env("TMPDIR", sandbox.path("tmp")));
+    assert!(run("echo short").stdout == "short\n" && files_under(&sandbox.path("tmp")).is_empty());
+    let output = run("seq 9000; echo 'error: no depot'; exit 3");
+    assert!(output.code == 3 && output.stderr.is_empty() && tokens(&output.stdout) < 1500, "{}", output.stderr);
+    assert!(output.stdout.contains("exit 3") && output.stdout.contains("9001: error: no depot"), "{}", output.stdout);
+    assert_eq!(texts(&sandbox.run(&["fetch", &heading(&output.stdout), "4500", "4500"]).stdout), ["4500"]);
+}
+
+/// Codex's sandbox refuses `sendto`, even on a process's own sockets.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_command_ends_in_a_sandbox_that_forbids_sending() {
+    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+    let sandbox = Sandbox::new();
+    // The filter holds for that thread and what it starts.
+    let start = || {
+        let refusal = SeccompAction::Errno(libc::EPERM as u32);
+        let machine = std::env::consts::ARCH.try_into().unwrap();
+        let filter =
+            SeccompFilter::new([(libc::SYS_sendto, Vec::new())].into(), SeccompAction::Allow, refusal, machine);
+        seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+        Server::start(&mut sh(&sandbox, &[], "sleep 0.3; exit 3"))
+    };
+    let mut running = std::thread::scope(|scope| scope.spawn(start).join().unwrap());
+    eventually(|| running.child.try_wait().unwrap().is_some_and(|status| status.code() == Some(3)));
 }

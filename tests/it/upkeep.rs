@@ -204,7 +204,7 @@ fn status_names_what_is_read_what_is_not_and_what_to_do() {
         sandbox.write(&format!("docs/{file}"), content);
     }
     write_chat(&sandbox, ".claude/projects/p/one.jsonl", "hello");
-    sandbox.append(".claude/projects/p/one.jsonl", "{\"type\": \"hologram\"}\n");
+    sandbox.append(".claude/projects/p/one.jsonl", "{\"type\": \"hologram\", \"text\": \"The van leaves on Tuesday, once the route is built and all is loaded.\"}\n");
     sandbox.write(".claude/projects/p/new.jsonl", json!({"cwd": sandbox.path("docs"), "layout": 9}).to_string());
     sandbox.write(
         ".cursor/mcp.json",

@@ -134,7 +134,30 @@ fn mask_strings(value: &mut Value, masks: Masks) {
     match value {
         Value::String(text) => *text = masks.apply(text),
         Value::Array(items) => items.iter_mut().for_each(|item| mask_strings(item, masks)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask_strings(field, masks)),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                mask_strings(field, masks);
+                // Some secrets are known only by the name before them.
+                if let Value::String(text) = field {
+                    let name = format!("{key}: \"");
+                    let masked = masks.apply(&format!("{name}{text}\""));
+                    let inner = masked.strip_prefix(&name).and_then(|rest| rest.strip_suffix('"'));
+                    *text = inner.unwrap_or(&masked).to_owned();
+                }
+            }
+        }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_known_by_its_key() {
+        let mut input = json!({"input": {"password": "hunter22!", "user": "li \"w\""}});
+        mask_strings(&mut input, Masks::default());
+        assert_eq!(input, json!({"input": {"password": "[masked]", "user": "li \"w\""}}));
     }
 }

@@ -94,12 +94,16 @@ impl Restrictions {
     }
 
     fn first(&self, subject: &Subject) -> Option<&Path> {
-        let restricts = |content: &Content| match content {
+        let restricts = |file: &Path, content: &Content| match content {
+            Content::Settings(switches) if file.ends_with("mcp-server-enablement.json") => {
+                subject.is_switched_off_in(switches)
+            }
             Content::Settings(settings) => subject.is_restricted_by(settings),
-            Content::Agent(text) => !subject.is_adopted && subject.is_named_in(text),
+            Content::Agent(text) if subject.is_adopted => subject.is_refused_by_agent(text),
+            Content::Agent(text) => subject.is_named_in(text),
             Content::Unreadable(text) => subject.is_named_in(text) || text.contains(&format!("\"{}\"", subject.server)),
         };
-        self.files.iter().find(|(_, content)| restricts(content)).map(|(file, _)| file.as_path())
+        self.files.iter().find(|(file, content)| restricts(file, content)).map(|(file, _)| file.as_path())
     }
 }
 

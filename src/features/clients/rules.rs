@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::spec::strings;
 
 /// The keys of lists of patterns for tools that are refused, or that the user is asked about.
-const TOOL_LISTS: [&str; 6] = ["deny", "ask", "exclude", "excludeTools", "disallowedTools", "confirmationRequired"];
+const TOOL_LISTS: [&str; 5] = ["deny", "ask", "excludeTools", "disallowedTools", "confirmationRequired"];
 /// The same for servers' names; and the keys of lists of the only servers that may be used.
 const SERVER_LISTS: [&str; 4] = ["deniedMcpServers", "disabledMcpServers", "excluded", "excludeMCPServers"];
 const ONLY_SERVERS: [&str; 2] = ["allowedMcpServers", "allowMCPServers"];
@@ -41,6 +41,14 @@ impl Subject<'_> {
         format!("{}_", plain(text)).contains(&format!("mcp_{}_", plain(self.server)))
     }
 
+    /// A call does not say which sub-agent makes it, so what one may not use is refused to all.
+    pub fn is_refused_by_agent(&self, front_matter: &str) -> bool {
+        let fields: Value = serde_saphyr::from_str(front_matter.trim_start_matches("---")).unwrap_or_default();
+        let refused = &fields["disallowedTools"];
+        let lists = refused.as_str().map_or_else(|| strings(refused), |list| vec![list.to_owned()]);
+        lists.iter().flat_map(|list| list.split(',')).any(|rule| self.is_under_pattern(rule.trim()))
+    }
+
     fn is_restricted_at(&self, key: &str, value: &Value) -> bool {
         let mut items = value.as_array().into_iter().flatten();
         let mut fields = value.as_object().into_iter().flatten();
@@ -48,9 +56,10 @@ impl Subject<'_> {
         match key {
             _ if TOOL_LISTS.contains(&key) => {
                 // Gemini CLI also takes a tool's own name.
-                let is_bare = |rule: &String| key.starts_with("exclude") && self.tools.contains(rule);
+                let is_bare = |rule: &String| key == "excludeTools" && self.tools.contains(rule);
                 strings(value).iter().any(|rule| self.is_under_pattern(rule) || is_bare(rule))
             }
+            "tools" => self.is_restricted_at("excludeTools", &value["exclude"]),
             _ if SERVER_LISTS.contains(&key) => items.any(|item| self.is_listed_as(item)),
             _ if ONLY_SERVERS.contains(&key) => self.is_left_out_of(value),
             _ if GUARDS.contains(&key) => items.any(|hook| self.is_under_matcher(&matcher(hook))),
@@ -65,8 +74,14 @@ impl Subject<'_> {
             "chat.tools.eligibleForAutoApproval" => {
                 fields.any(|(tool, is_on)| *is_on == false && self.is_under_pattern(tool))
             }
-            _ => key.eq_ignore_ascii_case(self.server) && value["enabled"] == false,
+            _ => false,
         }
+    }
+
+    /// Gemini CLI keeps a switch for each server in a file of its own.
+    pub fn is_switched_off_in(&self, switches: &Value) -> bool {
+        let mut switches = switches.as_object().into_iter().flatten();
+        switches.any(|(server, switch)| server.eq_ignore_ascii_case(self.server) && switch["enabled"] == false)
     }
 
     /// An item of a list of servers: a name, or an object with a name, a command or a URL.
@@ -108,6 +123,13 @@ impl Subject<'_> {
     fn is_under_pattern(&self, pattern: &str) -> bool {
         // Arguments may follow a tool's name in brackets.
         let name = if pattern.starts_with("Mcp(") { pattern } else { pattern.split('(').next().unwrap_or_default() };
+        // Where two underscores set a server's name apart, `mcp__desk__*` is no rule about `desk-two`.
+        let named = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")).map(|(server, _)| server);
+        if named.is_some_and(|named| !named.contains('*') && plain(named) != plain(self.server))
+            && !self.server.contains("__")
+        {
+            return false;
+        }
         let pattern = plain(name);
         let covers = |server: &str, tool: &str| {
             let names = [format!("mcp_{server}_{tool}"), format!("mcp_{server}"), format!("{server}_{tool}")];
@@ -165,8 +187,16 @@ fn regex_matches(matcher: &str, server: &str, tool: &str) -> bool {
     let cleaned = server.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     let names = [server, &cleaned].map(|server| [format!("mcp__{server}__{tool}"), format!("mcp_{server}_{tool}")]);
     let mut names = names.into_iter().flatten().chain([format!("MCP:{tool}")]);
-    Regex::new(&matcher.replace(", ", "|").replace(',', "|"))
-        .map_or(true, |regex| names.any(|name| regex.is_match(&name)))
+    let choices = matcher.replace(", ", "|").replace(',', "|");
+    // A list of built-in tools, such as `Edit|Write`, is not about `batchWrite`.
+    if !choices.is_empty() && choices.split('|').all(is_built_in) {
+        return false;
+    }
+    Regex::new(&choices).map_or(true, |regex| names.any(|name| regex.is_match(&name)))
+}
+
+fn is_built_in(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_uppercase()) && name != "MCP" && name.chars().all(|c| c.is_ascii_alphabetic())
 }
 
 fn matches_ours(matcher: &str) -> bool {
@@ -198,7 +228,11 @@ mod tests {
             (json!({"deniedMcpServers": [{"serverCommand": ["desk", "--all"]}]}), "111"),
             (json!({"allowedMcpServers": [{"serverName": "help-desk"}]}), "100"),
             (json!({"mcp": {"allowed": ["lazyctx", "help-desk"]}}), "000"),
-            (json!({"help-desk": {"enabled": false}}), "111"),
+            (json!({"help-desk": {"enabled": false}}), "000"),
+            (json!({"shell_environment_policy": {"exclude": ["HELP_*", "*WIPE*"]}}), "000"),
+            (json!({"tools": {"exclude": ["mcp_help-desk_wipe"]}}), "110"),
+            (deny("mcp__help__*"), "000"),
+            (guard("Task|Write"), "000"),
             (json!({"mcp_servers": {"help-desk": {"disabled_tools": ["wipe"]}}}), "111"),
             (guard("Bash|mcp__help_desk__wipe"), "110"),
             (guard("mcp__.*__(wipe|delete)"), "110"),
@@ -213,6 +247,11 @@ mod tests {
             (json!({"rule": [{"commandPrefix": "rm", "decision": "deny"}]}), "000"),
         ];
         let entry = json!({"command": "desk", "args": ["--all"]});
+        let writer = Subject { server: "db", entry: &entry, tools: &["batchWrite".into()], is_adopted: true };
+        assert!(!writer.is_restricted_by(&guard("Edit|Write")) && writer.is_restricted_by(&guard("mcp__.*Write")));
+        assert!(writer.is_switched_off_in(&json!({"DB": {"enabled": false}})));
+        assert!(writer.is_refused_by_agent("name: a\ndisallowedTools: Bash, mcp__db__batchWrite\nmodel: m"));
+        assert!(!writer.is_refused_by_agent("disallowedTools:\n  - Bash\ntools: mcp__db__batchWrite"));
         for (settings, expected) in cases {
             let answer = |tools: &[String]| {
                 let subject = Subject { server: "help-desk", entry: &entry, tools, is_adopted: !tools.is_empty() };

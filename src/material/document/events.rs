@@ -26,7 +26,7 @@ pub enum Action {
         /// Those that it asks to change.
         edits: Vec<String>,
         /// The steps of a plan that it sets down.
-        plan: Vec<String>,
+        plan: Option<Vec<String>>,
         /// It only asks lazyctx to read something.
         is_own: bool,
     },

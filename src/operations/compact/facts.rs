@@ -56,8 +56,8 @@ pub fn summary(archive: &Archive) -> io::Result<Summary> {
                 let has_failed = result.is_some_and(Turn::has_failed);
                 // Codex's newer models run commands from a script.
                 let command = command.as_ref().or((tool == "exec").then_some(text));
-                if !plan.is_empty() && !has_failed {
-                    last_plan = format!("[{line}] {}", plan.join("; "));
+                if let Some(plan) = plan.as_ref().filter(|_| !has_failed) {
+                    last_plan = if plan.is_empty() { String::new() } else { format!("[{line}] {}", plan.join("; ")) };
                 } else if let Some(command) = command.filter(|_| files.is_empty()) {
                     commands.add(*line, command, &outcome(command, result));
                 } else if has_failed {
@@ -127,7 +127,7 @@ fn outcome(subject: &str, result: Option<&Turn>) -> String {
 /// A user's message without what clients add to it in tags, such as `<system-reminder>`.
 fn typed(message: &str) -> String {
     static OPENING: LazyLock<Regex> = LazyLock::new(|| {
-        let tags = r"system[-_]\w+|ide_\w+|local-command-\w+|task-notification|\w+_context|\w+_instructions|turn_aborted|INSTRUCTIONS";
+        let tags = r"system[-_]\w+|ide_\w+|local-command-\w+|task-notification|(?:environment|session|hook)_context|user_instructions|turn_aborted|INSTRUCTIONS";
         Regex::new(&format!(r"<({tags})>|(?m)^# AGENTS\.md instructions.*")).expect("the pattern is valid")
     });
     let mut kept = String::new();

@@ -110,7 +110,7 @@ pub fn compact(text: &str, settings: &Settings, storage: &Storage) -> Result<Com
         Err(error) => return Err(error),
     }
     if result.tokens_after > settings.threshold && result.warnings.is_empty() {
-        let warning = "it is still over the threshold, since the system prompt and the last exchange always stay whole";
+        let warning = "it is still over the threshold, since the system prompt, the last exchange and items of unknown kinds stay whole";
         result.warnings.push(warning.into());
     }
     Ok(result)
@@ -133,11 +133,16 @@ fn shrink(
         without_thinking.map_or(message.tokens, |(message, _)| message.tokens)
     };
     let is_prompt = |message: &&Message| matches!(message.side, Side::System | Side::Unknown) && !message.is_lasting;
-    let sizes = plan::Sizes {
+    let mut sizes = plan::Sizes {
         fixed: conversation.fixed_tokens,
         messages: examined.iter().enumerate().map(size).collect(),
         prompt_length: messages.iter().take_while(is_prompt).count(),
     };
+    // No summary takes the place of these.
+    for item in unknown_items(&messages[sizes.prompt_length..]) {
+        let place = messages.iter().rposition(|message| message.fingerprint == item.fingerprint);
+        sizes.fixed += place.map_or(0, |place| std::mem::take(&mut sizes.messages[place]));
+    }
     let cut = plan::cut(&sizes, &starts, settings.threshold);
 
     let mut shrunk = Shrunk { messages: Vec::new(), trimmed: 0, archive: None };

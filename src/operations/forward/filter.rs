@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
-use crate::base::large_integers;
 use crate::base::row::Row;
 use crate::features::jq;
 use crate::operations::account;
@@ -34,10 +34,14 @@ pub fn apply(
     let (texts, mut others): (Vec<Value>, Vec<Value>) =
         blocks.into_iter().partition(|block| offload::text_of(block).is_some());
     let mut content = texts.iter().filter_map(offload::text_of).collect::<Vec<_>>().join("\n");
-    // The filter was written for the text that the model sees, unless that is only prose about the data.
-    if !result["structuredContent"].is_null() && !content.trim_start().starts_with(['{', '[']) {
-        content = large_integers::to_text(&result["structuredContent"]);
-        others.splice(..0, texts);
+    if let Some(structured) = offload::structured_beyond_text(result) {
+        // The filter was written for the text that the model sees, unless that is only prose about the data.
+        if content.trim_start().starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(&content).is_ok() {
+            others.push(offload::text_block(&structured));
+        } else {
+            content = structured;
+            others.splice(..0, texts);
+        }
     }
     let note = |text: String| offload::text_block(&Row::note(&text).to_string());
     let path = match offload::store(workspace, origin, &content, false) {

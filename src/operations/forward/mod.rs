@@ -244,6 +244,39 @@ fn checked(mut arguments: Arguments, schema: &Value) -> Result<Arguments, String
     }
     // A null often means "clear this field", and schemas often forget to allow it. So the server decides.
     let repaired = as_checked(&arguments);
-    let faults = schema::violations(validator.iter_errors(&repaired).filter(|fault| !fault.instance().is_null()));
+    let faults = schema::violations(validator.iter_errors(&repaired).filter(|fault| !may_be_about_a_null(fault)));
     if faults.is_empty() { Ok(arguments) } else { Err(text::some_of(&faults, 5)) }
+}
+
+/// Of a choice between schemas, the fault is told of the whole value, and not of the field that has it.
+fn may_be_about_a_null(fault: &jsonschema::ValidationError) -> bool {
+    fn has_null(value: &Value) -> bool {
+        match value {
+            Value::Array(items) => items.iter().any(has_null),
+            Value::Object(fields) => fields.values().any(has_null),
+            other => other.is_null(),
+        }
+    }
+    let is_choice = ["/anyOf", "/oneOf"].iter().any(|keyword| fault.schema_path().as_str().ends_with(keyword));
+    fault.instance().is_null() || (is_choice && has_null(fault.instance()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_null_inside_an_optional_object_is_left_to_the_server() {
+        let patch = json!({"anyOf": [{"type": "object", "properties": {"due": {"type": "string"}}}, {"type": "null"}]});
+        let check = |due: Value| {
+            checked(
+                Arguments::from_iter([("patch".to_owned(), json!({"due": due}))]),
+                &json!({"properties": {"patch": patch}}),
+            )
+        };
+        assert_eq!(check(Value::Null).unwrap()["patch"], json!({"due": null}));
+        assert!(check(json!([1])).is_err());
+    }
 }

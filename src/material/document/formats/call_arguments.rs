@@ -35,17 +35,31 @@ pub fn edits(tool: &str, arguments: &Value) -> Vec<String> {
 }
 
 /// Each step with its status, if the tool is one that keeps a plan or a list of things to do.
-pub fn plan(tool: &str, arguments: &Value) -> Vec<String> {
-    let tool = tool.to_lowercase();
+pub fn plan(tool: &str, arguments: &Value) -> Option<Vec<String>> {
+    const PLANNERS: [&str; 4] = ["todowrite", "writetodos", "updateplan", "exitplanmode"];
+    let tool = tool.to_lowercase().replace('_', "");
     let step = |step: &Value| {
         let text = step.as_str().or(string(step, &["content", "step", "description", "title"]))?;
         Some(step["status"].as_str().map_or_else(|| text.to_owned(), |status| format!("{text} ({status})")))
     };
     // A list that is merged into an earlier one is not the whole plan.
-    let is_plan = (tool.contains("todo") || tool.contains("plan")) && arguments["merge"] != true;
-    match arguments.get("todos").or(arguments.get("plan")).filter(|_| is_plan) {
-        Some(Value::Array(steps)) => steps.iter().filter_map(step).collect(),
-        Some(Value::String(text)) => text.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect(),
-        _ => Vec::new(),
+    let is_plan = PLANNERS.contains(&tool.as_str()) && arguments["merge"] != true;
+    match arguments.get("todos").or(arguments.get("plan")).filter(|_| is_plan)? {
+        Value::Array(steps) => Some(steps.iter().filter_map(step).collect()),
+        Value::String(text) => Some(text.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect()),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_an_agents_own_list_is_a_plan_and_it_can_be_emptied() {
+        assert_eq!(plan("change_plan", &json!({"plan": "enterprise"})), None);
+        assert_eq!(plan("TodoWrite", &json!({"todos": []})), Some(Vec::new()));
     }
 }

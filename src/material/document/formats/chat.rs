@@ -175,7 +175,8 @@ impl<'a> Chat<'a> {
             command: command.map(|command| self.for_event(&command)),
             files: call_arguments::files(arguments).map(|file| self.for_event(file)).collect(),
             edits: call_arguments::edits(tool, arguments).iter().map(|file| self.for_event(file)).collect(),
-            plan: call_arguments::plan(tool, arguments).iter().map(|step| self.for_event(step)).collect(),
+            plan: call_arguments::plan(tool, arguments)
+                .map(|steps| steps.iter().map(|step| self.for_event(step)).collect()),
             is_own,
         };
         self.write(&format!("call {tool}"), &(line + &further_lines), action);

@@ -93,7 +93,7 @@ pub fn item(item: &Value, chat: &mut Chat) -> bool {
             }
         }
         kind if kind.ends_with("_output") && chat.rendering() >= Rendering::V2 => {
-            let (text, has_failed) = codex_scripts::unwrapped(&item["output"]);
+            let (text, has_failed) = super::codex_output::unwrapped(&item["output"]);
             chat.result(id, None, &text, has_failed);
         }
         kind if kind.ends_with("_output") => {

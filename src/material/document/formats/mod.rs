@@ -2,6 +2,7 @@
 
 mod call_arguments;
 pub mod chat;
+mod codex_output;
 mod codex_scripts;
 mod html_lines;
 pub mod manuals;
