@@ -43,7 +43,7 @@ pub fn summary(archive: &Archive) -> io::Result<Summary> {
         match action {
             Action::Said(Role::User) => match typed(text) {
                 said if said.is_empty() => {}
-                said if first_request.is_none() => first_request = Some(format!("[{line}] {said}")),
+                said if first_request.is_none() => first_request = Some(format!("as first asked, [{line}] {said}")),
                 said => requests.add(*line, &said, &said),
             },
             // An instruction that came in the middle is no longer in the prompt.
@@ -73,7 +73,7 @@ pub fn summary(archive: &Archive) -> io::Result<Summary> {
         }
     }
     Ok(Summary {
-        opening: ("The user's first message", first_request.unwrap_or_default()),
+        opening: ("Goal", first_request.unwrap_or_default()),
         lists: vec![
             ("The user's later messages", requests.newest()),
             ("Instructions", instructions.newest()),
