@@ -5,7 +5,9 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-const LOG_FILES: u64 = 8;
+use serde_json::{Value, json};
+
+pub const LOG_FILES: u64 = 5;
 const SERVICES: [&str; 6] = ["orders", "billing", "gateway", "search", "mailer", "stock"];
 const EVENTS: [&str; 8] = [
     "INFO request served status=200",
@@ -40,11 +42,12 @@ pub fn logs(folder: &Path, bytes: u64) -> std::io::Result<()> {
             let pick = random(!number);
             let service = SERVICES[pick as usize % 6];
             let event = EVENTS[(pick >> 8) as usize % 8];
-            let second = number / 50 % 86_400;
+            let second = (number - (file << 40)) / 50;
             let id = request_id(number);
             let time = format!(
-                "2026-03-09T{:02}:{:02}:{:02}.{:03}Z",
-                second / 3600,
+                "2026-03-{:02}T{:02}:{:02}:{:02}.{:03}Z",
+                9 + second / 86_400,
+                second / 3600 % 24,
                 second / 60 % 60,
                 second % 60,
                 (pick >> 16) % 1000
@@ -81,12 +84,12 @@ pub fn notes(folder: &Path, count: u64) -> std::io::Result<()> {
     Ok(())
 }
 
-/// An agent's history of 500 MB, nearly all of it screenshots.
-pub fn history(path: &Path) -> std::io::Result<()> {
+/// An agent's history, nearly all of it screenshots.
+pub fn history(path: &Path, megabytes: u64) -> std::io::Result<()> {
     let mut out = BufWriter::new(File::create(path)?);
     let image = "iVBORw0KGgo+".repeat(166_000);
-    for turn in 0..250 {
-        let asked = if turn == 125 { "the zebra crossing" } else { "the checkout page" };
+    for turn in 0..megabytes / 2 {
+        let asked = if turn == megabytes / 4 { "the zebra crossing" } else { "the checkout page" };
         let content = format!(
             r#"[{{"type":"image","source":{{"type":"base64","data":"{image}"}}}},{{"type":"text","text":"Look at {asked}."}}]"#
         );
@@ -98,15 +101,52 @@ pub fn history(path: &Path) -> std::io::Result<()> {
     out.flush()
 }
 
-/// A JSON array of 200 MB, on one line.
-pub fn array(path: &Path) -> std::io::Result<()> {
+/// A JSON array on one line.
+pub fn array(path: &Path, megabytes: u64) -> std::io::Result<()> {
     let mut out = BufWriter::new(File::create(path)?);
     out.write_all(br#"[{"event":"the zebra crossing"}"#)?;
-    for n in 0..1_850_000 {
+    for n in 0..megabytes * 9250 {
         let service = SERVICES[random(n) as usize % 6];
         let event = EVENTS[random(!n) as usize % 8];
         write!(out, r#",{{"id":{n},"service":"{service}","event":"{event}","request":"{}"}}"#, request_id(n))?;
     }
     out.write_all(b"]")?;
     out.flush()
+}
+
+pub fn transcript(path: &Path, megabytes: u64) -> std::io::Result<()> {
+    let talk = include_str!("../../fixtures/demo/meetings/q3-planning.txt");
+    fs::write(path, talk.repeat(megabytes as usize * 1_000_000 / talk.len()) + "Ines: Mind the zebra crossing.\n")
+}
+
+/// A report that is one long table.
+pub fn page(path: &Path, megabytes: u64) -> std::io::Result<()> {
+    let row = |n| {
+        format!("<tr><td>{n}</td><td>test_case_{n}</td><td><span class=\"ok\">passed</span></td><td>0.1</td></tr>\n")
+    };
+    let rows: String = (0..megabytes * 10_000).map(row).collect();
+    fs::write(path, format!("<!doctype html><html><body><table>{rows}</table>the zebra crossing</body></html>"))
+}
+
+/// Files of tool definitions, fifty to a server.
+pub fn tools(folder: &Path, count: u64) -> std::io::Result<()> {
+    let words: Vec<&str> = include_str!("../../fixtures/demo/meetings/q3-planning.txt")
+        .split(|c: char| !c.is_ascii_alphabetic())
+        .filter(|word| word.len() > 3)
+        .collect();
+    let phrase = |seed: u64, length: u64| {
+        Vec::from_iter((0..length).map(|n| words[random(seed << 8 | n) as usize % words.len()])).join(" ")
+    };
+    fs::create_dir_all(folder)?;
+    for server in 0..count / 50 {
+        let tool = |n: u64| {
+            let field =
+                |f: u64| (format!("field{f}"), json!({"type": "string", "description": phrase(n << 8 | f, 12)}));
+            let schema = json!({"type": "object", "properties": Value::from_iter((1..6).map(field))});
+            json!({"name": format!("{}_{n}", phrase(n, 1)), "description": phrase(n, 40), "inputSchema": schema})
+        };
+        let tools = Value::from_iter((server * 50..(server + 1) * 50).map(tool));
+        fs::write(folder.join(format!("server{server}.json")), json!({"tools": tools}).to_string())?;
+    }
+    Ok(())
 }

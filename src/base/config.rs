@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::error::{Error, Result};
 
 /// Raise this whenever the same files would give other blocks, terms, views or masks.
-pub const CACHE_VERSION: u32 = 4;
+pub const CACHE_VERSION: u32 = 5;
 
 /// A folder in the cache of this version.
 pub const COPIED_CHATS: &str = "chats";

@@ -23,6 +23,21 @@ impl Deadline {
         Self { at: Instant::now().checked_add(limit), ..self.clone() }
     }
 
+    /// This deadline, put back by `grace`.
+    pub fn extended(&self, grace: Duration) -> Self {
+        Self { at: self.at.and_then(|at| at.checked_add(grace)), ..self.clone() }
+    }
+
+    /// This deadline, put back to `least` from now if that is later.
+    pub fn at_least(&self, least: Duration) -> Self {
+        self.renewed(self.left().map_or(Duration::MAX, |left| left.max(least)))
+    }
+
+    /// `None` if there is no limit.
+    pub fn left(&self) -> Option<Duration> {
+        self.at.map(|at| at.saturating_duration_since(Instant::now()))
+    }
+
     pub fn cancel(&self) {
         self.cancellation.cancel();
     }

@@ -1,9 +1,9 @@
 //! File operations whose details differ by platform or matter for safety.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
@@ -132,6 +132,22 @@ pub fn lock(path: &Path) -> io::Result<File> {
     let file = open_to_append(path)?;
     file.lock()?;
     Ok(file)
+}
+
+/// The same, for what somebody is waiting on. The holder may be suspended, so it gives up after `limit`.
+pub fn lock_within(path: &Path, limit: Duration) -> io::Result<File> {
+    let file = open_to_append(path)?;
+    let began = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if began.elapsed() < limit => std::thread::sleep(Duration::from_millis(1)),
+            Err(TryLockError::WouldBlock) => {
+                return Err(io::Error::new(io::ErrorKind::TimedOut, "another lazyctx is in the middle of a write"));
+            }
+        }
+    }
 }
 
 /// The same lock, if nobody has it.

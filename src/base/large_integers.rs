@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::json;
+use super::{json, large_results};
 
 /// Nobody's own text can start with it, since it differs for each process.
 static MARK: LazyLock<String> =
@@ -52,15 +52,16 @@ pub fn digits_of(value: &Value) -> Option<&str> {
     value.as_str()?.strip_prefix(&*MARK)
 }
 
-/// JSON with its marked integers as numbers.
+/// JSON with its marked integers as numbers, and any [large result](large_results) as it came.
 pub fn unmarked(text: &str) -> Cow<'_, str> {
     static MARKED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(&format!(r#""{}(-?[0-9]+)""#, *MARK)).expect("the pattern is valid"));
-    if text.contains(&*MARK) { MARKED.replace_all(text, "$1") } else { text.into() }
+    let text = large_results::unmarked(text);
+    if text.contains(&*MARK) { MARKED.replace_all(&text, "$1").into_owned().into() } else { text }
 }
 
 pub fn to_text(value: &Value) -> String {
-    unmarked(&value.to_string()).into_owned()
+    large_results::text_of(value).map_or_else(|| unmarked(&value.to_string()).into_owned(), str::to_owned)
 }
 
 /// A copy with them rounded, for what needs only their type and size.

@@ -3,17 +3,23 @@
 use std::borrow::Cow;
 
 /// The part of `text` between two byte offsets, each moved back to a character boundary.
+#[inline]
 pub fn slice(text: &str, start: usize, end: usize) -> &str {
+    if let Some(exact) = text.get(start..end.min(text.len())) {
+        return exact;
+    }
     let end = text.floor_char_boundary(end);
     text.get(text.floor_char_boundary(start)..end).unwrap_or_default()
 }
 
 /// At most `bytes` bytes from the start.
+#[inline]
 pub fn head(text: &str, bytes: usize) -> &str {
     slice(text, 0, bytes)
 }
 
 /// Everything from a byte offset on.
+#[inline]
 pub fn rest(text: &str, start: usize) -> &str {
     slice(text, start, text.len())
 }

@@ -3,6 +3,7 @@
 pub mod account;
 pub mod compact;
 pub mod forward;
+pub mod manuals;
 pub mod mounts;
 pub mod offload;
 pub mod tools;

@@ -1,10 +1,14 @@
 //! A long result of another server's tool becomes files under `saved/`, and a map of them.
 
+use std::collections::BTreeMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::base::budget::Budget;
 use crate::base::error::Result;
+use crate::base::large_results;
 use crate::base::row::Row;
 use crate::base::{large_integers, row, text, tokens};
 use crate::material::document::formats::office;
@@ -186,6 +190,18 @@ pub fn structured_beyond_text(result: &Value) -> Option<String> {
 
 /// The structured content says nothing that the text does not. Servers often wrap it in an object with one key.
 fn repeats(structured: &Value, blocks: &[Value]) -> bool {
+    if let Some(json) = large_results::text_of(structured) {
+        let only = serde_json::from_str::<BTreeMap<String, &RawValue>>(json).ok().filter(|fields| fields.len() == 1);
+        let only = only.and_then(|fields| fields.into_values().next()).map(RawValue::get);
+        let is_said = |json: &str| {
+            let string: Option<String> = serde_json::from_str(json).ok();
+            blocks
+                .iter()
+                .filter_map(text_of)
+                .any(|text| string.as_deref() == Some(text) || large_results::are_alike(json, text))
+        };
+        return is_said(json) || only.is_some_and(is_said);
+    }
     let only = structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
     let is_text = |value: &Value, block: &Value| {
         text_of(block)

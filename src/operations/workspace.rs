@@ -11,6 +11,7 @@ use crate::finding::embedding::Embeddings;
 use crate::finding::index::Indexes;
 use crate::material::storage::Storage;
 use crate::material::tree;
+use crate::operations::manuals::Manuals;
 use crate::operations::mounts::Mounts;
 
 pub struct Workspace {
@@ -19,6 +20,7 @@ pub struct Workspace {
     pub storage: Storage,
     pub mounts: Mounts,
     pub indexes: Indexes,
+    pub manuals: Manuals,
     pub embeddings: Arc<Embeddings>,
     pub gateway: Arc<Gateway>,
     pub children: Children,
@@ -47,6 +49,7 @@ impl Workspace {
         Ok(Self {
             mounts: Mounts::new(&config, &homes, &storage, &gateway, mode == Mode::CommandLine)?,
             indexes: Indexes::new(&homes, &config, storage.reader.clone()),
+            manuals: Manuals::default(),
             embeddings: Arc::new(Embeddings::new(&config, &homes)),
             gateway: Arc::new(gateway),
             config,

@@ -36,6 +36,8 @@ mod protocol;
 mod reading;
 mod remote;
 mod renderings;
+#[cfg(target_os = "linux")]
+mod scale;
 mod secrets;
 mod setup;
 mod skills;

@@ -43,6 +43,10 @@ fn tools() -> Vec<Value> {
     tools
 }
 
+pub fn many_values() -> Value {
+    json!({"rows": Value::from_iter((0..300_000).map(|n| json!([n, n % 7, n % 100])))})
+}
+
 fn said(text: impl ToString) -> Value {
     json!({"content": [{"type": "text", "text": text.to_string()}]})
 }
@@ -112,6 +116,9 @@ impl Mock {
                 page
             }
             ("prompts/list", _) => json!({"prompts": [{"name": "greet", "future": 1}]}),
+            ("tools/call", "search") if params["arguments"]["for"] == "many values" => {
+                json!({"content": [], "structuredContent": many_values()})
+            }
             ("tools/call", "reply") => params["arguments"]["result"].clone(),
             ("tools/call", "search") if params["arguments"]["for"] == "roots" && self.is_modern => {
                 match params["inputResponses"].get("where") {

@@ -31,6 +31,7 @@ use self::options::Options;
 use crate::base::error::{Error, Result};
 use crate::base::signals::Signals;
 use crate::features::jq;
+use crate::finding::grep::matches;
 use crate::material::document::formats::office;
 use crate::operations::tools::{LARGEST_SAVE, TOOLS, Tool};
 use crate::operations::workspace::Mode;
@@ -81,6 +82,8 @@ enum Command {
     Jq { filter: String },
     #[command(name = office::COMMAND, hide = true)]
     Extract { format: String },
+    #[command(name = matches::COMMAND, hide = true)]
+    MatchLines,
 }
 
 /// Runs the `lazyctx` command with these arguments, the first being the program's name. It installs no signal handler.
@@ -167,6 +170,7 @@ fn dispatch(matches: &ArgMatches, signals: Signals) -> Result<ExitCode> {
         Command::Completions { shell } => complete(shell)?,
         Command::Jq { filter } => jq::child(&filter),
         Command::Extract { format } => office::child(&format),
+        Command::MatchLines => matches::child(),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult, ContentBlock,
@@ -14,18 +15,23 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
 use super::relay::Relay;
 use super::{CancelOnDrop, prompts, resources};
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::{tasks, text};
+use crate::base::{memory, tasks, text};
 use crate::features::upstream::{self, Upstream};
 use crate::operations::account;
 use crate::operations::forward::Route;
 use crate::operations::tools::{Definition, INSTRUCTIONS, Tool};
 use crate::operations::workspace::Workspace;
+
+/// Calls beyond this many wait their turn, which bounds memory and open files.
+const MOST_CALLS: usize = 3;
+/// After this long a call goes on without its turn, so that slow ones cannot keep a quick one waiting.
+const LONGEST_TURN: Duration = Duration::from_secs(1);
 
 type Context = RequestContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
@@ -36,6 +42,9 @@ pub struct Handler {
     tools: Vec<rmcp::model::Tool>,
     routes: HashMap<String, Route>,
     relay: Relay,
+    turns: Semaphore,
+    /// Writes may have to wait for another process, so they queue apart from reads.
+    turn_to_write: Semaphore,
     /// Turns true when the server is about to exit.
     hurried: watch::Receiver<bool>,
 }
@@ -48,6 +57,8 @@ impl Handler {
             routes: forwarding.iter().map(|tool| tool.name.clone()).zip(routes).collect(),
             tools: Tool::definitions(workspace).into_iter().chain(forwarding).map(define).collect(),
             relay: Relay::default(),
+            turns: Semaphore::new(MOST_CALLS),
+            turn_to_write: Semaphore::new(1),
             hurried,
         }
     }
@@ -65,12 +76,12 @@ impl Handler {
         work: impl FnOnce(&Workspace, &Deadline) -> Result<Value> + Send + 'static,
     ) -> Result<T, ErrorData> {
         let workspace = Arc::clone(&self.workspace);
-        let result = answer(move |deadline| work(&workspace, deadline), self.stopped(context)).await.map_err(
-            |error| match error.kind {
+        let result = answer(&self.turns, move |deadline| work(&workspace, deadline), self.stopped(context))
+            .await
+            .map_err(|error| match error.kind {
                 ErrorKind::Internal | ErrorKind::Unavailable => ErrorData::internal_error(error.to_string(), None),
                 _ => ErrorData::invalid_params(error.to_string(), None),
-            },
-        )?;
+            })?;
         serde_json::from_value(result).map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 }
@@ -180,7 +191,9 @@ impl ServerHandler for Handler {
             let work = move |deadline: &Deadline| {
                 Ok(tool.call(&workspace, request.arguments.unwrap_or_default(), deadline)?.to_string())
             };
-            answer(work, stop).await.map(|reply| CallToolResult::success(vec![ContentBlock::text(reply)]).into())
+            answer(if tool.writes { &self.turn_to_write } else { &self.turns }, work, stop)
+                .await
+                .map(|reply| CallToolResult::success(vec![ContentBlock::text(reply)]).into())
         } else if let Some(route) = self.routes.get(request.name.as_ref()) {
             tokio::select! {
                 response = self.relay.call(&workspace, route, request, &context) => response,
@@ -192,23 +205,33 @@ impl ServerHandler for Handler {
                 format!("there is no tool {}. The tools are {}.", text::quoted(&request.name), known.join(", "));
             return Err(ErrorData::invalid_params(message, None));
         };
+        memory::release_when_idle();
         Ok(response.unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()))
     }
 }
 
 /// Runs blocking work and always gives an answer: even if it panics, or `stop` comes first.
 async fn answer<T: Send + 'static>(
+    turns: &Semaphore,
     work: impl FnOnce(&Deadline) -> Result<T> + Send + 'static,
     stop: impl Future<Output = ()>,
 ) -> Result<T> {
     let stopped = || Error::unavailable("the call was stopped before it finished", "Retry it.");
     let guard = CancelOnDrop(Deadline::default());
     let deadline = guard.0.clone();
-    let task =
-        tokio::task::spawn_blocking(move || if deadline.is_cancelled() { Err(stopped()) } else { work(&deadline) });
+    let in_turn = async {
+        let turn = turns.acquire().await;
+        let mut task =
+            tokio::task::spawn_blocking(move || if deadline.is_cancelled() { Err(stopped()) } else { work(&deadline) });
+        if let Ok(result) = tokio::time::timeout(LONGEST_TURN, &mut task).await {
+            return result;
+        }
+        drop(turn);
+        task.await
+    };
     tokio::select! {
         biased;
-        result = task => result.unwrap_or_else(|_| Err(super::bug())),
+        result = in_turn => result.unwrap_or_else(|_| Err(super::bug())),
         () = stop => Err(stopped()),
     }
 }
@@ -219,9 +242,20 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_is_answered_as_an_error() {
-        let error = answer::<String>(|_| panic!("on purpose"), std::future::pending()).await.unwrap_err();
+        let turns = Semaphore::new(1);
+        let error = answer::<String>(&turns, |_| panic!("on purpose"), std::future::pending()).await.unwrap_err();
         assert!(error.to_string().starts_with("error(internal): "));
-        assert_eq!(answer(|_| Ok("next"), std::future::pending()).await.unwrap(), "next");
+        assert_eq!(answer(&turns, |_| Ok("next"), std::future::pending()).await.unwrap(), "next");
+    }
+
+    #[tokio::test]
+    async fn a_call_that_is_stuck_does_not_keep_the_last_turn() {
+        let turns = Semaphore::new(1);
+        let (free, is_freed) = std::sync::mpsc::channel();
+        let stuck = answer(&turns, move |_| Ok(is_freed.recv_timeout(Duration::from_secs(60))), std::future::pending());
+        let quick = answer(&turns, move |_| Ok(free.send(())), std::future::pending());
+        let (stuck, quick) = tokio::join!(biased; stuck, quick);
+        assert_eq!((stuck.unwrap(), quick.unwrap()), (Ok(()), Ok(())));
     }
 
     #[tokio::test]
@@ -237,7 +271,7 @@ mod tests {
             ended.send(()).unwrap();
             Ok(String::new())
         };
-        assert!(answer(work, async { has_started.await.unwrap() }).await.is_err());
+        assert!(answer(&Semaphore::new(1), work, async { has_started.await.unwrap() }).await.is_err());
         has_ended.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
     }
 }

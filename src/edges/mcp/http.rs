@@ -157,6 +157,9 @@ async fn handle(request: Request<Incoming>, service: &Service) -> Answer {
             "The message is over 64 MiB, or was cut off. Send less at once.\n",
         );
     };
+    if super::stdio::has_too_many_values(&body) {
+        return refusal(StatusCode::PAYLOAD_TOO_LARGE, super::stdio::TOO_MANY_VALUES);
+    }
     let exact = std::str::from_utf8(&body).ok().and_then(super::with_exact_arguments);
     let body = exact.map_or(body, |message| message.to_string().into());
     // A message is one frame.

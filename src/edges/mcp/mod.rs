@@ -22,15 +22,17 @@ pub use self::probe::Probe;
 pub use self::wrap::wrap;
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
-use crate::base::{large_integers, process, tasks};
+use crate::base::{large_integers, memory, process, tasks};
 use crate::features::upstream::Due;
 use crate::operations::workspace::Workspace;
 
 /// Once the client has gone: how long calls may take to finish, and then to give up and answer.
 const GRACE: Duration = Duration::from_millis(1200);
 const TIME_TO_ANSWER: Duration = Duration::from_millis(500);
-/// Calls beyond this many wait their turn, which bounds memory and open files.
-const MOST_CALLS: usize = 3;
+/// Slow and cancelled calls give up their turn, but each keeps a thread until it ends.
+const MOST_THREADS: usize = 32;
+/// Lets the handshake finish before work that can wait.
+const AFTER_LAUNCH: Duration = Duration::from_millis(50);
 
 /// Serves on stdin and stdout until the client goes.
 pub fn serve(workspace: Workspace) -> Result<()> {
@@ -67,7 +69,11 @@ fn runtime() -> Result<Runtime> {
     if std::env::var_os(process::MARK).is_some() {
         return Err(Error::denied("lazyctx does not serve behind another lazyctx", "Remove it from the servers file."));
     }
-    tasks::runtime().max_blocking_threads(MOST_CALLS).build().map_err(cannot_start)
+    tasks::runtime()
+        .max_blocking_threads(MOST_THREADS)
+        .thread_keep_alive(memory::IDLE_AFTER / 2)
+        .build()
+        .map_err(cannot_start)
 }
 
 /// Fixes the list of tools, and starts the work that goes on between calls.
@@ -77,6 +83,13 @@ fn start(workspace: &Arc<Workspace>, hurried: watch::Receiver<bool>) -> Result<H
     workspace.gateway.sync_in_background(Due::Stale);
     let described = Arc::clone(workspace);
     workspace.embeddings.prepare_in_background(move || crate::operations::tools::embedding_texts(&described));
+    let prepared = Arc::clone(workspace);
+    if !workspace.config.tools.is_empty() || !workspace.gateway.upstreams.is_empty() {
+        let _ = tasks::spawn("manuals", move || {
+            std::thread::sleep(AFTER_LAUNCH);
+            crate::operations::tools::prepare_manuals(&prepared);
+        });
+    }
     let indexed = Arc::clone(workspace);
     tasks::supervise("indexer", move || indexed.indexes.keep_up_to_date(|| indexed.mounts.tree()))
         .map_err(cannot_start)?;

@@ -45,7 +45,7 @@ fn documents(workspace: &Workspace, deadline: &Deadline) -> Result<Vec<tree::Fil
 
 /// The paths that have what the user has typed into a prompt's argument or the template.
 pub fn complete(workspace: &Workspace, typed: &str, deadline: &Deadline) -> Result<Value> {
-    let paths = documents(workspace, deadline)?.into_iter().map(|file| file.path);
+    let paths = documents(workspace, deadline)?.into_iter().map(|file| file.path.clone());
     let typed = typed.to_lowercase();
     let mut paths = paths.filter(|path| path.to_lowercase().contains(&typed));
     let values: Vec<String> = paths.by_ref().take(rmcp::model::CompletionInfo::MAX_VALUES).collect();

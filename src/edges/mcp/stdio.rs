@@ -14,6 +14,28 @@ use crate::base::{json, large_integers, tasks};
 
 pub const LARGEST_MESSAGE: u64 = 64 << 20;
 
+const MOST_VALUES: usize = 500_000;
+pub const TOO_MANY_VALUES: &str =
+    "the message has over 500,000 JSON values. Send less at once, or send it as a string.";
+
+/// Each value takes about a hundred bytes once it is parsed, and a message is copied on its way.
+pub fn has_too_many_values(message: &[u8]) -> bool {
+    let mut count = 0;
+    let mut is_in_string = false;
+    let mut bytes = message.iter();
+    while count <= MOST_VALUES
+        && let Some(byte) = bytes.next()
+    {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => is_in_string = !is_in_string,
+            b',' | b'[' | b'{' if !is_in_string => count += 1,
+            _ => {}
+        }
+    }
+    count > MOST_VALUES
+}
+
 enum Outgoing {
     Line(Vec<u8>),
     /// Is answered once everything before it is written.
@@ -83,6 +105,10 @@ fn read(input: &mut impl BufRead, server: &Sender<ClientJsonRpcMessage>, output:
             let id = id_near(&line[..1024]);
             input.skip_until(b'\n')?;
             output.refuse(&id, -32600, "the message is over 64 MiB. Send less at once.");
+            continue;
+        }
+        if has_too_many_values(&line) {
+            output.refuse(&id_near(&line[..1024]), -32600, TOO_MANY_VALUES);
             continue;
         }
         let line = String::from_utf8_lossy(&line);

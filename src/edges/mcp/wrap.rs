@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
+use crate::base::large_results;
 use crate::base::process::{Program, Started, Stderr};
 use crate::base::{large_integers, tasks};
 use crate::features::upstream::LARGEST_MESSAGE;
@@ -218,7 +219,8 @@ impl Wrap {
             if server.by_ref().take(4 * LARGEST_MESSAGE as u64).read_until(b'\n', &mut line)? == 0 {
                 return Ok(());
             }
-            let mut message = large_integers::parse(&String::from_utf8_lossy(&line)).unwrap_or_default();
+            let mut message =
+                large_integers::parse(&large_results::marked(&String::from_utf8_lossy(&line))).unwrap_or_default();
             if !message.is_object() && memchr::memmem::find(&line, b"\"jsonrpc\"").is_none() {
                 // A greeting on stdout would break the client's reading.
                 let _ = io::stderr().write_all(&line[..line.len().min(4096)]);

@@ -177,7 +177,8 @@ impl Rewrite {
     }
 
     /// In one step, through any link, and with the permissions that the file had.
-    pub fn write(&self) -> Result<()> {
+    /// The text passes through `scratch`, so that a kill leaves nothing beside the file, unless that is on another disk.
+    pub fn write(&self, scratch: &Path) -> Result<()> {
         if read(&self.file)? != self.old {
             return Err(Error::unavailable(
                 format!("{} was changed just now by another program", self.file.display()),
@@ -188,13 +189,18 @@ impl Rewrite {
             let (Some(text), target) = (&self.new, real_path(&self.file)) else { return disk::remove(&self.file) };
             let folder = target.parent().unwrap_or(&target);
             fs::create_dir_all(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(text.as_bytes())?;
-            if let Ok(metadata) = target.metadata() {
-                file.as_file().set_permissions(metadata.permissions())?;
-            }
-            file.as_file().sync_all()?;
-            file.persist(&target).map(drop).map_err(io::Error::from)
+            let write_through = |passage: &Path| {
+                let mut file = tempfile::NamedTempFile::new_in(passage)?;
+                file.write_all(text.as_bytes())?;
+                if let Ok(metadata) = target.metadata() {
+                    file.as_file().set_permissions(metadata.permissions())?;
+                }
+                file.as_file().sync_all()?;
+                file.persist(&target).map(drop).map_err(io::Error::from)
+            };
+            disk::create_private_folder(scratch)
+                .and_then(|()| write_through(scratch))
+                .or_else(|_| write_through(folder))
         };
         write().map_err(|error| {
             Error::unavailable(

@@ -186,7 +186,7 @@ impl<'a> Setup<'a> {
             if !self.is_dry_run {
                 let backup =
                     rewrite.old.as_ref().map(|old| self.receipt.back_up(&rewrite.file, old, self.store)).transpose()?;
-                rewrite.write()?;
+                rewrite.write(&self.store.scratch())?;
                 report.extend(backup.map(|backup| format!("backup: {}\n", backup.display())));
             }
             (self.say)(&report);

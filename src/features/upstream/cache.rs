@@ -37,7 +37,7 @@ impl ManualCache {
 
     /// Another process may be syncing the same server, and then there is no need to.
     pub fn lock(&self) -> Option<fs::File> {
-        disk::lock(&self.folder.join("lock")).ok()
+        disk::lock_within(&self.folder.join("lock"), std::time::Duration::from_secs(60)).ok()
     }
 
     pub fn keep(&self, catalogue: &Value) -> std::io::Result<()> {

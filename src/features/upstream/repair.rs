@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::LARGEST_MESSAGE;
-use crate::base::{json, large_integers};
+use crate::base::{json, large_integers, large_results};
 
 /// Copies a server's output, a repaired line at a time.
 pub(super) async fn copy(input: impl AsyncRead + Unpin, mut output: impl AsyncWrite + Unpin) -> std::io::Result<()> {
@@ -20,7 +20,7 @@ pub(super) async fn copy(input: impl AsyncRead + Unpin, mut output: impl AsyncWr
         }
         // One that is too long passes as it is, to be refused as such.
         let is_whole = std::mem::replace(&mut starts_line, line.ends_with(b"\n")) && line.len() < LARGEST_MESSAGE;
-        let repaired = is_whole.then(|| repaired(&String::from_utf8_lossy(&line))).flatten();
+        let repaired = is_whole.then(|| repaired(&large_results::marked(&String::from_utf8_lossy(&line)))).flatten();
         output.write_all(&repaired.map_or(line, |message| format!("{message}\n").into_bytes())).await?;
     }
 }

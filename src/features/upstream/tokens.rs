@@ -72,7 +72,9 @@ impl CredentialStore for Tokens {
         let failures = self.refreshes.fetch_add(1, Ordering::Relaxed);
         tokio::time::sleep(Duration::from_millis(500) * failures).await;
         let lock = self.file.with_file_name("lock");
-        let held = tokio::task::spawn_blocking(move || disk::lock(&lock)).await.map_err(store_error)?;
+        let held = tokio::task::spawn_blocking(move || disk::lock_within(&lock, Duration::from_secs(60)))
+            .await
+            .map_err(store_error)?;
         Ok(Some(CredentialRefreshGuard::new(held.map_err(store_error)?)))
     }
 }

@@ -3,6 +3,7 @@
 //! Words are folded and stemmed, identifiers also give their parts, and Chinese, Japanese and
 //! Korean give each character and each pair.
 
+mod ascii;
 mod common;
 mod fold;
 mod numbers;
@@ -31,6 +32,8 @@ pub type TermId = u32;
 #[derive(Default)]
 pub struct Analyser {
     words: FxHashMap<Box<str>, Range<u32>>,
+    /// The term of each short word of a log that has just one, by [`ascii::as_number`].
+    short_words: FxHashMap<(u32, u32, u32), TermId>,
     word_terms: Vec<TermId>,
     pairs: FxHashMap<(char, char), TermId>,
     ids: FxHashMap<Box<str>, TermId>,
@@ -85,6 +88,9 @@ impl Analyser {
     /// Gives `emit` each term with the byte offset of its word. Ids, and numbers in words, count
     /// only if `keep_ids`, which is for prose.
     pub fn analyse(&mut self, text: &str, keep_ids: bool, mut emit: impl FnMut(TermId, usize)) {
+        if !keep_ids && text.is_ascii() {
+            return self.analyse_output(text, emit);
+        }
         let bytes = text.as_bytes();
         let mut at = 0;
         let is_letter = |c: char| !is_unspaced(c) && (c.is_alphanumeric() || is_combining_mark(c));
@@ -132,11 +138,38 @@ impl Analyser {
         }
     }
 
-    fn word(&mut self, word: &str, keep_ids: bool, emit: &mut impl FnMut(TermId)) {
+    /// The same terms, for what most of an index is made of: ASCII, with its ids left out.
+    fn analyse_output(&mut self, text: &str, mut emit: impl FnMut(TermId, usize)) {
+        let bytes = text.as_bytes();
+        ascii::each_word(bytes, |Range { start, end }| {
+            let number = ascii::as_number(bytes, start..end);
+            match number.and_then(|number| self.short_words.get(&number)) {
+                Some(id) => emit(*id, start),
+                None => {
+                    let terms = self.terms_of(text::slice(text, start, end), false);
+                    let terms = &self.word_terms[terms.start as usize..terms.end as usize];
+                    if let (Some(number), [only]) = (number, terms) {
+                        self.short_words.insert(number, *only);
+                    }
+                    terms.iter().for_each(|id| emit(*id, start));
+                }
+            }
+            if start > 0 && bytes[start - 1] == b'\\' && end > start + 1 && b"nrt".contains(&bytes[start]) {
+                self.word(text::slice(text, start + 1, end), false, &mut |id| emit(id, start + 1));
+            }
+        });
+    }
+
+    /// Their places in `word_terms`.
+    fn terms_of(&mut self, word: &str, keep_ids: bool) -> Range<u32> {
         if word.len() > LONGEST_WORD || (!keep_ids && is_id(word)) {
-            return;
+            return 0..0;
         }
-        let terms = self.words.get(word).cloned().unwrap_or_else(|| self.learn(word));
+        self.words.get(word).cloned().unwrap_or_else(|| self.learn(word))
+    }
+
+    fn word(&mut self, word: &str, keep_ids: bool, emit: &mut impl FnMut(TermId)) {
+        let terms = self.terms_of(word, keep_ids);
         for id in &self.word_terms[terms.start as usize..terms.end as usize] {
             emit(*id);
         }
@@ -239,6 +272,12 @@ mod tests {
             "parsehttphead pars http header list open ticket"
         );
         assert_eq!(terms("bought URLs, PDFs, decided", true), terms("buying url pdf decision", true));
+    }
+
+    #[test]
+    fn ascii_has_the_same_terms_alone_as_beside_other_text() {
+        let line = r"GET /v1/openOrders 404 req=9f86d081884c a\nline U.S. aVeryLongIdentifierIndeed 404 GET ".repeat(3);
+        assert_eq!(terms(&line, false) + " 好", terms(&format!("{line} 好"), false));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 //! on all cores. The answer is the same with or without an index.
 
 mod literals;
+pub mod matches;
 mod pattern;
 mod span;
 #[cfg(test)]
@@ -12,13 +13,14 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+pub use self::matches::Excerpt;
+use self::matches::Wanted;
 pub use self::pattern::Pattern;
-pub use self::span::Excerpt;
 use self::span::{Scanned, Span};
 use crate::base::deadline::Deadline;
 use crate::base::error::{Error, Result};
 use crate::finding::index::{Candidates, Indexed, Indexes, Snapshot};
-use crate::material::document::Target;
+use crate::material::document::{LONGEST_LINE, Target};
 use crate::material::tree::{Lines, Skipped};
 
 /// Files that are open at once.
@@ -65,6 +67,39 @@ pub struct Found {
     pub notes: Vec<String>,
 }
 
+/// What the indexes say of a pattern. It rules most files out without opening them.
+pub struct Sieve {
+    snapshots: Vec<Arc<Snapshot>>,
+    /// One for each snapshot.
+    candidates: Vec<Candidates>,
+    /// For each target, the place of its snapshot.
+    snapshot_of: Vec<usize>,
+}
+
+impl Sieve {
+    pub fn new(indexes: &Indexes, pattern: &Pattern, targets: &[Target]) -> Self {
+        let (snapshots, snapshot_of) = indexes.snapshots(targets);
+        let candidates = snapshots.iter().map(|snapshot| snapshot.candidates(&pattern.need)).collect();
+        if snapshots.iter().any(|snapshot| snapshot.is_suspect()) {
+            indexes.scheduler.wake();
+        }
+        Self { snapshots, candidates, snapshot_of }
+    }
+
+    fn of(&self, place: usize) -> (&Snapshot, &Candidates) {
+        let mount = self.snapshot_of[place];
+        (&self.snapshots[mount], &self.candidates[mount])
+    }
+
+    /// `place` is the target's among those that this was made for.
+    pub fn may_match(&self, place: usize, Target { file, part, .. }: &Target) -> bool {
+        let (snapshot, candidates) = self.of(place);
+        let entry = snapshot.catalog.get(file.key());
+        let current = entry.filter(|entry| entry.is_current(file.state) && !entry.has_notes && part.is_none());
+        current.is_none_or(|entry| entry.blocks.iter().any(|block| candidates.includes(block)))
+    }
+}
+
 /// An open target, and the spans of it that must be read.
 struct Work {
     target: usize,
@@ -74,20 +109,10 @@ struct Work {
 
 impl Grep<'_> {
     pub fn run(&self, indexes: &Indexes, targets: &[Target], deadline: &Deadline) -> Result<Found> {
-        let (snapshots, snapshot_of) = indexes.snapshots(targets);
-        let candidates: Vec<Candidates> =
-            snapshots.iter().map(|snapshot| snapshot.candidates(&self.pattern.need)).collect();
-        if snapshots.iter().any(|snapshot| snapshot.is_suspect()) {
-            indexes.scheduler.wake();
-        }
-        // Most files are ruled out by the index without being opened.
+        let sieve = Sieve::new(indexes, self.pattern, targets);
         let is_worth_opening = |index: &usize| {
-            let Target { file, part, .. } = &targets[*index];
-            let mount = snapshot_of[*index];
-            let entry = snapshots[mount].catalog.get(file.key());
-            let current = entry
-                .filter(|entry| entry.is_current(file.state) && !entry.has_notes && part.is_none() && !self.is_raw);
-            current.is_none_or(|entry| entry.blocks.iter().any(|block| candidates[mount].includes(block)))
+            let is_outside_window = targets[*index].window.as_ref().is_some_and(Vec::is_empty);
+            !is_outside_window && (self.is_raw || sieve.may_match(*index, &targets[*index]))
         };
         let all = (self.from.0..targets.len()).into_par_iter().with_min_len(512);
         let worth_opening: Vec<usize> = all.filter(is_worth_opening).collect();
@@ -96,8 +121,11 @@ impl Grep<'_> {
         let mut round = Round { size: if self.counts_all { 8 << 20 } else { 1 << 18 }, is_first: true };
         for wave in worth_opening.chunks(WAVE) {
             let prepare = |&index: &usize| {
-                let mount = snapshot_of[index];
-                self.prepare(indexes, (index, &targets[index]), (&snapshots[mount], &candidates[mount]), deadline)
+                // Opening a file may take a while. The first is always opened, so that every page makes progress.
+                if index != worth_opening[0] && deadline.has_passed() {
+                    return Err(Error::reading(&targets[index].file.path, &std::io::ErrorKind::Interrupted.into()));
+                }
+                self.prepare(indexes, (index, &targets[index]), sieve.of(index), deadline)
             };
             let mut works = Vec::new();
             let mut unready = None;
@@ -178,11 +206,11 @@ impl Grep<'_> {
             };
             let count = rest.iter().position(fills_round).map_or(rest.len(), |last| last + 1);
             let (now, later) = rest.split_at(count);
-            let keep = self.keep.saturating_sub(found.hits.len());
+            let wanted = Wanted { keep: self.keep.saturating_sub(found.hits.len()), counts_groups: self.counts_groups };
             // The first span is always scanned, so that every page makes progress.
             let scan_one = |(place, (work, span)): (usize, &(&Work, &Span))| {
                 let is_late = !(round.is_first && place == 0) && deadline.has_passed();
-                (!is_late).then(|| span.scan(&work.indexed.document, self.pattern, keep, self.counts_groups, deadline))
+                (!is_late).then(|| span.scan(&work.indexed.document, self.pattern, wanted, deadline))
             };
             let results: Vec<_> = now.par_iter().enumerate().map(scan_one).collect();
             for ((work, span), result) in now.iter().zip(results) {
@@ -215,6 +243,11 @@ impl Grep<'_> {
     }
 
     fn gather(&self, work: &Work, target: &Target, first_line: u64, scanned: Scanned, found: &mut Found) {
+        if let Some(before) = scanned.cut_line {
+            let (path, line, most) = (&target.file.path, first_line + before, LONGEST_LINE >> 20);
+            found.notes.push(format!("{path}: only the first {most} MiB of line {line} were searched"));
+        }
+        let scanned = scanned.matches;
         match found.counts.last_mut() {
             Some((last, count)) if *last == work.target => *count += scanned.count,
             _ if scanned.count > 0 => found.counts.push((work.target, scanned.count)),

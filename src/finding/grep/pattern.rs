@@ -5,6 +5,7 @@ use std::ops::Range;
 use grep_matcher::{Captures, LineMatchKind, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use memchr::{memchr, memmem, memrchr};
+use regex_syntax::hir::{Hir, HirKind};
 
 use super::literals;
 use crate::base::error::{Error, Result};
@@ -21,6 +22,10 @@ pub struct Pattern {
     pub need: Need,
     /// ASCII that every match contains, and that masking cannot produce.
     anchor: Option<memmem::Finder<'static>>,
+    /// As a regex, and whether case is ignored.
+    pub(super) source: (String, bool),
+    /// About how many steps a byte of text can cost.
+    pub(super) steps: usize,
 }
 
 impl Pattern {
@@ -31,7 +36,10 @@ impl Pattern {
                 "Use a distinctive part of it.",
             ));
         }
-        let pattern = if literal { regex_syntax::escape(typed) } else { typed.to_owned() };
+        Self::compile(if literal { regex_syntax::escape(typed) } else { typed.to_owned() }, ignore_case)
+    }
+
+    pub(super) fn compile(pattern: String, ignore_case: bool) -> Result<Self> {
         let parsed = regex_syntax::ParserBuilder::new()
             .case_insensitive(ignore_case)
             .multi_line(true)
@@ -76,6 +84,8 @@ impl Pattern {
         Ok(Self {
             matcher,
             need: literals::need(&regex),
+            steps: steps(&regex),
+            source: (pattern, ignore_case),
             anchor: anchor.map(|literal| memmem::Finder::new(literal).into_owned()),
         })
     }
@@ -131,5 +141,14 @@ impl Pattern {
         let _ = self
             .matcher
             .captures_iter(line, &mut groups, |groups| found(groups.get(1).map_or(&[], |group| &line[group])));
+    }
+}
+
+fn steps(regex: &Hir) -> usize {
+    match regex.kind() {
+        HirKind::Repetition(repeat) => {
+            steps(&repeat.sub).saturating_mul(repeat.max.unwrap_or(repeat.min).max(1) as usize)
+        }
+        kind => kind.subs().iter().map(steps).fold(1, usize::saturating_add),
     }
 }

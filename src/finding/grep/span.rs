@@ -4,20 +4,15 @@ use std::cell::Cell;
 use std::io;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
 use super::Pattern;
+use super::matches::{self, Matches, Patience, Wanted};
 use crate::base::deadline::Deadline;
-use crate::base::text;
 use crate::finding::index::{Candidates, Indexed};
 use crate::material::document::{CHUNK, Document};
 use crate::material::tree::Lines;
 
 /// What one thread takes at a time.
 const SPAN: u64 = 1 << 20;
-/// A matching line up to this long is shown whole. Of a longer one, this much around the match.
-const EXCERPT: usize = 600;
-const LONGEST_GROUP: usize = 200;
 
 pub struct Span {
     range: Range<u64>,
@@ -31,37 +26,11 @@ pub struct Span {
 
 #[derive(Default)]
 pub struct Scanned {
-    pub count: u64,
-    /// Each with the number of the span's lines before it.
-    pub hits: Vec<(u64, Excerpt)>,
-    pub groups: FxHashMap<String, u64>,
+    pub matches: Matches,
+    /// The number of the span's lines before one that is too long to be read whole.
+    pub cut_line: Option<u64>,
     /// Only if the span needs a count.
     pub line_count: u64,
-}
-
-/// A line, or the part of a long one around a match.
-#[derive(Debug, Clone)]
-pub struct Excerpt {
-    pub text: String,
-    /// Where the match starts in `text`, in bytes.
-    pub focus: usize,
-    /// The characters of the line before `text`.
-    pub skipped: usize,
-    pub continues: bool,
-}
-
-impl Excerpt {
-    pub fn around(line: &str, focus: usize) -> Self {
-        let start = focus.saturating_sub(EXCERPT / 3).min(line.len().saturating_sub(EXCERPT));
-        let before = text::head(line, start);
-        let shown = text::slice(line, before.len(), start + EXCERPT);
-        Self {
-            text: shown.to_owned(),
-            focus: focus.saturating_sub(before.len()),
-            skipped: before.chars().count(),
-            continues: before.len() + shown.len() < line.len(),
-        }
-    }
 }
 
 /// The spans of `lines` that may hold a match: candidate blocks, and all that is not indexed.
@@ -102,34 +71,19 @@ impl Span {
         &self,
         document: &Document,
         pattern: &Pattern,
-        keep: usize,
-        counts_groups: bool,
+        wanted: Wanted,
         deadline: &Deadline,
     ) -> io::Result<Scanned> {
         thread_local!(static BUFFER: Cell<Vec<u8>> = Cell::default());
         let mut chunks = document.body.chunks(self.range.clone(), CHUNK).with_buffer(BUFFER.take());
         let mut scanned = Scanned::default();
-        // Finding every match in a long line can take time that grows with the square of its length.
-        let grace = Deadline::default().within(std::time::Duration::from_secs(2));
-        let is_stuck = || deadline.is_cancelled() || (deadline.has_passed() && grace.has_passed());
+        let patience = Patience::new(deadline);
         while let Some(chunk) = chunks.next_chunk()? {
-            let lines_before = scanned.line_count;
-            let mut found = |before: u64, line: &[u8]| {
-                scanned.count += 1;
-                if scanned.hits.len() < keep {
-                    let excerpt = Excerpt::around(&String::from_utf8_lossy(line), pattern.find(line).start);
-                    scanned.hits.push((lines_before + before, excerpt));
-                }
-                if counts_groups {
-                    pattern.each_group(line, |group| {
-                        let group = text::shorten(&String::from_utf8_lossy(group), LONGEST_GROUP).into_owned();
-                        *scanned.groups.entry(group).or_default() += 1;
-                        !is_stuck()
-                    });
-                }
-            };
+            if chunk.is_cut() {
+                scanned.cut_line.get_or_insert(scanned.line_count);
+            }
             // Even a plain block is cleaned once it matches: it may have changed since it was indexed.
-            let may_match = if self.is_plain {
+            let may_match = if self.is_plain && !matches::is_costly(pattern, chunk.bytes.len()) {
                 pattern.lines(chunk.bytes).next().is_some()
             } else {
                 let has_escapes = document.body.cleaning.is_some_and(|cleaning| cleaning.reads_escapes)
@@ -137,15 +91,9 @@ impl Span {
                 has_escapes || pattern.may_match_uncleaned(chunk.bytes)
             };
             if may_match {
-                for (before, line) in pattern.lines(document.body.clean(&chunk)?.as_bytes()) {
-                    found(before, line);
-                }
+                scanned.matches.add(pattern, &document.body.clean(&chunk)?, scanned.line_count, wanted, &patience)?;
             }
-            if is_stuck() {
-                return Err(io::Error::other(
-                    "the pattern is too slow on its lines; leave out any .* that is not needed",
-                ));
-            }
+            patience.check()?;
             if self.needs_count || chunk.range.end < self.range.end {
                 scanned.line_count += chunk.line_count();
             }

@@ -1,4 +1,4 @@
-//! Indexing in the background of a server. There is no watcher and no polling: a call that had to
+//! Indexing in the background of a server. There is no polling: a call that had to
 //! scan something asks for it to be indexed, and otherwise the thread sleeps.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -89,6 +89,7 @@ impl Indexes {
             if !std::mem::replace(&mut has_swept, true) {
                 self.sweep();
             }
+            crate::base::memory::release_when_idle();
             let has_unchecked =
                 |mount: &_| self.snapshot(mount).catalog.values().any(|entry| entry.unchecked_since.is_some());
             self.scheduler.wait(tree.mounts.iter().any(|mount| has_unchecked(mount)).then_some(RECHECK_AFTER));

@@ -17,7 +17,8 @@ use super::words::WordWriter;
 use crate::base::deadline::Deadline;
 use crate::base::disk;
 use crate::finding::analysis;
-use crate::material::document::{Document, Kind};
+use crate::material::document::log::Layout;
+use crate::material::document::{Document, Kind, LineTimes, Times};
 use crate::material::tree::File;
 
 /// Files that are open at once.
@@ -39,6 +40,7 @@ pub struct Batch {
 /// One file's share of a batch.
 struct Plan {
     document: Option<Document>,
+    time_layout: Option<Layout>,
     change: Change,
     /// The line and the bytes still to be indexed.
     next_line: u64,
@@ -112,8 +114,9 @@ impl Batch {
             }
 
             let read = slices.par_iter().map(|(owner, slice)| {
+                let Plan { document, time_layout, .. } = &started[*owner];
                 let blocks =
-                    started[*owner].document.as_ref().map(|document| self.read(indexes, document, slice.clone()));
+                    document.as_ref().map(|document| self.read(indexes, document, time_layout.as_ref(), slice.clone()));
                 (update.report)(Progress::Read(slice.end - slice.start));
                 blocks.unwrap_or(Ok(Vec::new()))
             });
@@ -144,7 +147,13 @@ impl Batch {
     }
 
     /// The blocks of a slice, not yet numbered by line. Their passages go to the word index.
-    fn read(&self, indexes: &Indexes, document: &Document, slice: Range<u64>) -> io::Result<Vec<(Block, Signature)>> {
+    fn read(
+        &self,
+        indexes: &Indexes,
+        document: &Document,
+        time_layout: Option<&Layout>,
+        slice: Range<u64>,
+    ) -> io::Result<Vec<(Block, Signature)>> {
         let mut chunks = document.body.chunks(slice, indexes.sizes.block);
         let mut blocks = Vec::new();
         while let Some(chunk) = chunks.next_chunk()? {
@@ -163,6 +172,8 @@ impl Batch {
                 is_plain: chunk.is_whole() && text.as_bytes().as_ptr() == chunk.bytes.as_ptr(),
                 is_open: !chunk.bytes.ends_with(b"\n")
                     || (!chunk.is_whole() && chunk.range.end == document.body.range.end),
+                is_cut: chunk.is_cut(),
+                times: time_layout.map_or(Times::Unknown, |layout| Times::of(&text, layout)),
                 ..Block::default()
             };
             let names = document.names_in(&chunk);
@@ -204,6 +215,8 @@ fn plan(indexes: &Indexes, snapshot: &Snapshot, file: &File, update: &Update) ->
     let mut kept = 0;
     let mut next_line = 1;
     let mut rest = 0..0;
+    let time_layout = document.as_ref().and_then(LineTimes::layout_for_index);
+    entry.time_layout = time_layout.as_ref().map(Layout::fingerprint);
     if let Some(document) = &document {
         entry.kind = Some(document.kind);
         entry.decoding_key = document.decoding_key;
@@ -212,7 +225,7 @@ fn plan(indexes: &Indexes, snapshot: &Snapshot, file: &File, update: &Update) ->
             entry.dates = Some(document.dating().dates);
         }
         rest = document.body.range.clone();
-        if let Some(old) = old {
+        if let Some(old) = old.filter(|old| old.time_layout == entry.time_layout) {
             let (valid, is_certain) = old.valid_blocks(document, update.is_check_due(old, state));
             entry.unchecked_since = (!is_certain).then(|| old.unchecked_since.unwrap_or(began));
             // A short last block is done again, so that many small appends do not leave crumbs.
@@ -224,5 +237,11 @@ fn plan(indexes: &Indexes, snapshot: &Snapshot, file: &File, update: &Update) ->
             }
         }
     }
-    Some(Plan { document, change: Change { key: file.key().into(), kept, entry: Some(entry) }, next_line, rest })
+    Some(Plan {
+        document,
+        time_layout,
+        change: Change { key: file.key().into(), kept, entry: Some(entry) },
+        next_line,
+        rest,
+    })
 }

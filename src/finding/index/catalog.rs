@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::base::disk::FileState;
-use crate::material::document::{Dates, Document, Kind, Position};
+use crate::material::document::{Dates, Document, Kind, KnownTimes, Position, TimedLines, Times};
 
 /// A file up to this size is checked whole after any change.
 const SMALL_FILE: u64 = 1 << 20;
@@ -36,6 +36,8 @@ pub struct IndexedFile {
     pub has_notes: bool,
     /// Kept for what people write. Logs and data seldom have one date, and are many.
     pub dates: Option<Dates>,
+    /// The fingerprint of the layout that the blocks' times were read with, if they were.
+    pub time_layout: Option<u64>,
     pub blocks: Vec<Block>,
 }
 
@@ -53,6 +55,9 @@ pub struct Block {
     pub is_plain: bool,
     /// The last line has no line end yet, and may grow.
     pub is_open: bool,
+    /// A line here is too long to be read whole, which a reply must mention.
+    pub is_cut: bool,
+    pub times: Times,
     pub column: Column,
 }
 
@@ -104,6 +109,29 @@ impl IndexedFile {
             return (closed.len(), false);
         }
         (self.blocks.iter().take_while(|block| block.holds(document)).count(), true)
+    }
+}
+
+/// The blocks of an entry that still describe its file.
+#[derive(Debug)]
+pub struct ValidBlocks {
+    pub entry: Arc<IndexedFile>,
+    pub count: usize,
+    pub is_current: bool,
+}
+
+impl KnownTimes for ValidBlocks {
+    fn fingerprint(&self) -> u64 {
+        self.entry.time_layout.unwrap_or_default()
+    }
+
+    fn is_current(&self) -> bool {
+        self.is_current
+    }
+
+    fn runs(&self) -> Box<dyn Iterator<Item = TimedLines> + '_> {
+        let run = |block: &Block| TimedLines { start: block.start(), count: block.line_count, times: block.times };
+        Box::new(self.entry.blocks[..self.count].iter().map(run))
     }
 }
 

@@ -23,6 +23,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 pub use self::background::IndexScheduler;
+use self::catalog::ValidBlocks;
 pub use self::catalog::{Block, IndexedFile};
 pub use self::request::{Progress, Update};
 pub use self::signature::{GRAM, fold};
@@ -48,7 +49,7 @@ pub struct Sizes {
 
 impl Default for Sizes {
     fn default() -> Self {
-        Self { block: 32 << 10, slice: 1 << 20, batch: 64 << 20 }
+        Self { block: 32 << 10, slice: 1 << 20, batch: 192 << 20 }
     }
 }
 
@@ -99,15 +100,18 @@ impl Indexes {
 
     /// One snapshot for each mount among the targets, and which of them each target has.
     pub fn snapshots(&self, targets: &[Target]) -> (Vec<Arc<Snapshot>>, Vec<usize>) {
-        let mut places = FxHashMap::default();
         let mut snapshots = Vec::new();
-        let of_targets = targets.iter().map(|Target { file, .. }| {
-            *places.entry(Arc::as_ptr(&file.mount)).or_insert_with(|| {
-                snapshots.push(self.snapshot(&file.mount));
+        let mut of_targets = Vec::with_capacity(targets.len());
+        let is_same = |a: &Arc<Mount>, b: &Arc<Mount>| Arc::ptr_eq(a, b) || a.path == b.path;
+        let mut places = FxHashMap::default();
+        for run in targets.chunk_by(|a, b| is_same(&a.file.mount, &b.file.mount)) {
+            let mount = &run[0].file.mount;
+            let place = *places.entry(&mount.path).or_insert_with(|| {
+                snapshots.push(self.snapshot(mount));
                 snapshots.len() - 1
-            })
-        });
-        let of_targets = of_targets.collect();
+            });
+            of_targets.extend(std::iter::repeat_n(place, run.len()));
+        }
         (snapshots, of_targets)
     }
 
@@ -125,8 +129,13 @@ impl Indexes {
         {
             self.scheduler.wake();
         }
-        Ok(document?.map(|document| {
+        Ok(document?.map(|mut document| {
             let valid = entry.map_or(0, |entry| entry.valid_blocks(&document, false).0);
+            if let Some(entry) = entry.filter(|entry| entry.time_layout.is_some() && valid > 0) {
+                let is_current = entry.is_current(document.state);
+                document.known_times =
+                    Some(Box::new(ValidBlocks { entry: Arc::clone(entry), count: valid, is_current }));
+            }
             let indexed = Indexed { document, entry: entry.cloned().unwrap_or_default(), valid };
             indexed.document.remember(indexed.blocks().iter().step_by(16).map(Block::start).chain([indexed.rest()]));
             indexed

@@ -19,7 +19,7 @@ use crate::base::disk;
 const COLD_TABLE: Duration = Duration::from_micros(150);
 const WARM_EVERY: Duration = Duration::from_secs(60);
 /// The tables of about 4 GB of text.
-const MOST_WARMED: usize = 64;
+const MOST_WARMED: usize = 22;
 
 /// The files of ours that a commit consists of. It travels in tantivy's commit.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -177,7 +177,7 @@ impl Candidates {
     pub fn includes(&self, block: &Block) -> bool {
         let (table, column) = block.column;
         let byte = self.0.get(&table).and_then(|columns| columns.get(column as usize / 8));
-        byte.is_none_or(|byte| byte >> (column % 8) & 1 == 1)
+        block.is_cut || byte.is_none_or(|byte| byte >> (column % 8) & 1 == 1)
     }
 }
 

@@ -28,6 +28,11 @@ impl Rig {
         Self { indexes, folder, tree: Tree { mounts: vec![mount.into()], ..Tree::default() } }
     }
 
+    /// From now on it lists files as a server does.
+    pub fn watch(&mut self) {
+        self.tree.watched = Some(Arc::default());
+    }
+
     pub fn root(&self) -> PathBuf {
         self.tree.mounts[0].real.clone()
     }

@@ -210,19 +210,22 @@ impl WordWriter {
                 if repeats.len() <= id as usize {
                     repeats.resize(id as usize + 1024, 0);
                 }
-                if repeats[id as usize] < MOST_REPEATS {
-                    repeats[id as usize] += 1;
-                    ids.push(id);
-                }
+                // Whether a term is new cannot be guessed, so there is no branch on it.
+                let (known, count) = (ids.len(), &mut repeats[id as usize]);
+                ids.push(id);
+                ids.truncate(known + usize::from(*count == 0));
+                *count = (*count + 1).min(MOST_REPEATS);
             };
             analyser.analyse(passage, keep_ids, &mut count);
             for (_, name) in names.iter().filter(|(line, _)| lines.contains(line)) {
                 analyser.analyse(name, true, &mut count);
             }
-            let mut terms = String::with_capacity(ids.len() * 8);
+            let mut terms = String::with_capacity(ids.len() * 20);
             for id in ids.drain(..) {
-                repeats[id as usize] = 0;
-                terms.extend([analyser.term(id), " "]);
+                for _ in 0..std::mem::take(&mut repeats[id as usize]) {
+                    terms.push_str(analyser.term(id));
+                    terms.push(' ');
+                }
             }
             let mut document = TantivyDocument::new();
             document.add_text(TERMS, terms);

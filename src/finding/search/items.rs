@@ -1,4 +1,6 @@
-//! Ranks skills and tools, which are few and short enough to be read whole for each query.
+//! Ranks skills and tools, which are few and short enough to be indexed in memory.
+
+use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -13,6 +15,7 @@ use crate::finding::analysis;
 /// A query longer than this, such as a whole task, is reduced to its most telling words.
 const LONGEST_KEPT: usize = 300;
 const KEY_WORDS: usize = 32;
+const ITEMS_AT_ONCE: usize = 256;
 
 pub struct Item {
     pub name: String,
@@ -21,6 +24,24 @@ pub struct Item {
 }
 
 impl Item {
+    fn fields(&self) -> [&String; 3] {
+        [&self.name, &self.description, &self.body]
+    }
+
+    /// Each with how often it is in each field.
+    fn terms(&self) -> Vec<(Box<str>, [u16; 3])> {
+        analysis::with_analyser(|analyser| {
+            let mut counts = FxHashMap::<_, [u16; 3]>::default();
+            for (field, text) in self.fields().into_iter().enumerate() {
+                analyser.analyse(text, true, |term, _| {
+                    let count = &mut counts.entry(term).or_default()[field];
+                    *count = count.saturating_add(1);
+                });
+            }
+            counts.into_iter().map(|(term, counts)| (analyser.term(term).into(), counts)).collect()
+        })
+    }
+
     /// What a model of meaning reads of it.
     pub fn embedding_text(&self) -> String {
         // A server's name would make all its tools alike. Words still match it.
@@ -36,6 +57,43 @@ impl Item {
     }
 }
 
+/// Items, with where each of their terms is.
+pub struct Items {
+    pub all: Vec<Item>,
+    /// For each term, the items that have it, and how often in each field.
+    places: FxHashMap<Box<str>, Vec<(u32, [u16; 3])>>,
+    /// The terms of names and descriptions.
+    vocabulary: BTreeSet<String>,
+}
+
+impl Items {
+    pub fn new(all: Vec<Item>) -> Self {
+        let mut places = FxHashMap::<Box<str>, Vec<(u32, [u16; 3])>>::default();
+        for (first, some) in (0..).step_by(ITEMS_AT_ONCE).zip(all.chunks(ITEMS_AT_ONCE)) {
+            for (item, terms) in (first..).zip(some.par_iter().map(Item::terms).collect::<Vec<_>>()) {
+                for (term, counts) in terms {
+                    places.entry(term).or_default().push((item, counts));
+                }
+            }
+        }
+        let prominent = places.iter().filter(|(_, places)| places.iter().any(|(_, counts)| counts[..2] != [0, 0]));
+        Self { vocabulary: prominent.map(|(term, _)| term.to_string()).collect(), places, all }
+    }
+
+    fn count(&self, query: &Query) -> Vec<Counts> {
+        let none = |field: &String| (field.len() as f32, vec![0.0; query.terms.len()]);
+        let mut counts: Vec<Counts> = self.all.iter().map(|item| item.fields().map(none)).collect();
+        for (place, term) in query.terms.iter().enumerate() {
+            for (item, in_fields) in self.places.get(term.text.as_str()).into_iter().flatten() {
+                for ((_, counts), count) in counts[*item as usize].iter_mut().zip(in_fields) {
+                    counts[place] = f32::from(*count);
+                }
+            }
+        }
+        counts
+    }
+}
+
 /// For each field of an item: its length in bytes, and how often it has each term.
 type Counts = [(f32, Vec<f32>); 3];
 
@@ -45,7 +103,7 @@ type Choices = Vec<(usize, f32)>;
 /// The matching items, best first, and a short query that ranks them in the same order.
 /// `nearness` gives each item's cosine with a query, where there is a model.
 pub fn rank_items(
-    items: &[Item],
+    items: &Items,
     typed: &str,
     nearness: impl FnOnce(&str) -> Option<Vec<f32>>,
 ) -> Result<(Vec<usize>, String)> {
@@ -55,8 +113,9 @@ pub fn rank_items(
         kept = key_words(items, typed).unwrap_or_else(|| text::head(typed, LONGEST_KEPT).to_owned());
         query = Query::new(&kept)?;
     }
-    let (wider, choices) = widen(&query, items);
-    let counts = count(items, &wider);
+    let (wider, choices) = widen(&query, &items.vocabulary);
+    let counts = items.count(&wider);
+    let items = &items.all;
     let usual = [0, 1, 2].map(|field| counts.iter().map(|item| item[field].0).sum::<f32>() / items.len() as f32 + 1.0);
     let rarities: Vec<f32> = (0..wider.terms.len()).map(|place| rarity_in(&counts, place)).collect();
     let score = |counts: &Counts| {
@@ -97,12 +156,7 @@ pub fn rank_items(
 }
 
 /// A query with the related words too, and which of its terms serve for each one that was typed.
-fn widen(query: &Query, items: &[Item]) -> (Query, Vec<Choices>) {
-    let vocabulary = items
-        .iter()
-        .flat_map(|item| [&item.name, &item.description])
-        .flat_map(|field| query::terms_of(field))
-        .collect();
+fn widen(query: &Query, vocabulary: &BTreeSet<String>) -> (Query, Vec<Choices>) {
     let mut repeats = vec![0.0f32; query.terms.len()];
     let mut terms = Vec::<Term>::new();
     analysis::with_analyser(|analyser| {
@@ -116,19 +170,10 @@ fn widen(query: &Query, items: &[Item]) -> (Query, Vec<Choices>) {
     };
     let choices = query.terms.iter().zip(repeats).map(|(term, repeats)| {
         let weight = term.weight * (1.0 + item::REPEATED * repeats.max(1.0).ln());
-        related(&term.text, &vocabulary).into_iter().map(|(text, share)| (place_of(text), weight * share)).collect()
+        related(&term.text, vocabulary).into_iter().map(|(text, share)| (place_of(text), weight * share)).collect()
     });
     let choices = choices.collect();
     (Query::of_terms(terms), choices)
-}
-
-fn count(items: &[Item], query: &Query) -> Vec<Counts> {
-    let of_field = |field: &String| {
-        let mut counts = vec![0.0; query.terms.len()];
-        analysis::with_analyser(|analyser| query.find_terms(analyser, field, true, |place, _| counts[place] += 1.0));
-        (field.len() as f32, counts)
-    };
-    items.par_iter().map(|item| [&item.name, &item.description, &item.body].map(of_field)).collect()
 }
 
 fn rarity_in(counts: &[Counts], place: usize) -> f32 {
@@ -137,7 +182,7 @@ fn rarity_in(counts: &[Counts], place: usize) -> f32 {
 }
 
 /// The words of a long query that are rare among the items, repeated in it, or in a description.
-fn key_words(items: &[Item], typed: &str) -> Option<String> {
+fn key_words(items: &Items, typed: &str) -> Option<String> {
     let mut words = FxHashMap::<String, (String, f32)>::default();
     for word in typed.split(|c: char| !c.is_alphanumeric()) {
         for term in query::terms_of(word).into_iter().filter(|term| query::weight(term) == 1.0).take(64) {
@@ -148,7 +193,7 @@ fn key_words(items: &[Item], typed: &str) -> Option<String> {
     }
     let terms = words.keys().take(4096).map(|text| Term::plain(text.clone())).collect();
     let query = Query::of_terms(terms);
-    let counts = count(items, &query);
+    let counts = items.count(&query);
     let score = |(place, term): (usize, &Term)| {
         let is_in = |field: usize| counts.iter().any(|item| item[field].1[place] > 0.0);
         let prominence = if is_in(0) || is_in(1) { 1.0 } else { item::ONLY_IN_BODIES * f32::from(is_in(2)) };

@@ -25,7 +25,7 @@ mod wording;
 
 pub use self::analysed::Unit;
 pub use self::course::{Course, Occasion, Subject};
-pub use self::items::{Item, rank_items};
+pub use self::items::{Item, Items, rank_items};
 pub use self::order::Ranking;
 pub use self::query::Query;
 pub use self::regions::{Region, Regions, Sweep};

@@ -169,6 +169,11 @@ impl Chunk<'_> {
         count_lines(self.bytes)
     }
 
+    /// It is one line, of which only the start is here.
+    pub fn is_cut(&self) -> bool {
+        self.bytes.len() > LONGEST_LINE - 2 * CHUNK && self.bytes.ends_with("…\n".as_bytes())
+    }
+
     pub fn is_whole(&self) -> bool {
         self.bytes.len() as u64 == self.range.end - self.range.start
     }

@@ -2,9 +2,11 @@
 
 use std::io;
 use std::ops::ControlFlow;
+use std::sync::OnceLock;
 
 use super::dated_sections::Mark;
 use super::dating::Dating;
+use super::known_times::{KnownTimes, TimedLines, Times};
 use super::log::Layout;
 use super::time::{self, DAY, Days, Moment};
 use super::{Document, Kind};
@@ -13,6 +15,9 @@ use crate::material::tree::Lines;
 
 /// How far above a line its time is looked for. Stack traces and turns are rarely longer.
 const LOOK_BACK: [u64; 3] = [0, 30, 1000];
+
+/// So many runs of lines are first judged together.
+const RUNS_AT_ONCE: usize = 64;
 
 /// In seconds. Summer time ends with a step of an hour, and a longer one is a new day.
 const LONGEST_STEP_BACK: i64 = 4000;
@@ -27,17 +32,25 @@ pub struct LineTime {
 pub struct LineTimes<'a> {
     document: &'a Document,
     dating: &'a Dating,
-    layout: Option<Layout>,
+    /// Learning it takes a while, and where the index has the times it is often not needed.
+    layout: OnceLock<Option<Layout>>,
+    known: Option<&'a dyn KnownTimes>,
     /// In a log that gives no dates, the lines at which a new day starts.
     midnights: Option<Vec<u64>>,
 }
 
 impl<'a> LineTimes<'a> {
     pub fn of(document: &'a Document, deadline: &Deadline) -> io::Result<Self> {
-        let layout = document.kind.is_output().then(|| Layout::of(document)).transpose()?;
-        let layout = layout.filter(|layout| layout.has_times);
-        let lacks_dates = layout.as_ref().and_then(|layout| layout.first_time).is_some_and(|time| time.date.is_none());
-        let mut times = Self { document, dating: document.dating(), layout, midnights: None };
+        let known = document.known_times.as_deref();
+        let mut times = Self { document, dating: document.dating(), layout: OnceLock::new(), known, midnights: None };
+        if known.is_some_and(KnownTimes::is_current) {
+            return Ok(times);
+        }
+        let layout = Self::layout_of(document)?;
+        let lacks_dates = layout.as_ref().is_some_and(lacks_dates);
+        let fingerprint = layout.as_ref().filter(|_| !lacks_dates).map(Layout::fingerprint);
+        times.known = known.filter(|known| Some(known.fingerprint()) == fingerprint);
+        times.layout = layout.into();
         if lacks_dates {
             let mut midnights = Vec::new();
             let mut last = 0;
@@ -52,14 +65,24 @@ impl<'a> LineTimes<'a> {
         Ok(times)
     }
 
+    fn layout_of(document: &Document) -> io::Result<Option<Layout>> {
+        let layout = document.kind.is_output().then(|| Layout::of(document)).transpose()?;
+        Ok(layout.filter(|layout| layout.has_times).map(Layout::up_to_time))
+    }
+
+    /// How to read the times of a log in which each tells its date, whatever comes before it.
+    pub fn layout_for_index(document: &Document) -> Option<Layout> {
+        Self::layout_of(document).ok()?.filter(|layout| !lacks_dates(layout) && document.dating().marks.is_empty())
+    }
+
     /// The time that is written in a line, or that starts with it.
     pub fn read(&self, number: u64, line: &str) -> Option<LineTime> {
         let mark = self.dating.mark_at(number);
         if let Some(mark) = mark.filter(|mark| mark.line == number) {
             return Some(self.of_mark(mark));
         }
-        let moment = match &self.layout {
-            Some(layout) => layout.read(line).time?,
+        let moment = match self.layout.get_or_init(|| Self::layout_of(self.document).unwrap_or_default()) {
+            Some(layout) => layout.time_of(line)?,
             None => self.dating.read(self.dating.written_time(self.document.kind, line)?)?,
         };
         if moment.date.is_none() && self.dating.has_dated_records && self.midnights.is_none() {
@@ -87,18 +110,70 @@ impl<'a> LineTimes<'a> {
     }
 
     /// Gives `visit` each line that has a time of its own, until it breaks.
-    pub fn each(&self, deadline: &Deadline, mut visit: impl FnMut(u64, LineTime) -> ControlFlow<()>) -> io::Result<()> {
+    pub fn each(&self, deadline: &Deadline, visit: impl FnMut(u64, LineTime) -> ControlFlow<()>) -> io::Result<()> {
+        self.each_in(Lines::ALL, deadline, visit).map(drop)
+    }
+
+    /// The same, except for runs of lines whose earliest and latest times `are_alike`. Of such a run, `visit` may get
+    /// only those two times, both at the first line that has any.
+    pub fn skim(
+        &self,
+        deadline: &Deadline,
+        are_alike: impl Fn(Moment, Moment) -> bool,
+        mut visit: impl FnMut(u64, LineTime) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        let mut runs = self.known.into_iter().flat_map(KnownTimes::runs);
+        let mut next_line = 1;
+        let is_settled = |times: Times| times == Times::None || ends(times).is_some_and(|(_, [a, b])| are_alike(a, b));
+        loop {
+            let mut group: Vec<TimedLines> = runs.by_ref().take(RUNS_AT_ONCE).collect();
+            let join = |all: TimedLines, next: TimedLines| TimedLines {
+                times: all.times.then(next.times, all.count),
+                count: all.count + next.count,
+                ..all
+            };
+            let Some(all) = group.iter().copied().reduce(join) else { break };
+            next_line = all.start.line + u64::from(all.count);
+            if is_settled(all.times) {
+                group = vec![all];
+            }
+            for TimedLines { start, count, times } in group {
+                let flow = if is_settled(times) {
+                    let mut both = ends(times).into_iter().flat_map(|(lead, both)| both.map(|moment| (lead, moment)));
+                    both.try_for_each(|(lead, moment)| {
+                        visit(start.line + lead, LineTime { moment, is_by_modification: false })
+                    })
+                } else {
+                    self.document.remember([start]);
+                    self.each_in(Lines::new(start.line, start.line + u64::from(count) - 1), deadline, &mut visit)?
+                };
+                if flow.is_break() {
+                    return Ok(());
+                }
+            }
+        }
+        self.each_in(Lines::new(next_line, u64::MAX), deadline, visit).map(drop)
+    }
+
+    fn each_in(
+        &self,
+        lines: Lines,
+        deadline: &Deadline,
+        mut visit: impl FnMut(u64, LineTime) -> ControlFlow<()>,
+    ) -> io::Result<ControlFlow<()>> {
         let mut is_late = false;
-        self.document.each_line(Lines::ALL, |number, line| {
+        let mut flow = ControlFlow::Continue(());
+        self.document.each_line(lines, |number, line| {
             is_late = number.is_multiple_of(1 << 16) && deadline.has_passed();
             if is_late {
                 return ControlFlow::Break(());
             }
-            self.read(number, line).map_or(ControlFlow::Continue(()), |time| visit(number, time))
+            flow = self.read(number, line).map_or(flow, |time| visit(number, time));
+            flow
         })?;
         let cause =
             "its times could not be read within the time limit; leave out since and until, or give a smaller file";
-        if is_late { Err(io::Error::other(cause)) } else { Ok(()) }
+        if is_late { Err(io::Error::other(cause)) } else { Ok(flow) }
     }
 
     /// The time of the last line up to `line` that has one, looking no higher than `highest`.
@@ -118,4 +193,14 @@ impl<'a> LineTimes<'a> {
     pub fn zone(&self) -> Option<i32> {
         (self.document.kind == Kind::Chat).then_some(0)
     }
+}
+
+fn lacks_dates(layout: &Layout) -> bool {
+    layout.first_time.is_some_and(|time| time.date.is_none())
+}
+
+/// How many lines come before the first time, and the earliest and latest times.
+fn ends(times: Times) -> Option<(u64, [Moment; 2])> {
+    let Times::Between { earliest, latest, offset, lead } = times else { return None };
+    Some((lead.into(), [earliest, latest].map(|second| Moment { offset, ..Moment::from_seconds(second) })))
 }

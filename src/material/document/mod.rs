@@ -13,7 +13,9 @@ mod dating;
 mod events;
 pub mod formats;
 mod frontmatter;
+mod kept;
 mod kind;
+mod known_times;
 mod line_times;
 pub mod log;
 mod open;
@@ -45,7 +47,9 @@ pub use self::dating::{Dates, Dating};
 pub use self::events::{Action, ChatEvent, Role};
 pub use self::formats::Fidelity;
 pub use self::frontmatter::Frontmatter;
+pub use self::kept::Kept;
 pub use self::kind::Kind;
+pub use self::known_times::{KnownTimes, TimedLines, Times};
 pub use self::line_times::{LineTime, LineTimes};
 pub use self::open::Reader;
 pub use self::preview::{ARCHIVED, Preview};
@@ -56,8 +60,11 @@ pub use self::window::Window;
 use crate::base::disk::FileState;
 use crate::material::tree::Lines;
 
+/// Once this many bytes have been read to count lines, where some of them start is kept.
+const WORTH_COUNTING_ONCE: u64 = 4 << 20;
+
 /// The start of a line.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     pub line: u64,
     pub offset: u64,
@@ -116,6 +123,8 @@ pub struct Document {
     pub body: Body,
     /// The source file, as it was when it was opened.
     pub state: FileState,
+    /// When that was.
+    opened: i64,
     /// Changes whenever the same bytes would be read as other text.
     pub decoding_key: u64,
     /// The file only ever grows at its end, as far as a check of both its ends can tell.
@@ -131,6 +140,10 @@ pub struct Document {
     red_lines: RedLines,
     source_map: Option<view::SourceMap>,
     events: Option<view::EventList>,
+    /// From the index, if it has them.
+    pub known_times: Option<Box<dyn KnownTimes>>,
+    /// Where costly findings about it are kept. A part has no such place.
+    cache: Option<view::ViewCache>,
     /// Where some lines start: from the index, and from reading.
     landmarks: Mutex<Landmarks>,
 }
@@ -151,6 +164,7 @@ impl Document {
             dating: OnceLock::new(),
             body,
             state,
+            opened: 0,
             decoding_key: 0,
             grows: true,
             parts: Vec::new(),
@@ -162,6 +176,8 @@ impl Document {
             red_lines: RedLines::default(),
             source_map: None,
             events: None,
+            known_times: None,
+            cache: None,
             landmarks: Mutex::default(),
         }
     }
@@ -308,7 +324,22 @@ impl Document {
         if let Some(count) = self.landmarks.lock().line_count {
             return Ok(count);
         }
+        let last_known = || self.landmarks.lock().offsets.last_key_value().map_or(0, |(_, offset)| *offset);
+        let is_far = || self.body.range.end.saturating_sub(last_known()) > WORTH_COUNTING_ONCE;
+        let kept = Kept::new(self, "lines", ());
+        if is_far() {
+            self.remember(kept.load::<Vec<Position>>().unwrap_or_default());
+        }
+        let is_worth_keeping = is_far();
         let count = self.seek(u64::MAX)?.line - 1;
+        if is_worth_keeping {
+            let mut starts: Vec<Position> =
+                self.landmarks.lock().offsets.iter().map(|(&line, &offset)| Position { line, offset }).collect();
+            // The last line may still grow.
+            starts.retain(|start| start.offset < self.body.range.end);
+            starts.dedup_by_key(|start| start.offset / (WORTH_COUNTING_ONCE / 4));
+            kept.keep(&starts, self.body.range.end);
+        }
         self.landmarks.lock().line_count = Some(count);
         Ok(count)
     }

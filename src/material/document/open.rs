@@ -101,12 +101,12 @@ impl Reader {
 
         let in_place = source.compression.is_none() && source.layout.is_seekable();
         let cleaning = Cleaning { encoding, masks: self.masks, reads_escapes };
+        let cache = ViewCache::new(&self.views, &file.real, format.is_some(), &self.masks_fingerprint);
         let mut document = if in_place && format.is_none() {
             let range = mark as u64..source.state.size.max(mark as u64);
             let body = Body { range, bytes: source.bytes.clone(), cleaning: Some(cleaning) };
             Document::new(kind, body, source.state)
         } else {
-            let cache = ViewCache::new(&self.views, &file.real, format.is_some(), &self.masks_fingerprint);
             let mut output = Output::new(&cache, source.rendering(), cleaning, deadline);
             output.companion = companion;
             source.view(file, format, &cache, decoding_key, output)?.into_document(kind, source.state)?
@@ -129,7 +129,17 @@ impl Reader {
         }
         let is_archived = self.is_archived(file, &source);
         let stated = StatedDate::of(file, kind, syntax, &opening);
-        Ok(Some(Document { syntax, name, decoding_key, stated, is_archived, about: file.describe(), ..document }))
+        Ok(Some(Document {
+            syntax,
+            name,
+            decoding_key,
+            stated,
+            is_archived,
+            about: file.describe(),
+            cache: Some(cache),
+            opened: source.opened,
+            ..document
+        }))
     }
 }
 

@@ -11,7 +11,7 @@ pub const MICROSECONDS: i64 = 1_000_000;
 #[derive(Debug, Clone, Default)]
 pub struct SharedClock {
     /// The zone that the documents name, or UTC if they differ.
-    zone: Option<i32>,
+    pub zone: Option<i32>,
     pub has_several_zones: bool,
     /// What had to be assumed.
     pub notes: Vec<String>,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::body::Bytes;
 use super::formats::{self, Format, Render, Sample};
 use super::sniff::{Compression, HEAD, Layout};
-use super::view::{Output, View, ViewCache};
+use super::view::{Output, Setback, View, ViewCache};
 use super::{Kind, classify, clean};
 use crate::base::disk::{self, FileState};
 use crate::base::rendering::Rendering;
@@ -23,7 +23,7 @@ const LONGEST_PROGRESS: u64 = 64 << 20;
 pub struct Source {
     pub bytes: Bytes,
     pub state: FileState,
-    opened: i64,
+    pub opened: i64,
     pub compression: Option<Compression>,
     pub head: Vec<u8>,
     pub layout: Layout,
@@ -51,6 +51,9 @@ impl Source {
             Some(view) if can_grow => output.resume(view),
             _ => {}
         }
+        if let Some(setback) = Setback::expected(cache, self.state, &output.deadline) {
+            return Err(setback.into());
+        }
         output.can_resume = can_grow;
         let is_settled = self.state.was_settled(self.opened);
         let rendered = match format.map(|format| &format.render) {
@@ -71,6 +74,12 @@ impl Source {
         match rendered {
             Ok(()) => {}
             Err(error) if error.kind() == io::ErrorKind::TimedOut && can_grow => is_complete = false,
+            Err(error) if error.kind() == io::ErrorKind::TimedOut && !output.deadline.is_cancelled() => {
+                return Err(Setback::TooSlow(output.began.elapsed()).keep(cache, self.state).into());
+            }
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge && self.compression.is_some() => {
+                return Err(Setback::TooLarge(error.to_string()).keep(cache, self.state).into());
+            }
             Err(error)
                 if matches!(
                     error.kind(),

@@ -53,6 +53,12 @@ impl Ends {
             && self.until.is_none_or(|until| moment.seconds_in(until.offset) < until.seconds() + until.length)
     }
 
+    fn hold_all_or_none(self, earliest: Moment, latest: Moment) -> bool {
+        let is_before = !Self { until: None, ..self }.hold(latest);
+        let is_after = !Self { since: None, ..self }.hold(earliest);
+        is_before || is_after || (self.hold(earliest) && self.hold(latest))
+    }
+
     fn in_words(self) -> String {
         let end = |moment: Option<Moment>, day: fn(Days) -> i64, otherwise: &str| match moment {
             Some(moment) if moment.has_clock() => moment.to_string(),
@@ -165,8 +171,10 @@ impl Window {
         let mut lines = Vec::<Lines>::new();
         let mut was_inside = false;
         let mut is_by_modification = false;
-        times.each(deadline, |number, time| {
-            let moment = Moment { offset: time.moment.offset.or(offset), ..time.moment };
+        let zoned = |moment: Moment| Moment { offset: moment.offset.or(offset), ..moment };
+        let are_alike = |earliest, latest| ends.hold_all_or_none(zoned(earliest), zoned(latest));
+        times.skim(deadline, are_alike, |number, time| {
+            let moment = zoned(time.moment);
             let is_inside = ends.hold(moment) && (moment.has_clock() || bare.is_none());
             is_by_modification |= time.is_by_modification && (is_inside || document.kind.is_output());
             match (was_inside, is_inside, lines.last_mut()) {
@@ -219,15 +227,17 @@ impl Window {
 /// Only a bare time needs more than the first line that has a time.
 fn survey(times: &LineTimes, bare: Option<Moment>, deadline: &Deadline) -> io::Result<Survey> {
     let mut survey = Survey::default();
-    times.each(deadline, |_, time| {
-        let mut moment = time.moment;
-        if bare.is_some() && !moment.has_clock() {
+    let in_typed_zone = |moment: Moment| match bare.and_then(|bare| bare.offset) {
+        Some(zone) if moment.date.is_some() => Moment::from_seconds(moment.seconds_in(Some(zone))),
+        _ => moment,
+    };
+    let are_alike = |earliest, latest| in_typed_zone(earliest).date == in_typed_zone(latest).date;
+    times.skim(deadline, are_alike, |_, time| {
+        if bare.is_some() && !time.moment.has_clock() {
             return ControlFlow::Continue(());
         }
-        survey.offset = moment.offset.or(times.zone());
-        if let Some(zone) = bare.and_then(|bare| bare.offset).filter(|_| moment.date.is_some()) {
-            moment = Moment::from_seconds(moment.seconds_in(Some(zone)));
-        }
+        survey.offset = time.moment.offset.or(times.zone());
+        let moment = in_typed_zone(time.moment);
         let (low, high) = survey.days.entry(moment.date).or_insert((moment.second, moment.second));
         *low = (*low).min(moment.second);
         *high = (*high).max(moment.second);

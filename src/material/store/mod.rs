@@ -12,6 +12,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,7 @@ use crate::base::error::{Error, Result};
 use crate::base::rendering::Rendering;
 
 const FORMAT_VERSION: u32 = 1;
+const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 /// The start of the name of a client's archived transcript, and its pin.
 pub const TRANSCRIPT: &str = "transcript";
 
@@ -34,6 +36,8 @@ pub struct Store {
     folder: PathBuf,
     lock: PathBuf,
     quota: u64,
+    /// How long a write waits for another.
+    patience: Duration,
     handles: Arc<handles::Handles>,
 }
 
@@ -98,7 +102,13 @@ impl Store {
     /// Touches nothing: the store is created by the first write.
     pub fn new(homes: &Homes, config: &Config) -> Self {
         let handles = Arc::new(handles::Handles::new(homes.locks.join("handles")));
-        Self { folder: homes.store.clone(), lock: homes.locks.join("store.lock"), quota: config.quota(), handles }
+        Self {
+            folder: homes.store.clone(),
+            lock: homes.locks.join("store.lock"),
+            quota: config.quota(),
+            patience: config.time_limit().max(LEAST_PATIENCE),
+            handles,
+        }
     }
 
     /// Refuses a store that a later release wrote.
@@ -159,7 +169,10 @@ impl Store {
         let Some(mut metadata) = self.metadata(name) else { return Ok(()) };
         metadata.pins.retain(|known| known != pin);
         metadata.superseded = true;
-        self.write_metadata(name, &metadata).map_err(|error| self.write_error(&error))
+        self.write_metadata(name, &metadata).map_err(|error| self.write_error(&error))?;
+        // Closing it gives a file event, on which servers read its metadata again.
+        let _ = File::options().append(true).open(self.folder_of(Area::Saved).join(name));
+        Ok(())
     }
 
     /// The name that some content has, or would get. A short one is cheap to repeat; should other content have it, a longer one is used.
@@ -187,6 +200,11 @@ impl Store {
 
     pub fn keep_record(&self, folder: &str, key: &str, json: &[u8]) -> Result<()> {
         self.keep_private(&self.metadata_path(folder, key), json)
+    }
+
+    /// For files on their way elsewhere. The next write removes whatever is left there.
+    pub fn scratch(&self) -> PathBuf {
+        self.folder.join("scratch")
     }
 
     /// The folder of [`keep_record`](Self::keep_record).
@@ -229,10 +247,10 @@ impl Store {
     }
 
     fn begin_writing(&self) -> Result<File> {
-        let lock = disk::lock(&self.lock).map_err(|error| self.write_error(&error))?;
+        let lock = disk::lock_within(&self.lock, self.patience).map_err(|error| self.write_error(&error))?;
         self.check_version()?;
         // Writers hold the lock, so whatever is here was left by one that was killed.
-        let _ = fs::remove_dir_all(self.folder.join("scratch"));
+        let _ = fs::remove_dir_all(self.scratch());
         let format = self.folder.join("FORMAT");
         if !format.exists() {
             self.write(&format, format!("{FORMAT_VERSION}\n").as_bytes()).map_err(|error| self.write_error(&error))?;
@@ -241,7 +259,7 @@ impl Store {
     }
 
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        disk::write_durably(path, bytes, &self.folder.join("scratch"))
+        disk::write_durably(path, bytes, &self.scratch())
     }
 
     fn write_metadata(&self, name: &str, metadata: &Metadata) -> io::Result<()> {
@@ -259,6 +277,7 @@ impl Store {
     fn write_error(&self, error: &io::Error) -> Error {
         let fix = match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "Free some space, then retry.",
+            io::ErrorKind::TimedOut => "Retry. If that process is suspended, let it go on or end it.",
             _ => "Make it writable (in a sandbox, add it to the writable folders), then retry.",
         };
         Error::unavailable(

@@ -153,7 +153,7 @@ impl Recorder {
             "\r\n[lazyctx: {} not kept here, to stay within the size limit]\r\n",
             text::size(self.recording.left_out)
         );
-        let scratch = self.store.folder.join("scratch");
+        let scratch = self.store.scratch();
         let path = self.store.folder_of(Area::Terminals).join(&self.name);
         disk::create_private_folder(&scratch)?;
         let mut new = tempfile::NamedTempFile::new_in(scratch)?;

@@ -1,11 +1,14 @@
 //! The one tree of paths: mounts as data, finding a path in them, and listing what they hold.
 
+mod events;
 mod forgotten;
+mod ignores;
 mod mount;
 mod names;
 mod resolve;
 mod rules;
 mod walk;
+mod watched;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,9 +26,27 @@ use crate::base::error::{Error, Result};
 /// Top-level names that are lazyctx's own, whether or not anything is mounted there yet.
 pub const RESERVED: [&str; 6] = ["saved", "terminals", "chats", "skills", "tools", "notes"];
 
-/// A regular file in the tree, as it was when it was found.
+pub type Watched = watched::Watched<walk::Folder>;
+
+/// A regular file in the tree, as it was when it was found. Listings share it, so a copy costs next to nothing.
 #[derive(Clone)]
-pub struct File {
+pub struct File(Arc<FoundFile>);
+
+impl std::ops::Deref for File {
+    type Target = FoundFile;
+
+    fn deref(&self) -> &FoundFile {
+        &self.0
+    }
+}
+
+impl From<FoundFile> for File {
+    fn from(found: FoundFile) -> Self {
+        Self(Arc::new(found))
+    }
+}
+
+pub struct FoundFile {
     pub path: String,
     pub real: PathBuf,
     pub state: FileState,
@@ -93,6 +114,8 @@ pub struct Tree {
     pub own_folders: Vec<PathBuf>,
     /// On the command line, any ordinary path works too.
     pub any_path: bool,
+    /// Only a server lives long enough to gain from file events.
+    pub watched: Option<Arc<Watched>>,
 }
 
 impl Tree {

@@ -32,6 +32,8 @@ pub struct MountRules {
     pub is_root: bool,
     pub holds: Holds,
     pub is_indexed: bool,
+    /// File events can keep its listing: what the owner says of a file changes only with an event on that file.
+    pub is_watched: bool,
     /// `search` covers it when no path is given.
     pub is_searched: bool,
     /// A folder's name or a file's frontmatter can mark a document as outdated.
@@ -53,6 +55,7 @@ impl MountRules {
         is_root: false,
         holds: Holds::Anything,
         is_indexed: true,
+        is_watched: false,
         is_searched: true,
         has_archive: false,
         walks_every_folder: false,
@@ -62,7 +65,8 @@ impl MountRules {
         if_no_last: None,
     };
 
-    pub const ROOT: Self = Self { is_root: true, has_archive: true, counts_as_saving: true, ..Self::PLAIN };
+    pub const ROOT: Self =
+        Self { is_root: true, is_watched: true, has_archive: true, counts_as_saving: true, ..Self::PLAIN };
 
     /// For skills and manuals. They are few and short, and have tools of their own.
     pub const REFERENCE: Self = Self { is_indexed: false, is_searched: false, ..Self::PLAIN };

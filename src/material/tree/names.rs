@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 /// A name that cannot be mistaken for a part of the reply grammar. Control characters, the `·`
@@ -89,7 +90,7 @@ pub fn inside<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
 }
 
 /// Lines of a document, inclusive and counted from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Lines {
     pub first: u64,
     pub last: u64,

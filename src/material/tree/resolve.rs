@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use std::sync::Arc;
 
 use super::names::{self, Lines};
-use super::{File, Holds, Mount, MountRules, Node, OnForget, RESERVED, RealFolder, Tree};
+use super::{File, FoundFile, Holds, Mount, MountRules, Node, OnForget, RESERVED, RealFolder, Tree};
 use crate::base::config::{expand_home, real_path};
 use crate::base::deadline::Deadline;
 use crate::base::disk::{self, FileState};
@@ -203,7 +203,8 @@ impl Tree {
                 if mount.rules.on_forget == OnForget::Hide && self.forgotten.holds(&real) {
                     return Err(Error::not_found("was forgotten by the user", "Retrying will not help.").about(&path));
                 }
-                let file = File { path, real, state: FileState::of(&metadata), mount: Arc::clone(mount), linked };
+                let file =
+                    FoundFile { path, real, state: FileState::of(&metadata), mount: Arc::clone(mount), linked }.into();
                 let part = parts.collect::<Vec<_>>().join("/");
                 return Ok(Node::File { file, part: (!part.is_empty()).then_some(part) });
             }

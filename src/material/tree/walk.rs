@@ -1,20 +1,24 @@
-//! Lists the files under a folder. Every call does this afresh, so it runs on all cores.
+//! Lists the files under a folder, on all cores. A server reads again only what file events say has changed.
 
-use std::fs::{self, DirEntry};
+use std::ffi::OsString;
+use std::fs::{self, DirEntry, Metadata};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rayon::prelude::*;
 
-use super::{File, Holds, Mount, Node, OnForget, RealFolder, Tree, names, rules};
+use super::ignores::{IGNORE_FILES, Ignores};
+use super::watched::Earlier;
+use super::{File, FoundFile, Holds, Mount, Node, OnForget, RealFolder, Tree, events, names, rules};
 use crate::base::deadline::Deadline;
 use crate::base::disk::FileState;
 use crate::base::error::Error;
 use crate::base::text;
 
 const FILES_A_TASK: usize = 256;
-const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
+/// A larger file may be written through a memory map, which gives no event. A `stat` costs little beside its size.
+const LARGEST_TRUSTED: u64 = 1 << 20;
 
 /// Something that could not be read, and why.
 #[derive(Debug, Clone, serde::Serialize)]
@@ -99,28 +103,60 @@ struct Walk<'a> {
     takes_unlisted: bool,
 }
 
-/// The ignore rules in force in a folder, the outermost first.
-#[derive(Clone, Default)]
-struct Rules {
-    layers: Vec<Arc<Gitignore>>,
-    /// The folder itself is ignored, and is entered only for the logs in it.
-    logs_only: bool,
+/// One folder, as it was read.
+#[derive(Clone)]
+pub struct Folder {
+    identity: (u64, u64),
+    inherited: Ignores,
+    /// With its own ignore files.
+    ignores: Ignores,
+    /// By path.
+    entries: Vec<Entry>,
 }
 
-impl Rules {
-    fn read(&mut self, folder: &Path) {
-        let mut builder = GitignoreBuilder::new(folder);
-        for file in IGNORE_FILES.map(|name| folder.join(name)) {
-            if file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
-                builder.add(file);
-            }
-        }
-        self.layers.extend(builder.build().ok().filter(|rules| !rules.is_empty()).map(Arc::new));
+#[derive(Clone)]
+enum Entry {
+    File(File, Standing),
+    Other(Arc<Other>),
+}
+
+#[derive(Clone, Copy)]
+enum Standing {
+    Listed,
+    OutOfScope,
+    Unlisted,
+}
+
+struct Other {
+    path: String,
+    what: What,
+}
+
+enum What {
+    Folder(PathBuf),
+    Skipped(&'static str),
+    /// It is left out with no note.
+    Passed,
+    /// It may change with no event in this folder, so each listing looks at it.
+    Unwatched(PathBuf),
+}
+
+impl Entry {
+    fn other(path: String, what: What) -> Self {
+        Self::Other(Arc::new(Other { path, what }))
     }
 
-    fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        let mut verdicts = self.layers.iter().rev().map(|layer| layer.matched(path, is_folder));
-        self.logs_only || verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    fn path(&self) -> &str {
+        match self {
+            Self::File(file, _) => &file.path,
+            Self::Other(other) => &other.path,
+        }
+    }
+
+    fn as_folder(&self) -> Option<(&str, &Path)> {
+        let Self::Other(other) = self else { return None };
+        let What::Folder(real) = &other.what else { return None };
+        Some((&other.path, real))
     }
 }
 
@@ -132,12 +168,12 @@ impl Walk<'_> {
         }
         match real.metadata() {
             Ok(metadata) if metadata.is_dir() => {
-                return listing.joined(self.folder(path, real, self.rules_above(real)));
+                return listing.joined(self.first_folder(path, real));
             }
-            Ok(metadata) => self.add(path.to_owned(), real.to_owned(), &metadata, false, &mut listing),
+            Ok(metadata) => self.add(&self.file(path.to_owned(), real.to_owned(), &metadata, false), &mut listing),
             // The store's folders appear with the first write.
             Err(_) if !self.mount.rules.is_root => {}
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 listing.skip(path.to_owned(), &format!("{} is missing", real.display()))
             }
             Err(error) => listing.skip(path.to_owned(), &error.kind().to_string()),
@@ -145,103 +181,201 @@ impl Walk<'_> {
         listing
     }
 
-    /// The rules from the mount down to `folder`. An ignored folder that is asked for shows all.
-    fn rules_above(&self, folder: &Path) -> Rules {
-        let mut chain: Vec<&Path> = folder.ancestors().take_while(|path| path.starts_with(&self.mount.real)).collect();
-        chain.reverse();
-        let mut rules = Rules::default();
-        for pair in chain.windows(2) {
-            rules.read(pair[0]);
-            if rules.ignores(pair[1], true) {
-                rules = Rules::default();
-            }
-        }
-        rules
+    fn watched(&self) -> Option<&super::Watched> {
+        self.tree.watched.as_deref().filter(|_| self.mount.rules.is_watched)
     }
 
-    fn folder(&self, path: &str, real: &Path, mut rules: Rules) -> Listing {
+    fn first_folder(&self, path: &str, real: &Path) -> Listing {
+        let list = || self.folder(path, real, Ignores::above(real, &self.mount.real));
+        let Some(watched) = self.watched() else { return list() };
+        watched.catch_up();
+        let known = watched.hard_links();
+        let listing = list();
+        // A link that is news may have come to light after the file's other name was listed.
+        if watched.hard_links() == known { listing } else { list() }
+    }
+
+    fn folder(&self, path: &str, real: &Path, inherited: Ignores) -> Listing {
         let mut listing = Listing { cut_short: self.deadline.has_passed(), ..Listing::default() };
         if listing.cut_short {
             return listing;
         }
-        let entries = match fs::read_dir(real) {
-            Ok(entries) => entries.flatten(),
+        let folder = match self.current(path, real, inherited) {
+            Ok(folder) => folder,
             Err(error) => {
                 listing.skip(path.to_owned(), &error.kind().to_string());
                 return listing;
             }
         };
-        let mut entries: Vec<(String, DirEntry)> =
-            entries.map(|entry| (names::child(path, &names::escape(&entry.file_name())), entry)).collect();
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        if self.mount.rules.is_root && entries.iter().any(|(path, _)| path.ends_with("ignore")) {
-            rules.read(real);
-        }
-        if entries.is_empty() && !rules.logs_only {
+        if folder.entries.is_empty() && !folder.ignores.logs_only {
             listing.empty_folders.push(path.to_owned());
         }
-        // Runs of files, and single folders, are shared among the cores.
-        let is_folder = |entry: &DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
-        let runs = entries.chunk_by_mut(|(_, a), (_, b)| !is_folder(a) && !is_folder(b));
-        let runs: Vec<&mut [(String, DirEntry)]> = runs.flat_map(|run| run.chunks_mut(FILES_A_TASK)).collect();
-        let list = |run: &mut [(String, DirEntry)]| {
-            let mut listing = Listing { files: Vec::with_capacity(run.len()), ..Listing::default() };
-            for (path, entry) in run {
-                let name = names::last_part(path);
-                let real = entry.path();
-                if !is_folder(entry) {
-                    if !rules.ignores(&real, false) || rules::is_log_name(name) {
-                        self.entry(std::mem::take(path), real, entry, &mut listing);
-                    }
-                } else if (self.mount.rules.walks_every_folder || !rules::is_skipped_folder(name))
-                    && !self.tree.own_folders.contains(&real)
-                {
-                    return self.folder(path, &real, Rules { logs_only: rules.ignores(&real, true), ..rules.clone() });
-                }
+        let inner: Vec<(&str, &Path)> = folder.entries.iter().filter_map(Entry::as_folder).collect();
+        let below: Vec<Listing> =
+            inner.par_iter().map(|(path, real)| self.folder(path, real, folder.ignores.inside(real))).collect();
+        listing.files.reserve(folder.entries.len() + below.iter().map(|other| other.files.len()).sum::<usize>());
+        let mut below = below.into_iter();
+        for entry in &folder.entries {
+            match entry.as_folder().and_then(|_| below.next()) {
+                Some(inner) => listing = listing.joined(inner),
+                None => self.add(entry, &mut listing),
             }
-            listing
-        };
-        let below: Vec<Listing> = runs.into_par_iter().with_max_len(1).map(list).collect();
-        listing.files.reserve(below.iter().map(|other| other.files.len()).sum());
-        below.into_iter().fold(listing, Listing::joined)
+        }
+        listing
     }
 
-    fn entry(&self, path: String, real: PathBuf, entry: &DirEntry, listing: &mut Listing) {
-        // A file that vanished since its folder was read is simply not there.
-        let Ok(metadata) = entry.metadata() else { return };
-        if !metadata.is_symlink() {
-            return self.add(path, real, &metadata, false, listing);
+    fn add(&self, entry: &Entry, listing: &mut Listing) {
+        match entry {
+            Entry::File(file, Standing::Listed) => listing.files.push(file.clone()),
+            Entry::File(file, _) if self.takes_unlisted => listing.files.push(file.clone()),
+            Entry::File(file, Standing::OutOfScope) => listing.out_of_scope.push(file.clone()),
+            Entry::File(_, Standing::Unlisted) => {}
+            Entry::Other(other) => match &other.what {
+                What::Skipped(reason) => listing.skip(other.path.clone(), reason),
+                What::Unwatched(real) => {
+                    if let Ok(metadata) = real.symlink_metadata() {
+                        self.add(&self.file_or_link(other.path.clone(), real.clone(), &metadata), listing);
+                    }
+                }
+                What::Folder(_) | What::Passed => {}
+            },
         }
-        match dunce::canonicalize(&real).and_then(|target| Ok((target.metadata()?, target))) {
-            Err(_) => listing.skip(path, "a link that loops or leads nowhere"),
+    }
+
+    /// A folder as it is now: as it was kept, with its changes, or read afresh.
+    fn current(&self, path: &str, real: &Path, inherited: Ignores) -> io::Result<Arc<Folder>> {
+        let Some(watched) = self.watched() else { return self.read(path, real, inherited, None).map(Arc::new) };
+        // When a folder above is moved, another may stand here with no event of its own.
+        let identity = FileState::of(&real.metadata()?).identity;
+        let still_holds = |Earlier { read, changed, .. }: &Earlier<Folder>| {
+            let has_new_rules = changed.iter().any(|name| IGNORE_FILES.iter().any(|file| name == file));
+            read.identity == identity && read.inherited == inherited && !has_new_rules
+        };
+        let (folder, mark) = match watched.earlier(path).filter(still_holds) {
+            Some(earlier) if earlier.changed.is_empty() => return Ok(earlier.read),
+            Some(Earlier { read, changed, mark }) => (self.amended(&read, path, real, &changed), Some(mark)),
+            None => {
+                let mark = watched.watch(real);
+                (self.read(path, real, inherited, mark.and(Some(identity)))?, mark)
+            }
+        };
+        let folder = Arc::new(folder);
+        if let Some(mark) = mark {
+            watched.keep(path, &folder, mark);
+        }
+        Ok(folder)
+    }
+
+    /// `watched_as` is the folder's identity, if it is watched.
+    fn read(&self, path: &str, real: &Path, inherited: Ignores, watched_as: Option<(u64, u64)>) -> io::Result<Folder> {
+        let named = |entry: DirEntry| (names::child(path, &names::escape(&entry.file_name())), entry);
+        let mut found: Vec<(String, DirEntry)> = fs::read_dir(real)?.flatten().map(named).collect();
+        found.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let mut ignores = inherited.clone();
+        if self.mount.rules.is_root && found.iter().any(|(path, _)| path.ends_with("ignore")) {
+            ignores.read(real);
+        }
+        let entries = found.into_par_iter().with_min_len(FILES_A_TASK).map(|(path, entry)| {
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            self.entry(path, entry.path(), is_folder, || entry.metadata(), &ignores, watched_as)
+        });
+        Ok(Folder { entries: entries.collect(), identity: watched_as.unwrap_or_default(), inherited, ignores })
+    }
+
+    fn amended(&self, earlier: &Folder, path: &str, real: &Path, changed: &[OsString]) -> Folder {
+        let mut folder = earlier.clone();
+        for name in changed {
+            let path = names::child(path, &names::escape(name));
+            let real = real.join(name);
+            let place = folder.entries.binary_search_by(|entry| entry.path().cmp(&path));
+            let entry = real.symlink_metadata().map(|metadata| {
+                self.entry(path, real, metadata.is_dir(), || Ok(metadata), &folder.ignores, Some(folder.identity))
+            });
+            match (place, entry) {
+                (Ok(place), Ok(entry)) => folder.entries[place] = entry,
+                (Ok(place), Err(_)) => drop(folder.entries.remove(place)),
+                (Err(place), Ok(entry)) => folder.entries.insert(place, entry),
+                (Err(_), Err(_)) => {}
+            }
+        }
+        folder
+    }
+
+    fn entry(
+        &self,
+        path: String,
+        real: PathBuf,
+        is_folder: bool,
+        metadata: impl FnOnce() -> io::Result<Metadata>,
+        ignores: &Ignores,
+        watched_as: Option<(u64, u64)>,
+    ) -> Entry {
+        let name = names::last_part(&path);
+        if is_folder {
+            let is_entered = (self.mount.rules.walks_every_folder || !rules::is_skipped_folder(name))
+                && !self.tree.own_folders.contains(&real);
+            return Entry::other(path, if is_entered { What::Folder(real) } else { What::Passed });
+        }
+        if ignores.covers(&real, false) && !rules::is_log_name(name) {
+            return Entry::other(path, What::Passed);
+        }
+        // A file that vanished since its folder was read is simply not there.
+        let Ok(metadata) = metadata() else { return Entry::other(path, What::Passed) };
+        if let Some(watched) = self.watched().filter(|_| events::has_other_names(&metadata)) {
+            watched.note_hard_link(FileState::of(&metadata).identity);
+        }
+        let escapes_events = |(device, _): (u64, u64)| {
+            let is_mounted = FileState::of(&metadata).identity.0 != device;
+            metadata.is_symlink()
+                || events::has_other_names(&metadata)
+                || metadata.len() > LARGEST_TRUSTED
+                || is_mounted
+        };
+        if watched_as.is_some_and(escapes_events) {
+            return Entry::other(path, What::Unwatched(real));
+        }
+        self.file_or_link(path, real, &metadata)
+    }
+
+    fn file_or_link(&self, path: String, real: PathBuf, metadata: &Metadata) -> Entry {
+        if !metadata.is_symlink() {
+            return self.file(path, real, metadata, false);
+        }
+        let what = match dunce::canonicalize(&real).and_then(|target| Ok((target.metadata()?, target))) {
+            Err(_) => What::Skipped("a link that loops or leads nowhere"),
             Ok((_, target)) if !target.starts_with(&self.mount.real) => {
-                listing.skip(path, "a link that leads outside its root")
+                What::Skipped("a link that leads outside its root")
             }
             // Its files are listed under their real folder, and following it could loop.
-            Ok((metadata, _)) if metadata.is_dir() => {}
-            Ok(_) if self.tree.credentials.forbids(&real) => listing.skip(path, "credentials"),
-            Ok((metadata, target)) => self.add(path, target, &metadata, true, listing),
-        }
+            Ok((metadata, _)) if metadata.is_dir() => What::Passed,
+            Ok(_) if self.tree.credentials.forbids(&real) => What::Skipped("credentials"),
+            Ok((metadata, target)) => return self.file(path, target, &metadata, true),
+        };
+        Entry::other(path, what)
     }
 
-    fn add(&self, path: String, real: PathBuf, metadata: &fs::Metadata, linked: bool, listing: &mut Listing) {
-        let is_hidden = self.mount.rules.on_forget == OnForget::Hide && self.tree.forgotten.holds(&real);
-        if is_hidden || !self.mount.owner.admits(&path) {
-            return;
-        }
-        if !metadata.is_file() {
-            return listing.skip(path, "not a regular file");
+    fn file(&self, path: String, real: PathBuf, metadata: &Metadata, linked: bool) -> Entry {
+        let Mount { rules, owner, .. } = &**self.mount;
+        let is_hidden = rules.on_forget == OnForget::Hide && self.tree.forgotten.holds(&real);
+        if is_hidden || !owner.admits(&path) {
+            return Entry::other(path, What::Passed);
+        } else if !metadata.is_file() {
+            return Entry::other(path, What::Skipped("not a regular file"));
         } else if self.tree.credentials.forbids(&real) {
-            return listing.skip(path, "credentials");
+            return Entry::other(path, What::Skipped("credentials"));
         }
-        let file = File { path, real, state: FileState::of(metadata), mount: Arc::clone(self.mount), linked };
-        if !self.takes_unlisted && self.mount.owner.is_filler(&file.real) {
-            return;
-        }
-        if self.takes_unlisted || self.mount.owner.is_listed(&file.real) {
-            listing.files.push(file);
-        } else if self.mount.rules.holds == Holds::Histories {
-            listing.out_of_scope.push(file);
-        }
+        // Asking the owner costs a read, which is spared unless this or a later listing needs it.
+        let is_needed = !self.takes_unlisted || self.watched().is_some();
+        let standing = if !is_needed || owner.is_filler(&real) {
+            Standing::Unlisted
+        } else if owner.is_listed(&real) {
+            Standing::Listed
+        } else if rules.holds == Holds::Histories {
+            Standing::OutOfScope
+        } else {
+            Standing::Unlisted
+        };
+        let found = FoundFile { path, real, state: FileState::of(metadata), mount: Arc::clone(self.mount), linked };
+        Entry::File(found.into(), standing)
     }
 }

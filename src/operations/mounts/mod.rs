@@ -31,7 +31,7 @@ pub struct Mounts {
 }
 
 impl Mounts {
-    /// With `any_path`, paths outside the mounts work too.
+    /// With `any_path`, paths outside the mounts work too. That is for one command, so nothing is watched.
     pub fn new(config: &Config, homes: &Homes, storage: &Storage, gateway: &Gateway, any_path: bool) -> Result<Self> {
         let base = Tree {
             mounts: tree::mount_roots(&config.roots).into_iter().map(Arc::new).collect(),
@@ -41,6 +41,7 @@ impl Mounts {
                 .map(Clone::clone)
                 .into(),
             any_path,
+            watched: (!any_path).then(Arc::default),
         };
         let project = storage.project.clone();
         let chats_of = if config.all_projects { None } else { project.clone() };

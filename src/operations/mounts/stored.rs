@@ -8,10 +8,12 @@ use crate::base::rendering::Rendering;
 use crate::material::store::{Area, NoteId, Project, SHARED_NOTES, Store};
 use crate::material::tree::{Holds, Mount, MountRules, OnForget, Owner};
 
-const SAVED: MountRules = MountRules { shows_age: true, on_forget: OnForget::Remove, ..MountRules::PLAIN };
+const SAVED: MountRules =
+    MountRules { is_watched: true, shows_age: true, on_forget: OnForget::Remove, ..MountRules::PLAIN };
 
 const TERMINALS: MountRules = MountRules {
     holds: Holds::Recordings,
+    is_watched: true,
     counts_as_saving: true,
     on_forget: OnForget::Remove,
     if_no_last: Some((

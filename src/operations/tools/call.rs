@@ -14,6 +14,7 @@ use crate::material::document::{Document, Reader, Target};
 use crate::material::storage::Storage;
 use crate::material::tree::{File, Located, Node, Tree};
 use crate::operations::account;
+use crate::operations::manuals::Manuals;
 use crate::operations::mounts::Mounts;
 use crate::operations::workspace::{Mode, Workspace};
 
@@ -27,6 +28,7 @@ pub struct Call<'a> {
     pub reader: &'a Reader,
     pub mounts: &'a Mounts,
     pub indexes: &'a Indexes,
+    pub manuals: &'a Manuals,
     pub embeddings: &'a Arc<Embeddings>,
     pub gateway: &'a Arc<Gateway>,
     pub mode: Mode,
@@ -39,13 +41,14 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(workspace: &'a Workspace, deadline: &Deadline) -> Self {
-        let Workspace { config, storage, mounts, indexes, embeddings, gateway, mode, .. } = workspace;
+        let Workspace { config, storage, mounts, indexes, manuals, embeddings, gateway, mode, .. } = workspace;
         Self {
             config,
             storage,
             reader: &storage.reader,
             mounts,
             indexes,
+            manuals,
             embeddings,
             gateway,
             mode: *mode,

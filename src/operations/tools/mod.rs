@@ -86,6 +86,11 @@ impl Tool {
     }
 }
 
+/// Indexes the manuals of other servers' tools, so that the first query is as quick as the rest.
+pub fn prepare_manuals(workspace: &Workspace) {
+    tool_manual::prepare(&Call::new(workspace, &Deadline::default()));
+}
+
 /// What an embedding model reads of every tool and skill.
 pub fn embedding_texts(workspace: &Workspace) -> Vec<String> {
     let call = Call::new(workspace, &Deadline::default());

@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::base::reply::{Next, Reply};
 use crate::base::row::Row;
 use crate::base::{cursor, text, tokens};
-use crate::finding::search::{self, Item};
+use crate::finding::search::{self, Item, Items};
 use crate::operations::workspace::Mode;
 
 /// How many matches a page of ranked skills or tools has, unless a budget is given.
@@ -97,7 +97,7 @@ impl Page<'_> {
     pub fn ranked(
         mut self,
         call: &Call,
-        items: &[Item],
+        items: &Items,
         query: &str,
         noun: &str,
         summary: impl Fn(usize) -> String,
@@ -108,7 +108,7 @@ impl Page<'_> {
             if !call.embeddings.is_on() {
                 return None;
             }
-            let texts = items.iter().map(Item::embedding_text).collect();
+            let texts = items.all.iter().map(Item::embedding_text).collect();
             call.embeddings.nearness(query, texts, &deadline).unwrap_or_else(|note| {
                 self.notes.insert(0, note);
                 None
@@ -119,7 +119,7 @@ impl Page<'_> {
         if order.len() <= start {
             return Ok(self.no_matches(&format!(
                 "among {}; try other words, or no query to list them",
-                text::plural(items.len(), noun)
+                text::plural(items.all.len(), noun)
             )));
         }
         let most = if self.max_tokens.is_some() { usize::MAX } else { BEST_MATCHES };
@@ -127,7 +127,7 @@ impl Page<'_> {
             // Five names with short summaries serve better than two with whole ones.
             let share = reply.room().share(5);
             let entry = |item: usize| {
-                let name = items[item].name.clone();
+                let name = items.all[item].name.clone();
                 let summary = summary(item);
                 let fitted =
                     tokens::fit(&summary, share.minus(Row::entry(&name, &["… ".into()]).cost).tokens, share.bytes);

@@ -85,7 +85,7 @@ impl Save {
             && tree::inside(&file.mount.path, "notes").is_some()
         {
             note = note_id(&file.mount, file.key());
-            path = file.path;
+            path = file.path.clone();
         }
         let store = &call.storage.store;
         super::handoff::check(&path, &store.note_file(&note), &self.content, self.append, call.reader.masks)?;

@@ -11,6 +11,7 @@ use super::order::Assumed;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::reply::Reply;
 use crate::base::text;
+use crate::finding::grep::{Pattern, Sieve};
 use crate::material::document::{Target, Window};
 use crate::material::tree::{self, File, Holds, Lines, Listing, Located, Mount, Node, Skipped};
 
@@ -41,7 +42,7 @@ impl From<Listing> for Scope {
 }
 
 impl Drop for Scope {
-    /// Freeing tens of thousands of paths takes milliseconds, which the reply need not wait for.
+    /// Letting go of many thousands of files takes milliseconds, which the reply need not wait for.
     fn drop(&mut self) {
         if self.targets.len() > 1000 {
             let targets = std::mem::take(&mut self.targets);
@@ -126,39 +127,55 @@ impl Call<'_> {
     /// Narrows a scope to a window of time, and notes what that came to.
     pub fn narrow(&self, scope: &mut Scope, since: Option<&str>, until: Option<&str>) -> Result<()> {
         if let Some(window) = Window::new(since, until)? {
-            self.narrow_to(scope, window);
+            self.narrow_to(scope, window, &|_| true);
         }
         Ok(())
+    }
+
+    /// The same, without reading the times of documents in which a pattern cannot match.
+    pub fn narrow_for(&self, pattern: &Pattern, scope: &mut Scope, window: Window) {
+        let sieve = Sieve::new(self.indexes, pattern, &scope.targets);
+        let mut may_match: Vec<bool> =
+            scope.targets.par_iter().enumerate().map(|(place, target)| sieve.may_match(place, target)).collect();
+        // Even with no match, the reply states the window, and that takes a document.
+        if !may_match.contains(&true) {
+            may_match.iter_mut().take(1).for_each(|first| *first = true);
+        }
+        self.narrow_to(scope, window, &|place| may_match[place]);
     }
 
     /// The same, except that a bare time means one day in all of the documents: the last on which any has it.
     pub fn narrow_together(&self, scope: &mut Scope, window: Window) {
         let notes = scope.notes.len();
-        if let Some(latest) = self.narrow_to(scope, window) {
+        if let Some(latest) = self.narrow_to(scope, window, &|_| true) {
             scope.notes.truncate(notes);
-            self.narrow_to(scope, latest);
+            self.narrow_to(scope, latest, &|_| true);
         }
     }
 
     /// If the window came to mean different times in different documents, this gives the latest that has any lines.
-    fn narrow_to(&self, scope: &mut Scope, window: Window) -> Option<Window> {
+    /// The targets at places that `matters` refuses are left out, unless the index alone can place them.
+    fn narrow_to(&self, scope: &mut Scope, window: Window, matters: &(dyn Fn(usize) -> bool + Sync)) -> Option<Window> {
         let (snapshots, snapshot_of) = self.indexes.snapshots(&scope.targets);
-        let select = |(target, snapshot): (&Target, usize)| {
-            if let Some(dates) =
-                snapshots[snapshot].dates(&target.file).filter(|dates| !dates.has_line_times && !dates.has_doubt)
-            {
-                return Ok(window.select_whole(dates.days, target.file.state.modified));
-            }
-            let document = self.open(&Target::from(target.file.clone()))?;
-            window.select(&document, &self.walk_deadline).map_err(|error| Error::reading(&target.file.path, &error))
+        let read = |file: &File| {
+            let document = self.open(&Target::from(file.clone()))?;
+            window.select(&document, &self.walk_deadline).map_err(|error| Error::reading(&file.path, &error))
         };
-        let selections: Vec<_> = scope.targets.par_iter().zip(snapshot_of).map(select).collect();
+        let select = |(place, Target { file, .. }): (usize, &Target)| match snapshots[snapshot_of[place]]
+            .dates(file)
+            .filter(|dates| !dates.has_line_times && !dates.has_doubt)
+        {
+            Some(dates) => Some(Ok(window.select_whole(dates.days, file.state.modified))),
+            None => matters(place).then(|| read(file)),
+        };
+        let selections: Vec<_> = scope.targets.par_iter().enumerate().map(select).collect();
         let mut used = Vec::new();
         let mut timeless = Vec::new();
         let mut assumed = Assumed::default();
         let mut latest: Option<(String, Window)> = None;
         for (target, selection) in scope.targets.iter_mut().zip(selections) {
             target.window = Some(Vec::new());
+            let Some(selection) = selection else { continue };
             match selection {
                 Ok(Some(selection)) => {
                     assumed.add(&target.path(), selection.is_by_modification, selection.doubt.as_deref());

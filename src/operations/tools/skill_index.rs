@@ -10,6 +10,7 @@ use crate::base::reply::{Next, Reply};
 use crate::base::row::Row;
 use crate::base::text;
 use crate::features::skills::{self, Standing};
+use crate::finding::search::Items;
 use crate::material::tree::{self, File, Skipped};
 
 const MOST_FILES_LISTED: usize = 100;
@@ -78,7 +79,7 @@ impl Request for SkillIndex {
         match given(&self.query) {
             _ if skills.is_empty() => Ok(page.no_matches("among 0 skills; the user can add some with --skills DIR")),
             Some(query) => {
-                page.ranked(call, &skills.iter().map(Skill::item).collect::<Vec<_>>(), &query, "skill", |index| {
+                page.ranked(call, &Items::new(skills.iter().map(Skill::item).collect()), &query, "skill", |index| {
                     summary(&skills[index], 300)
                 })
             }

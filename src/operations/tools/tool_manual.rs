@@ -1,5 +1,6 @@
 //! `tool_manual`: the tools of other servers, a manual at a time.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -12,7 +13,7 @@ use crate::base::reply::{Next, Reply};
 use crate::base::row::Row;
 use crate::base::text;
 use crate::features::upstream::{Due, State, Upstream};
-use crate::finding::search::Item;
+use crate::finding::search::{Item, Items};
 use crate::material::document::formats::manuals::INSTRUCTIONS;
 use crate::material::document::{Document, Part, Target};
 use crate::material::tree::{self, Lines, Mount, Node, Skipped};
@@ -20,6 +21,9 @@ use crate::operations::workspace::Mode;
 
 /// How many of a server's tools are named in the list of servers.
 const NAMES_SHOWN: usize = 30;
+
+/// Larger manuals than this are not opened at launch, so their tools are not named in the description.
+const LARGEST_AT_LAUNCH: u64 = 300_000;
 
 pub static TOOL: Tool = Tool::of::<ToolManual>();
 
@@ -35,7 +39,7 @@ pub struct ToolManual {
 
 struct Server {
     name: String,
-    manuals: Result<Document>,
+    manuals: Result<Arc<Document>>,
     /// Absent for saved definitions.
     state: Option<State>,
 }
@@ -47,8 +51,10 @@ impl Request for ToolManual {
 
     fn listing(call: &Call) -> String {
         let mounts: Vec<_> = call.tree.under("tools").collect();
-        let entry = |mount: &&std::sync::Arc<Mount>| {
-            let tools = paging::are_few(mounts.len()).then(|| Server::open(mount, call).tool_names(NAMES_SHOWN));
+        let entry = |mount: &&Arc<Mount>| {
+            let is_small = || mount.real.metadata().is_ok_and(|file| file.len() <= LARGEST_AT_LAUNCH);
+            let tools = (paging::are_few(mounts.len()) && is_small())
+                .then(|| Server::open(mount, call).tool_names(NAMES_SHOWN));
             ListedItem {
                 name: name_of(mount).to_owned(),
                 details: tools.into_iter().filter(|names| !names.is_empty()).collect(),
@@ -71,7 +77,7 @@ impl Request for ToolManual {
             _ if servers.is_empty() => Ok(page.no_matches("among 0 tools; the user can add some with --servers FILE")),
             (None, Some(query)) => {
                 page.notes.extend(Skipped::note(&servers.iter().filter_map(Server::failure).collect::<Vec<_>>()));
-                page.ranked(call, &items(&servers)?, &query, "tool", |index| tools[index].1.title.clone())
+                page.ranked(call, &*index(&servers, call)?, &query, "tool", |index| tools[index].1.title.clone())
             }
             (None, None) => page.listing(&servers.iter().map(Server::entry).collect::<Vec<_>>()),
         }
@@ -97,6 +103,16 @@ fn await_manuals(call: &Call) {
 pub fn counts(call: &Call) -> (usize, usize) {
     let mounts = call.tree.under("tools");
     mounts.fold((0, 0), |(servers, tools), mount| (servers + 1, tools + Server::open(mount, call).tools().len()))
+}
+
+fn index(servers: &[Server], call: &Call) -> Result<Arc<Items>> {
+    let opened = servers.iter().filter_map(|server| Some((server.name.clone(), server.manuals.clone().ok()?)));
+    call.manuals.index(opened.collect(), || items(servers))
+}
+
+/// Does now what the first query would have to.
+pub fn prepare(call: &Call) {
+    let _ = index(&call.tree.under("tools").map(|mount| Server::open(mount, call)).collect::<Vec<_>>(), call);
 }
 
 /// Every server's tools, in order.
@@ -162,7 +178,7 @@ fn by_name(servers: &[Server], tools: &[(&Server, &Part)], typed: &str, mut page
 impl Server {
     fn open(mount: &Mount, call: &Call) -> Self {
         let manuals = call.tree.locate(&mount.path).and_then(|found| match found.node {
-            Node::File { file, .. } => call.open(&Target::from(file)),
+            Node::File { file, .. } => call.manuals.document(&file, || call.open(&Target::from(file.clone()))),
             Node::Folder { path, .. } => {
                 Err(Error::invalid(format!("{path} is a folder"), "Give a JSON file of tool definitions."))
             }

@@ -1,6 +1,7 @@
 //! How things stand, and what to do about each problem. The field names are those of `status --json`.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -107,9 +108,19 @@ impl Status {
         }
         for folder in [&workspace.homes.store, &workspace.homes.cache] {
             let nearest = folder.ancestors().find(|folder| folder.exists());
-            if let Some(Err(error)) = nearest.map(tempfile::tempfile_in) {
+            // A full disk still takes an empty file.
+            let try_out = |folder| tempfile::tempfile_in(folder)?.write_all(&[1; 16 << 10]);
+            if let Some(Err(error)) = nearest.map(try_out) {
                 let what = format!("{} cannot be written: {}", folder.display(), error.kind());
-                problems.push(Problem::new(what, "Make it writable, or set LAZYCTX_HOME to another folder."));
+                problems.push(Problem::new(
+                    what,
+                    match error.kind() {
+                        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                            "Its disk is full. Free some space."
+                        }
+                        _ => "Make it writable, or set LAZYCTX_HOME to another folder.",
+                    },
+                ));
             }
         }
         let upstreams =

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::material::tree::Lines;
 
 const MOST_SLOTS: usize = 4096;
@@ -10,14 +12,14 @@ const FEWEST: u64 = 5;
 const FACTOR: u64 = 4;
 
 /// Errors by time, in slots that widen as the span grows.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Timeline {
     /// A slot is two to this power seconds wide.
     scale: u32,
     slots: BTreeMap<i64, Burst>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Burst {
     pub count: u64,
     pub from: i64,
@@ -47,6 +49,9 @@ impl Timeline {
         }
         for slot in other.slots.into_values() {
             self.put(slot);
+        }
+        while self.slots.len() > MOST_SLOTS {
+            self.widen();
         }
     }
 

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use super::leads::{Change, Lead, Onsets};
 use super::occurrences::Period;
 use super::rows::{Clock, Describer};
-use super::summary::{Source, Summary};
+use super::summary::Summary;
+use super::tally::Source;
 use super::{MOST_LEADS, errors_in_turns, left_out};
 use crate::base::budget::Budget;
 use crate::base::deadline::Deadline;
@@ -133,7 +134,7 @@ fn notes(logs: &[Log], times: Option<Period>, clock: &SharedClock) -> Vec<Row> {
     let is_quiet = |summary: &Summary| summary.kinds.first().is_some_and(|gravest| !gravest.is_error());
     let zone = if clock.has_several_zones { " UTC, as are the times above" } else { "" };
     let notes = [
-        names(|summary| summary.stopped_at.is_some())
+        names(|summary| summary.unread.is_some())
             .map(|paths| format!("the time limit cut short {paths}; give since and until, or browse each")),
         times.map(|times| format!("the lines are from {}{zone}", Clock::Dated.period(times))),
         names(is_quiet).map(|paths| format!("no errors in {paths}")),

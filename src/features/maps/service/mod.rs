@@ -7,6 +7,7 @@ mod leads;
 mod occurrences;
 mod rows;
 mod summary;
+mod tally;
 
 use std::io;
 
@@ -15,7 +16,8 @@ use self::kinds::Kind;
 use self::leads::{Lead, Onsets};
 use self::occurrences::{MOST_SAMPLES, Period};
 use self::rows::{Clock, Describer};
-use self::summary::{Source, Summary};
+use self::summary::Summary;
+use self::tally::Source;
 use super::{ENOUGH_TOKENS, Setting};
 use crate::base::budget::Budget;
 use crate::base::row::{Row, cost_of};
@@ -53,8 +55,8 @@ pub fn digest(
         let label = format!("burst of {} · {times}", text::plural(burst.count, "error"));
         rows.push(Row::span(burst.lines.first, burst.lines.last, &label));
     }
-    let unread = summary.stopped_at.map(|line| {
-        Row::note(&format!("the time limit stopped this at line {line}; browse PATH:{line}- for the rest"))
+    let unread = summary.unread.map(|Lines { first, last }| {
+        Row::note(&format!("the time limit left out some of lines {first}-{last}; browse again, and it reads on"))
     });
     let fixed = cost_of(&rows).plus(cost_of(unread.as_slice())).plus(cost_of(left_out(kinds.iter()).as_slice()));
 

@@ -1,5 +1,7 @@
 //! What is kept of the records that are alike, in bounded memory. Times are in microseconds.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::text;
 use crate::material::document::log::Record;
 use crate::material::tree::Lines;
@@ -8,7 +10,7 @@ pub const MOST_SAMPLES: usize = 3;
 const MOST_SERVICES: usize = 3;
 const LONGEST_SAMPLE: usize = 240;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Sample {
     pub line: u64,
     pub time: Option<i64>,
@@ -16,7 +18,7 @@ pub struct Sample {
     pub cause: Option<(u64, String)>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Period {
     pub from: i64,
     pub to: i64,
@@ -33,7 +35,7 @@ impl Period {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Occurrences {
     pub lines: Option<Lines>,
     pub times: Option<Period>,

@@ -1,5 +1,9 @@
 //! Requests in a web server's log, whatever its layout: a method, a path, and a status somewhere near them.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use crate::base::text;
 use crate::material::document::time::{Calendar, Moment};
 
@@ -65,7 +69,8 @@ pub fn status_column<'a>(lines: impl Iterator<Item = &'a str>) -> Option<isize> 
 
 /// With no column known, the status must follow the protocol, as in the common log format.
 pub fn read(line: &str, column: Option<isize>) -> Option<Request<'_>> {
-    if column.is_none() && !line.contains(" HTTP/") {
+    static PROTOCOL: LazyLock<Finder> = LazyLock::new(|| Finder::new(" HTTP/"));
+    if column.is_none() && PROTOCOL.find(line.as_bytes()).is_none() {
         return None;
     }
     let words = Words::of(line)?;

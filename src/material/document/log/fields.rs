@@ -4,7 +4,7 @@ use super::Level;
 use crate::base::text;
 use crate::material::document::time::{Calendar, Moment};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Class {
     Time,
     Level,
@@ -84,8 +84,9 @@ impl<'a> Fields<'a> {
         let word = text::head(rest, length);
         let has_bar = rest.as_bytes().get(length) == Some(&b'|');
         // Python's default is `ERROR:name:message`, and Laravel's `production.ERROR:`.
-        let (first, _) = word.split_once(':').unwrap_or((word, ""));
-        let last = first.rsplit_once('.').map(|(_, last)| last).filter(|last| !last.contains(char::is_lowercase));
+        let first = text::head(word, word.bytes().position(|byte| byte == b':').unwrap_or(length));
+        let last = first.bytes().rposition(|byte| byte == b'.').map(|dot| text::rest(first, dot + 1));
+        let last = last.filter(|last| !last.contains(char::is_lowercase));
         if let Some(level) = Level::named(last.unwrap_or(first)).or_else(|| Level::lettered(word)) {
             let end = if first.len() < length { first.len() + 1 } else { length + usize::from(has_bar) };
             return Field { level: Some(level), ..plain(Class::Level, first, end) };

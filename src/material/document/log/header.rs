@@ -3,7 +3,10 @@
 //! A header is the columns in which nearly every line has the same sort of field. Lines that do not
 //! follow it, as in a file that several programs write, are read one by one.
 
+use std::hash::BuildHasher;
 use std::io;
+
+use rustc_hash::FxBuildHasher;
 
 use super::fields::{Class, Field, Fields};
 use super::{Level, access, keyed, runner};
@@ -104,6 +107,26 @@ impl Layout {
         layout.has_times = timed * 2 > count;
         layout.has_requests = requests * 2 > count;
         layout
+    }
+
+    /// Layouts with the same fingerprint read every line alike.
+    pub fn fingerprint(&self) -> u64 {
+        let rules = (&self.columns, self.calendar, self.has_headers, self.status_column, self.names_levels);
+        FxBuildHasher.hash_one(rules)
+    }
+
+    /// Only as much of it as finds a line's time. That seldom changes as a log grows, though the rest may.
+    pub fn up_to_time(mut self) -> Self {
+        if let Some(time) = self.columns.iter().position(|class| *class == Class::Time) {
+            self.columns.truncate(time + 1);
+        }
+        Self { names_levels: false, ..self }
+    }
+
+    /// Most lines start with their time, and then the rest need not be read.
+    pub fn time_of(&self, line: &str) -> Option<Moment> {
+        let first = Fields::new(runner::unwrap(line, self.calendar).line, self.calendar).next();
+        first.and_then(|field| field.time).or_else(|| self.read(line).time)
     }
 
     pub fn read<'a>(&self, line: &'a str) -> LogLine<'a> {

@@ -6,6 +6,7 @@
 use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::shape::{VARIABLE, write_shape};
@@ -21,6 +22,7 @@ const LONGEST_SHAPE: usize = 600;
 const VARIETY: usize = 4;
 
 /// The records of one shape and level.
+#[derive(Serialize, Deserialize)]
 pub struct Group<T> {
     key: u64,
     shape: String,
@@ -41,7 +43,7 @@ pub struct Pattern {
     pub groups: Vec<usize>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Miner<T> {
     pub groups: Vec<Group<T>>,
     places: FxHashMap<u64, usize>,
@@ -60,13 +62,16 @@ impl<T: Default> Miner<T> {
         }
         let seed = record.level.map_or(0, |level| level as u64 + 1) + 8 * u64::from(failed_status(record).unwrap_or(0));
         let key = xxh3_64_with_seed(self.shape.as_bytes(), seed);
-        let place = self.places.get(&key).copied().unwrap_or_else(|| self.admit(key, record));
+        let place = self.places.get(&key).copied().unwrap_or_else(|| {
+            let level = record.level.unwrap_or_else(|| Level::of_wording(&record.message));
+            self.admit(key, level, record.level.is_none(), failed_status(record))
+        });
         self.groups[place].count += 1;
         place
     }
 
-    fn admit(&mut self, mut key: u64, record: &Record) -> usize {
-        let level = record.level.unwrap_or_else(|| Level::of_wording(&record.message));
+    /// Finds a place for the shape in hand, which is new.
+    fn admit(&mut self, mut key: u64, level: Level, is_level_guessed: bool, status: Option<u16>) -> usize {
         let used = &mut self.used[level as usize];
         if *used >= MOST_SHAPES {
             let start = self.shape.split(' ').take(2).collect::<Vec<_>>().join(" ");
@@ -85,10 +90,9 @@ impl<T: Default> Miner<T> {
             }
             Entry::Vacant(place) => {
                 *used += 1;
-                let is_level_guessed = record.level.is_none();
                 self.groups.push(Group {
                     key,
-                    status: failed_status(record),
+                    status,
                     shape: self.shape.clone(),
                     level,
                     is_level_guessed,
@@ -103,17 +107,12 @@ impl<T: Default> Miner<T> {
     /// Takes over the groups of a later part of the log. `join` adds the second's occurrences to the first's.
     pub fn append(&mut self, later: Self, join: impl Fn(&mut T, T)) {
         for group in later.groups {
-            match self.places.entry(group.key) {
-                Entry::Occupied(place) => {
-                    let earlier = &mut self.groups[*place.get()];
-                    earlier.count += group.count;
-                    join(&mut earlier.occurrences, group.occurrences);
-                }
-                Entry::Vacant(place) => {
-                    place.insert(self.groups.len());
-                    self.groups.push(group);
-                }
-            }
+            let place = self.places.get(&group.key).copied().unwrap_or_else(|| {
+                self.shape = group.shape;
+                self.admit(group.key, group.level, group.is_level_guessed, group.status)
+            });
+            self.groups[place].count += group.count;
+            join(&mut self.groups[place].occurrences, group.occurrences);
         }
     }
 

@@ -15,9 +15,8 @@ pub struct Unwrapped<'a> {
 }
 
 pub(super) fn unwrap(line: &str, calendar: Calendar) -> Unwrapped<'_> {
-    let (first, rest) = text::head(line, 200)
-        .split_once(' ')
-        .map_or(("", line), |(first, _)| (first, text::rest(line, first.len() + 1)));
+    let space = line.bytes().take(200).position(|byte| byte == b' ');
+    let (first, rest) = space.map_or(("", line), |space| (text::head(line, space), text::rest(line, space + 1)));
     let bare = Unwrapped { service: "", time: None, line };
     if let Some(pod) = first.strip_prefix("[pod/").and_then(|pod| pod.strip_suffix(']')) {
         return Unwrapped { service: pod.rsplit('/').next().unwrap_or(pod), line: rest, ..bare };

@@ -7,17 +7,39 @@ use crate::base::text;
 /// Stands for a value.
 pub const VARIABLE: &str = "<*>";
 
-/// Which bytes can be part of a value. Other text than ASCII is not, since Chinese has no spaces around its numbers.
-static IN_TOKEN: [bool; 256] = {
-    let mut table = [false; 256];
+/// What a byte can be in a token, as bits. Other text than ASCII is in none, since Chinese has no spaces around its numbers.
+const HEX_LETTER: u8 = 1;
+const OTHER_LETTER: u8 = 2;
+const DIGIT: u8 = 4;
+const MARK: u8 = 8;
+
+static SORTS: [u8; 256] = {
+    let mut table = [0; 256];
     let mut byte = 0u8;
     while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric()
-            || matches!(byte, b'_' | b'-' | b'.' | b'/' | b'\\' | b'@' | b'$' | b'%' | b'+' | b'~' | b'?' | b'&');
+        table[byte as usize] = match byte {
+            b'a'..=b'f' | b'A'..=b'F' => HEX_LETTER,
+            b'g'..=b'z' | b'G'..=b'Z' | b'_' | b'-' | b'$' | b'%' | b'+' | b'~' | b'?' | b'&' => OTHER_LETTER,
+            b'0'..=b'9' => DIGIT,
+            b'.' | b'/' | b'\\' | b'@' => MARK,
+            _ => 0,
+        };
         byte += 1;
     }
     table
 };
+
+/// The length of the token that `bytes` start with, and the sorts of bytes in it.
+fn token_at(bytes: &[u8]) -> (usize, u8) {
+    let mut sorts = 0;
+    for (length, byte) in bytes.iter().enumerate() {
+        match SORTS[*byte as usize] {
+            0 => return (length, sorts),
+            sort => sorts |= sort,
+        }
+    }
+    (bytes.len(), sorts)
+}
 
 /// Appends the shape of `message`, with one space between words. Values in a row count as one.
 pub fn write_shape(message: &str, shape: &mut String) {
@@ -27,12 +49,33 @@ pub fn write_shape(message: &str, shape: &mut String) {
     // Where the shape ended after its last value, if only punctuation has come since.
     let mut after_value: Option<usize> = None;
     while at < bytes.len() {
-        let is_token = IN_TOKEN[bytes[at] as usize];
-        let length = bytes[at..].iter().take_while(|byte| IN_TOKEN[**byte as usize] == is_token).count();
-        let length = if is_token { with_query(&bytes[at..], length) } else { length };
+        // Most of a log is plain words and numbers, with one space after each. Those are settled first.
+        let (length, sorts) = token_at(&bytes[at..]);
+        let is_token = length > 0;
+        if is_token && sorts & MARK == 0 && matches!(bytes.get(at + length), None | Some(b' ')) {
+            let token = text::slice(message, at, at + length);
+            let is_value = sorts & DIGIT != 0 || (sorts == HEX_LETTER && length >= 8) || is_constant(token);
+            if is_value || (after_value.is_none() && !shape.ends_with('=')) {
+                after_value = add_token(shape, token, is_value, after_value);
+                at += length;
+                if bytes.get(at + 1).is_some_and(|next| SORTS[*next as usize] != 0) {
+                    shape.push(' ');
+                    at += 1;
+                }
+                continue;
+            }
+        }
+        let length = match is_token {
+            true => with_query(&bytes[at..], length),
+            false => bytes[at..].iter().take_while(|byte| SORTS[**byte as usize] == 0).count(),
+        };
         let piece = text::slice(message, at, at + length);
         at += length;
-        if !is_token {
+        if let [mark @ (b'=' | b'(' | b'[' | b']' | b'"')] = piece.as_bytes() {
+            shape.push(char::from(*mark));
+            after_value = None;
+            continue;
+        } else if !is_token {
             // A value may be given again in brackets, or not, and a time as `<1 s`.
             let again =
                 shape.strip_suffix(" (<*>").filter(|before| before.ends_with(VARIABLE) && piece.starts_with(')'));
@@ -59,27 +102,31 @@ pub fn write_shape(message: &str, shape: &mut String) {
             continue;
         }
         let token = piece.trim_end_matches('.');
-        let is_named = bytes.get(at) == Some(&b'=') && token.starts_with(char::is_alphabetic) && !token.contains('/');
+        let is_named = bytes.get(at) == Some(&b'=')
+            && token.starts_with(char::is_alphabetic)
+            && (sorts & MARK == 0 || !token.contains('/'));
         // A host has a port after it, and a short part of a MAC or IPv6 address has a colon on one side.
         let is_address = match bytes[at..] {
             [b':', b'0'..=b'9', ..] if token.contains('.') && !token.contains(char::is_uppercase) => true,
             [b':', next, ..] if next != b' ' => is_short_hex(token),
             _ => after_value.is_some() && shape.ends_with(':') && is_short_hex(token),
         };
-        if !is_named
-            && (is_value(token) || is_address || is_assigned(shape) || (after_value.is_some() && is_unit(token)))
-        {
-            match after_value {
-                Some(end) => shape.truncate(end),
-                None => shape.push_str(VARIABLE),
-            }
-            after_value = Some(shape.len());
-        } else {
-            shape.push_str(piece);
-            after_value = None;
-        }
+        let has_value = || sorts & DIGIT != 0 || is_value(token);
+        let is_unit = || after_value.is_some() && is_unit(token);
+        let is_value = !is_named && (has_value() || is_address || is_assigned(shape) || is_unit());
+        after_value = add_token(shape, piece, is_value, after_value);
     }
     shape.truncate(shape.trim_end().len());
+}
+
+/// Takes and returns where the shape ends after its last value, if only punctuation has come since.
+fn add_token(shape: &mut String, token: &str, is_value: bool, after_value: Option<usize>) -> Option<usize> {
+    match (is_value, after_value) {
+        (true, Some(end)) => shape.truncate(end),
+        (true, None) => shape.push_str(VARIABLE),
+        (false, _) => shape.push_str(token),
+    }
+    is_value.then_some(shape.len())
 }
 
 /// Brackets that open a message and hold an id or an address say whose it is, not what it is. Some lines have them and some don't.

@@ -1,5 +1,6 @@
 //! Finding dates in text, and settling what a file leaves unsaid about them.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use jiff::ToSpan;
@@ -24,9 +25,16 @@ impl Default for Calendar {
     }
 }
 
+/// Calendars that read a file's dates alike have the same hash, though the file has been written to on a later day.
+impl Hash for Calendar {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.orders, self.lacks_years.then_some(self.latest)).hash(hasher);
+    }
+}
+
 impl Calendar {
     pub fn up_to(latest: Date) -> Self {
-        Self { orders: &ORDERS, latest }
+        Self { orders: &ORDERS, latest, lacks_years: false }
     }
 
     pub fn in_year(year: i16) -> Self {
@@ -75,6 +83,7 @@ impl Calendar {
         let is_yearless = |date: &&&str| Self::default().read(date).is_some_and(|(moment, _)| !moment.has_year());
         if let Some(last) = dates.iter().rfind(is_yearless).and_then(|date| self.read(date)?.0.date) {
             self.latest = last.saturating_add(DISORDER.days());
+            self.lacks_years = true;
         }
         let in_order = |place: usize| Self { orders: &ORDERS[place..=place], ..self };
         let day = |place: usize, date: &str| in_order(place).read(date).and_then(|(moment, _)| moment.days());

@@ -20,7 +20,7 @@ pub const DAY: i64 = 86_400;
 const EPOCH: Date = Date::constant(1970, 1, 1);
 
 /// What comes first in a date that is all numbers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum FirstPart {
     Month,
     Day,
@@ -34,6 +34,8 @@ pub struct Calendar {
     orders: &'static [FirstPart],
     /// A date with no year is the last such day up to this.
     latest: Date,
+    /// The file's dates have no year, so that day matters.
+    lacks_years: bool,
 }
 
 /// A date, a time of day or of a recording, or both.

@@ -92,7 +92,28 @@ pub(super) fn read(text: &str, calendar: Calendar) -> Option<(Moment, usize)> {
             { scanner }.name(&MONTHS)?;
         }
     }
-    let dated = SPELLINGS.iter().find_map(|(spelling, stands, _)| scanner.dated(spelling, *stands, calendar));
+    // A log's line has many numbers, and each is asked whether it is a time. Most are ruled out by their length.
+    let is_in_words = scanner.rest().first().is_some_and(|byte| !byte.is_ascii());
+    let digits = scanner.digits();
+    let after = &scanner.rest()[digits..];
+    let mark = after.first();
+    let has_name_next =
+        || after.iter().find(|byte| !b" -/.,".contains(byte)).is_some_and(|byte| !byte.is_ascii_digit());
+    let may_fit = |spelling: &str| match spelling.as_bytes() {
+        _ if is_in_words => true,
+        b"YND" => digits == 8,
+        b"yND" => digits == 6,
+        [b'Y', ..] => digits == 4,
+        [b'b', ..] => digits == 0,
+        [_, b'-' | b'/', b'x' | b'D', ..] => matches!((digits, mark), (1 | 2, Some(b'-' | b'/' | b'.'))),
+        [b'd', _, b'b', ..] => matches!(digits, 1 | 2) && has_name_next(),
+        _ => matches!(digits, 1 | 2) && !mark.is_some_and(|mark| mark.is_ascii_graphic()),
+    };
+    if digits == 4 && { scanner }.year().is_none() {
+        return None;
+    }
+    let mut spellings = SPELLINGS.iter().filter(|(spelling, ..)| may_fit(spelling));
+    let dated = spellings.find_map(|(spelling, stands, _)| scanner.dated(spelling, *stands, calendar));
     dated.or_else(|| {
         let mut scanner = start;
         Some((scanner.clock(false)?, scanner.at))
@@ -167,7 +188,7 @@ impl Scanner<'_> {
             self.attempt(Self::weekday_after_date);
             return Some((parts.moment(calendar)?, self.at));
         };
-        if parts.year.is_none() && spelling.contains('b') {
+        if parts.year.is_none() && spelling.bytes().any(|part| part == b'b') {
             parts.year = self.attempt(Self::year_after_clock);
         }
         Some((Moment { date: parts.moment(calendar)?.date, ..clock }, self.at))
@@ -194,7 +215,8 @@ impl Scanner<'_> {
                 'D' => parts.day = Some(self.number(2, 2)?),
                 'd' => {
                     parts.day = Some(self.number(1, 2)?);
-                    if spelling.contains('b') && self.any(&["st", "nd", "rd", "th"]).is_some() {
+                    let may_be_ordinal = self.rest().first().is_some_and(u8::is_ascii_lowercase);
+                    if may_be_ordinal && spelling.contains('b') && self.any(&["st", "nd", "rd", "th"]).is_some() {
                         self.any(&[" of"]);
                     }
                 }
@@ -417,14 +439,13 @@ impl Scanner<'_> {
     }
 
     /// A whole word that is one of `names` or short for one, as `Sep` and `Sept` are.
-    fn name(&mut self, names: &[&str]) -> Option<i64> {
+    #[inline]
+    fn name<const N: usize>(&mut self, names: &[&str; N]) -> Option<i64> {
+        // No two names start with the same three letters, and most words are ruled out by those.
+        let start = self.rest().first_chunk::<3>()?.map(|byte| byte | 0x20);
+        let index = names.iter().position(|name| name.as_bytes().first_chunk() == Some(&start))?;
         let word = &self.rest()[..self.rest().iter().take(10).take_while(|byte| byte.is_ascii_alphabetic()).count()];
-        let first = word.first().filter(|_| word.len() >= 3)?.to_ascii_lowercase();
-        let is_named = |name: &&str| {
-            let name = name.as_bytes();
-            name[0] == first && name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
-        };
-        let index = names.iter().position(is_named)?;
+        names[index].as_bytes().get(..word.len()).filter(|start| start.eq_ignore_ascii_case(word))?;
         self.at += word.len();
         Some(index as i64)
     }

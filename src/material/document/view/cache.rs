@@ -1,4 +1,4 @@
-//! The folder in the cache where one file's view is kept between calls.
+//! The folder in the cache where one file's view, and findings about it, are kept between calls.
 
 use std::fs;
 use std::io::{self, Write};
@@ -19,6 +19,7 @@ use crate::material::document::body::Bytes;
 pub(super) const TEXT: &str = "text";
 pub(super) const MAP: &str = "map";
 pub(super) const EVENTS: &str = "events";
+const FINDING: &str = "finding";
 /// A file that nobody has written to for this long is not a view in the making.
 const ABANDONED: Duration = Duration::from_secs(600);
 
@@ -84,6 +85,16 @@ impl ViewCache {
         ((generation, consumed) == (metadata.generation, metadata.consumed)).then_some(memory)
     }
 
+    pub fn finding<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        self.read(&format!("{name}.{FINDING}"))
+    }
+
+    pub fn keep_finding(&self, name: &str, finding: &impl Serialize) {
+        let _ = disk::create_private_folder(&self.folder)
+            .and_then(|()| self.write("source", &self.source.to_string_lossy()))
+            .and_then(|()| self.write(&format!("{name}.{FINDING}"), finding));
+    }
+
     fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         let bytes = fs::read(self.folder.join(name)).ok()?;
         let (check, content) = bytes.split_first_chunk::<8>()?;
@@ -121,7 +132,8 @@ impl ViewCache {
                 in_use.extend([TEXT, MAP, EVENTS].map(|extension| cache.path(metadata.generation, extension)));
             }
             for file in disk::entries(&cache.folder) {
-                if !in_use.contains(&file) && disk::age_of(&file).is_some_and(|age| age > ABANDONED) {
+                let is_in_use = in_use.contains(&file) || file.extension().is_some_and(|ending| ending == FINDING);
+                if !is_in_use && disk::age_of(&file).is_some_and(|age| age > ABANDONED) {
                     let _ = fs::remove_file(file);
                 }
             }

@@ -8,6 +8,7 @@ mod cache;
 mod event_list;
 mod memory;
 mod output;
+mod setback;
 mod sink;
 mod source_map;
 
@@ -17,6 +18,7 @@ pub use self::cache::ViewCache;
 pub use self::event_list::EventList;
 pub use self::memory::RecentCall;
 pub use self::output::Output;
+pub use self::setback::Setback;
 pub use self::source_map::SourceMap;
 use super::body::{Body, Bytes};
 use super::{Command, Document, Kind, Part, RedLines};
@@ -100,7 +102,7 @@ impl View {
 }
 
 /// A hash of the first `length` bytes: of all of them if they are few, else of both ends.
-fn fingerprint(bytes: &Bytes, length: u64) -> std::io::Result<u64> {
+pub(super) fn fingerprint(bytes: &Bytes, length: u64) -> std::io::Result<u64> {
     const END: u64 = 32 << 10;
     if length <= 1 << 20 {
         return bytes.hash(0..length);

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 use std::io::{self, BufRead};
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
@@ -22,6 +23,9 @@ use crate::material::document::{ChatEvent, Command, Part, count_lines};
 /// A smaller source is rendered again sooner than its view is found and checked.
 const WORTH_KEEPING: u64 = 64 << 10;
 
+/// A view that must be made in one go has this long, however late in a call its turn comes.
+const LEAST_TIME: Duration = Duration::from_secs(2);
+
 pub struct Output {
     /// The version of the rules that the format must follow.
     pub rendering: Rendering,
@@ -36,6 +40,7 @@ pub struct Output {
     /// A file beside the source that the format asked for.
     pub companion: Option<(PathBuf, FileState)>,
     pub deadline: Deadline,
+    pub began: Instant,
     metadata: ViewMetadata,
     cache: ViewCache,
     text: Sink,
@@ -74,6 +79,7 @@ impl Output {
             last_source_line: 0,
             part_names: FxHashSet::default(),
             deadline: deadline.clone(),
+            began: Instant::now(),
             failure: None,
             is_wanted: false,
         }
@@ -250,10 +256,14 @@ impl Output {
         self.metadata.consumed_lines += u64::from(ends_line);
     }
 
-    /// Fails once writing has failed or the work is cancelled.
+    /// Fails once writing has failed, the work is cancelled, or it is out of time and cannot be taken up again.
     pub fn check(&mut self) -> io::Result<()> {
         if self.deadline.is_cancelled() {
             return Err(io::Error::new(io::ErrorKind::TimedOut, "the call was cancelled"));
+        }
+        // What is costly is read by a child, under a limit of its own.
+        if !self.can_resume && !self.is_costly && self.is_out_of_time() && self.began.elapsed() > LEAST_TIME {
+            return Err(io::ErrorKind::TimedOut.into());
         }
         self.failure.take().map_or(Ok(()), Err)
     }

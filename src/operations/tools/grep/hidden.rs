@@ -18,9 +18,10 @@ const TIME_LIMIT: Duration = Duration::from_secs(2);
 pub fn note(scan: &Grep, targets: &[Target], found: &Found, call: &Call) -> Option<String> {
     let matched: FxHashSet<usize> = found.counts.iter().map(|(target, _)| *target).collect();
     let may_hide = |(place, target): &(usize, &Target)| {
-        let name = target.file.name();
-        let ending = tree::without_compression(&name).rsplit_once('.').map_or("", |(_, ending)| ending);
-        let is_one_of = |endings: &[&str]| endings.iter().any(|known| ending.eq_ignore_ascii_case(known));
+        // This runs for every file in scope, so it looks only at the end of the path.
+        let path = tree::without_compression(&target.file.path).as_bytes();
+        let ending = path.rsplit(|byte| b"./".contains(byte)).next().unwrap_or_default();
+        let is_one_of = |endings: &[&str]| endings.iter().any(|known| ending.eq_ignore_ascii_case(known.as_bytes()));
         // A page is also source code. What other views leave out is bookkeeping, which matters only if nothing else matches.
         let is_wanted = is_one_of(&["html", "htm"])
             || (matched.is_empty() && is_one_of(&["json", "jsonl", "traj", "vtt", "srt", "eml", "mbox", "cast"]));

@@ -20,7 +20,7 @@ use crate::base::reply::{Next, Reply};
 use crate::base::row::Row;
 use crate::base::{cursor, row, text};
 use crate::finding::grep::{self, Excerpt, Found, Hit, MOST_GROUPS, Pattern};
-use crate::material::document::{Document, Target};
+use crate::material::document::{Document, Target, Window};
 use crate::material::tree::{self, Lines};
 
 const MOST_CONTEXT: u64 = 200;
@@ -86,7 +86,9 @@ impl Request for Grep {
                 "Leave out raw, or give a whole file with no since or until.",
             ));
         }
-        call.narrow(&mut scope, self.since.as_deref(), self.until.as_deref())?;
+        if let Some(window) = Window::new(self.since.as_deref(), self.until.as_deref())? {
+            call.narrow_for(&pattern, &mut scope, window);
+        }
         let budget = Budget::for_reply(self.max_tokens);
         let order = Order::read(self.order.as_deref())?.filter(|_| !self.count);
         // A page starts at a file and a line. `row` is a tally's first row, or with an order, that line's time.

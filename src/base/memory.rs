@@ -1,0 +1,35 @@
+//! Gives freed memory back to the system. The GNU C library keeps it otherwise, and a server mostly sits idle.
+
+use std::sync::{LazyLock, mpsc};
+use std::time::Duration;
+
+use super::tasks;
+
+pub const IDLE_AFTER: Duration = Duration::from_secs(2);
+
+/// Says that some work has ended. Memory goes back once no more has for a while.
+pub fn release_when_idle() {
+    static ENDINGS: LazyLock<mpsc::SyncSender<()>> = LazyLock::new(|| {
+        let (sender, endings) = mpsc::sync_channel(1);
+        let _ = tasks::spawn("memory", move || {
+            while endings.recv().is_ok() {
+                while endings.recv_timeout(IDLE_AFTER).is_ok() {}
+                release();
+            }
+        });
+        sender
+    });
+    let _ = ENDINGS.try_send(());
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn release() {
+    #[allow(unsafe_code, reason = "it takes no pointer, and may be called from any thread at any time")]
+    unsafe extern "C" {
+        safe fn malloc_trim(spare: usize) -> std::ffi::c_int;
+    }
+    malloc_trim(0);
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn release() {}

@@ -1,0 +1,64 @@
+//! The ignore files that are in force in a folder.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+pub const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
+
+#[derive(Clone, Default)]
+pub struct Ignores {
+    /// The outermost first.
+    layers: Vec<Arc<Gitignore>>,
+    /// Of the files' places and contents.
+    fingerprint: u64,
+    /// The folder itself is ignored, and is entered only for the logs in it.
+    pub logs_only: bool,
+}
+
+impl PartialEq for Ignores {
+    fn eq(&self, other: &Self) -> bool {
+        (self.fingerprint, self.logs_only) == (other.fingerprint, other.logs_only)
+    }
+}
+
+impl Ignores {
+    /// Those from `top` down to `folder`. An ignored folder that is asked for shows all.
+    pub fn above(folder: &Path, top: &Path) -> Self {
+        let mut chain: Vec<&Path> = folder.ancestors().take_while(|path| path.starts_with(top)).collect();
+        chain.reverse();
+        let mut ignores = Self::default();
+        for pair in chain.windows(2) {
+            ignores.read(pair[0]);
+            if ignores.covers(pair[1], true) {
+                ignores = Self::default();
+            }
+        }
+        ignores
+    }
+
+    pub fn read(&mut self, folder: &Path) {
+        let mut builder = GitignoreBuilder::new(folder);
+        for file in IGNORE_FILES.map(|name| folder.join(name)) {
+            if file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
+                let content = std::fs::read(&file).unwrap_or_default();
+                let place = xxh3_64_with_seed(file.as_os_str().as_encoded_bytes(), self.fingerprint);
+                self.fingerprint = xxh3_64_with_seed(&content, place);
+                builder.add(file);
+            }
+        }
+        self.layers.extend(builder.build().ok().filter(|rules| !rules.is_empty()).map(Arc::new));
+    }
+
+    pub fn covers(&self, path: &Path, is_folder: bool) -> bool {
+        let mut verdicts = self.layers.iter().rev().map(|layer| layer.matched(path, is_folder));
+        self.logs_only || verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+
+    /// Those that a folder in this one starts with.
+    pub fn inside(&self, folder: &Path) -> Self {
+        Self { logs_only: self.covers(folder, true), ..self.clone() }
+    }
+}

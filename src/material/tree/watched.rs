@@ -1,0 +1,80 @@
+//! The folders that a server has read, kept for as long as file events tell what changes in them.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::events::{Events, Mark};
+
+/// `T` is what was read of a folder. Folders go by their paths in the tree.
+pub struct Watched<T>(Mutex<State<T>>);
+
+struct State<T> {
+    events: Events,
+    folders: FxHashMap<String, (Arc<T>, Mark)>,
+    /// How many folders there were when those that are gone were last dropped.
+    swept_at: usize,
+    /// The identities of the files that are known to have hard links.
+    linked: FxHashSet<(u64, u64)>,
+}
+
+/// What was read of a folder, and the names in it that have changed since.
+pub struct Earlier<T> {
+    pub read: Arc<T>,
+    pub changed: Vec<OsString>,
+    pub mark: Mark,
+}
+
+impl<T> Default for Watched<T> {
+    fn default() -> Self {
+        Self(Mutex::new(State {
+            events: Events::default(),
+            folders: FxHashMap::default(),
+            swept_at: 0,
+            linked: FxHashSet::default(),
+        }))
+    }
+}
+
+impl<T> Watched<T> {
+    /// After this, whatever was written before it is among the changes.
+    pub fn catch_up(&self) {
+        let State { events, folders, swept_at, .. } = &mut *self.0.lock();
+        events.drain();
+        if folders.len() > 2 * *swept_at {
+            folders.retain(|_, (_, mark)| events.covers(*mark));
+            *swept_at = folders.len();
+        }
+    }
+
+    pub fn earlier(&self, path: &str) -> Option<Earlier<T>> {
+        let state = self.0.lock();
+        let (read, mark) = state.folders.get(path)?;
+        let (changed, mark) = state.events.changes_since(*mark)?;
+        Some(Earlier { read: Arc::clone(read), changed, mark })
+    }
+
+    /// A write through one name of a file gives no event for its others, which may have been kept when they were its only one.
+    pub fn note_hard_link(&self, identity: (u64, u64)) {
+        let mut state = self.0.lock();
+        if state.linked.insert(identity) {
+            state.events.distrust_all();
+        }
+    }
+
+    pub fn hard_links(&self) -> usize {
+        self.0.lock().linked.len()
+    }
+
+    pub fn watch(&self, real: &Path) -> Option<Mark> {
+        self.0.lock().events.watch(real)
+    }
+
+    /// `mark` is from before the folder was read.
+    pub fn keep(&self, path: &str, read: &Arc<T>, mark: Mark) {
+        self.0.lock().folders.insert(path.to_owned(), (Arc::clone(read), mark));
+    }
+}
