@@ -472,7 +472,7 @@ fn the_store_grows_with_the_conversation_and_every_round_stays_in_reach() {
     let mut server = sandbox.serve();
     assert!(server.call("search", json!({"query": "zebras", "path": archive})).contains("Count the zebras."));
     let summary = live[0]["content"].as_str().unwrap();
-    let cited = summary.split_once("first message: [").unwrap().1.split(']').next();
+    let cited = summary.split_once("as first asked, [").unwrap().1.split(']').next();
     assert_eq!(texts(&server.call("fetch", json!({"path": cited}))), ["user: Count the zebras."]);
 }
 

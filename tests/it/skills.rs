@@ -96,7 +96,7 @@ fn linked_skills_are_found_once_and_a_long_list_is_whole() {
     assert!(
         server.call("skill_index", json!({"name": "by-file"})).ends_with(&format!("run it as {}", script.display()))
     );
-    assert!(always_visible(&mut server).ends_with("299 skills are available."));
+    assert!(always_visible(&mut server).ends_with("300 skills are available."));
 
     let mut served = 0;
     let mut cursor = json!({});

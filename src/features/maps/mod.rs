@@ -21,16 +21,19 @@ use std::io;
 pub use self::service::{LogFile, incident};
 use crate::base::budget::Budget;
 use crate::base::deadline::Deadline;
-use crate::base::row::Row;
+use crate::base::row::{Content, Row};
 use crate::material::document::log::{Layout, runner};
-use crate::material::document::{Command, Document, Kind};
+use crate::material::document::{Command, Document, Kept, Kind};
 use crate::material::tree::Lines;
 
 /// With no budget given, a map goes into no more detail than this holds: about ten topics.
 const ENOUGH_TOKENS: usize = 570;
 
+/// A map of fewer bytes takes only some tens of milliseconds.
+const WORTH_KEEPING: u64 = 300_000;
+
 /// How the command that printed a document ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Outcome {
     /// It is still running, or the document is no recording.
     Unknown,
@@ -52,6 +55,26 @@ pub struct Setting<'a> {
 
 /// The best map of `lines` that fits in `room`.
 pub fn map(document: &Document, lines: Lines, room: Budget, setting: &Setting) -> io::Result<Vec<Row>> {
+    let size = document.size_of(&[lines])?;
+    if size < WORTH_KEEPING || setting.last_success.is_some() || setting.in_window.is_some() {
+        return make(document, lines, room, setting);
+    }
+    // The whole is asked for again and again, and zooming in must not displace it.
+    let name = if size == document.body.len() { "map" } else { "map-of-a-range" };
+    let settings = (document.body.len(), lines, room.tokens, room.bytes, setting.has_budget, setting.outcome);
+    let kept = Kept::new(document, name, settings);
+    if let Some(rows) = kept.load::<String>().and_then(|json| serde_json::from_str::<Vec<Content>>(&json).ok()) {
+        return Ok(rows.into_iter().map(Row::new).collect());
+    }
+    let rows = make(document, lines, room, setting)?;
+    if !setting.deadline.has_passed() {
+        let json = serde_json::to_string(&Vec::from_iter(rows.iter().map(|row| &row.content)))?;
+        kept.keep(&json, document.body.range.end);
+    }
+    Ok(rows)
+}
+
+fn make(document: &Document, lines: Lines, room: Budget, setting: &Setting) -> io::Result<Vec<Row>> {
     let enough = if setting.has_budget { room } else { room.at_most(ENOUGH_TOKENS) };
     if document.kind == Kind::Workbook
         && let Some(rows) = table::map_sheets(document, lines, room, setting.deadline)?

@@ -10,15 +10,13 @@ use super::talk::{Line, Talk};
 use super::vocabulary::Word;
 use super::{even, segments, weights};
 use crate::base::budget::Budget;
-use crate::base::row::{Content, Row, cost_of};
+use crate::base::row::{Row, cost_of};
 use crate::base::text;
-use crate::material::document::{Document, Kept};
+use crate::material::document::Document;
 use crate::material::tree::Lines;
 
 /// Weeks of speech. More gets equal ranges, and each of those zooms in to topics.
 const LARGEST: u64 = 16_000_000;
-/// A map of less takes only some tens of milliseconds.
-const WORTH_KEEPING: u64 = 200_000;
 /// The places where a cut is considered.
 const PIECES: usize = 400;
 /// What a row and its sentence need. With less than the second, a topic has its row alone.
@@ -32,24 +30,9 @@ const USUAL_TOPICS: usize = 18;
 const MOST_PHRASES: usize = 6;
 
 pub fn map(document: &Document, lines: Lines, room: Budget) -> io::Result<Vec<Row>> {
-    let size = document.size_of(&[lines])?;
-    if size > LARGEST {
+    if document.size_of(&[lines])? > LARGEST {
         return even::map(document, lines, room);
-    } else if size < WORTH_KEEPING {
-        return make(document, lines, room);
     }
-    // The whole is asked for again and again, and zooming in must not displace it.
-    let name = if size == document.body.len() { "topics" } else { "topics-of-a-range" };
-    let kept = Kept::new(document, name, (lines, size, room.tokens, room.bytes));
-    if let Some(rows) = kept.load::<String>().and_then(|json| serde_json::from_str::<Vec<Content>>(&json).ok()) {
-        return Ok(rows.into_iter().map(Row::new).collect());
-    }
-    let rows = make(document, lines, room)?;
-    kept.keep(&serde_json::to_string(&Vec::from_iter(rows.iter().map(|row| &row.content)))?, document.body.range.end);
-    Ok(rows)
-}
-
-fn make(document: &Document, lines: Lines, room: Budget) -> io::Result<Vec<Row>> {
     let text = document.text(lines)?;
     let talk = Talk::read(&text, lines.first);
     let count = (room.tokens / TOPIC_TOKENS).min(text.len() / SMALLEST_TOPIC).min(USUAL_TOPICS + room.tokens / 250);

@@ -121,7 +121,7 @@ impl Dating {
         let unsettled = Calendar::up_to(time::date_of(latest));
         (self.calendar, self.doubt) = unsettled.settle(&distinct_days(times), written);
         if self.doubt.is_some() && self.has_records && document.body.len() > 3 * SAMPLE {
-            let sample = document.sample_at(PROBES, SAMPLE / 8)?;
+            let sample = document.sample_at(PROBES, SAMPLE / 8, document.body.range.end)?;
             let times = self.written_times(document.kind, &sample);
             (self.calendar, self.doubt) = unsettled.settle(&distinct_days(&times), written);
         }

@@ -235,12 +235,20 @@ impl Document {
 
     /// Whole lines, about `size` bytes each from the start, the middle and the end.
     pub fn sample(&self, size: u64) -> io::Result<String> {
-        self.sample_at(3, size)
+        self.sample_at(3, size, self.body.range.end)
     }
 
-    /// The same from some places that are evenly spread, with the start and the end among them.
-    fn sample_at(&self, places: u64, size: u64) -> io::Result<String> {
-        let Range { start, end } = self.body.range;
+    /// The same, but that of a large document stays as it is while the document grows, and moves four times as it doubles.
+    pub fn steady_sample(&self, size: u64) -> io::Result<String> {
+        let end = self.body.range.end;
+        let is_large = self.body.len() > 1 << 20 && self.body.range.start < end / 2;
+        let step = if is_large { 1 << (end.ilog2() - 2) } else { 1 };
+        self.sample_at(3, size, end / step * step)
+    }
+
+    /// A sample from some places that are evenly spread, with the start and `end` among them.
+    fn sample_at(&self, places: u64, size: u64, end: u64) -> io::Result<String> {
+        let start = self.body.range.start;
         let (places, size) = if end - start <= places * size { (1, places * size) } else { (places, size) };
         let mut sample = String::new();
         for place in 0..places {

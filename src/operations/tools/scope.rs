@@ -82,7 +82,7 @@ impl Scope {
 
     /// Drops links to files that are here under their own names, so that nothing is found twice.
     fn drop_aliases(&mut self) {
-        if self.targets.iter().any(|target| target.file.linked) {
+        if self.targets.par_iter().with_min_len(4096).any(|target| target.file.linked) {
             let unlinked = self.targets.iter().filter(|target| !target.file.linked);
             let mut seen: FxHashSet<_> = unlinked.map(|target| target.file.real.clone()).collect();
             self.targets.retain(|target| !target.file.linked || seen.insert(target.file.real.clone()));

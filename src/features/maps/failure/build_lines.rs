@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::signs::Sign;
@@ -51,6 +52,38 @@ impl Line {
     }
 }
 
+/// Lines that wait to be examined together, on all cores.
+#[derive(Default)]
+struct Pending {
+    text: String,
+    /// Each one's number, and where it is in the text.
+    lines: Vec<(u64, Range<usize>)>,
+}
+
+impl Pending {
+    fn push(&mut self, number: u64, line: &str, take: impl FnMut(Line)) {
+        self.lines.push((number, self.text.len()..self.text.len() + line.len()));
+        self.text.push_str(line);
+        if self.text.len() + self.lines.len() > 1 << 20 {
+            self.flush(take);
+        }
+    }
+
+    /// Gives `take` those that are not blank, in order, with what each says by itself.
+    fn flush(&mut self, take: impl FnMut(Line)) {
+        let examine = |(number, at): &(u64, Range<usize>)| {
+            let line = Some(runner::plain(text::slice(&self.text, at.start, at.end)).trim_end())
+                .filter(|line| !line.is_empty())?;
+            let sign = Sign::of(text::head(line, 1000));
+            Some(Line { number: *number, follows: 0, text: cut(line), sign, shape: shape_hash(line), is_red: false })
+        };
+        let examined: Vec<Option<Line>> = self.lines.par_iter().with_min_len(512).map(examine).collect();
+        examined.into_iter().flatten().for_each(take);
+        self.text.clear();
+        self.lines.clear();
+    }
+}
+
 #[derive(Default)]
 pub struct BuildLines {
     /// In order, with no blank ones.
@@ -67,13 +100,8 @@ impl BuildLines {
         let mut follows = lines.first - 1;
         let mut margin_left = 0;
         let red = document.red_lines(lines)?;
-        let mut add = |number: u64, line: &str| {
-            let line = runner::plain(line).trim_end();
-            if line.is_empty() {
-                return;
-            }
-            let sign = Sign::of(text::head(line, 1000));
-            let shape = shape_hash(line);
+        let mut add = |line: Line| {
+            let Line { number, sign, shape, .. } = line;
             let is_red = red.contains(number);
             let count = build.count(shape);
             if count <= 3 && (sign.is_failure() || is_red) {
@@ -85,7 +113,7 @@ impl BuildLines {
             // Odd lines and repeated failures may take half the room, so that a new failure after them still has some.
             let is_wanted = margin_left > 0 || ((count == 1 || sign.is_failure()) && build.lines.len() < EARLIER / 2);
             margin_left = margin_left.saturating_sub(1);
-            tail.push_back((Line { number, follows, text: cut(line), sign, shape, is_red }, is_wanted));
+            tail.push_back((Line { follows, is_red, ..line }, is_wanted));
             follows = number;
             if tail.len() > TAIL
                 && let Some((line, true)) = tail.pop_front()
@@ -96,21 +124,23 @@ impl BuildLines {
         };
         let end = lines.last.saturating_sub(TAIL as u64);
         let mut unread = None;
+        let mut pending = Pending::default();
         document.each_line(lines, |number, line| {
             if number < end && number.is_multiple_of(1 << 14) && deadline.has_passed() {
                 unread = Some(Lines::new(number, end));
                 return ControlFlow::Break(());
             }
-            add(number, line);
+            pending.push(number, line, &mut add);
             ControlFlow::Continue(())
         })?;
         // The end is read whatever the time, since most failures are there.
         if unread.is_some() {
             document.each_line(Lines::new(end + 1, lines.last), |number, line| {
-                add(number, line);
+                pending.push(number, line, &mut add);
                 ControlFlow::Continue(())
             })?;
         }
+        pending.flush(&mut add);
         build.unread = unread;
         build.lines.extend(tail.into_iter().map(|(line, _)| line));
         build.settle_openings();

@@ -55,9 +55,10 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Learns from the start, the middle and the end of a document.
+    /// Learns from the start, the middle and the end of a document. An append must seldom change that, since
+    /// the times in the index and the digests in the cache were read by it.
     pub fn of(document: &Document) -> io::Result<Self> {
-        Ok(Self::learn(&document.sample(SAMPLE_BYTES)?, document.dating().calendar))
+        Ok(Self::learn(&document.steady_sample(SAMPLE_BYTES)?, document.dating().calendar))
     }
 
     pub fn learn(sample: &str, calendar: Calendar) -> Self {

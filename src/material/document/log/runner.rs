@@ -38,8 +38,11 @@ pub(super) fn unwrap(line: &str, calendar: Calendar) -> Unwrapped<'_> {
 /// A line of a build without the time that the runner stamped on it, and without the runner's folding marks.
 pub fn plain(line: &str) -> &str {
     // `gh run view --log` puts the job and the step first.
-    let line = match text::head(line, 200).splitn(3, '\t').collect::<Vec<_>>()[..] {
-        [job, step, rest] if Calendar::default().stamp(rest.trim_start_matches('\u{feff}')).is_some() => {
+    let mut cells = text::head(line, 200).splitn(3, '\t');
+    let line = match [cells.next(), cells.next(), cells.next()] {
+        [Some(job), Some(step), Some(rest)]
+            if Calendar::default().stamp(rest.trim_start_matches('\u{feff}')).is_some() =>
+        {
             text::rest(line, job.len() + step.len() + 2)
         }
         _ => line,

@@ -6,13 +6,16 @@ mod headings;
 
 use std::io;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::code::is_source;
 pub use self::headings::marked_level;
-use super::{Document, Kind};
+use super::{Document, Kept, Kind};
 use crate::material::tree::Lines;
 
 /// A longer text has no outline, though each range of it up to this size has.
 const LARGEST: u64 = 16_000_000;
+const WORTH_KEEPING: u64 = 1_000_000;
 /// A title is cut at this many bytes.
 const LONGEST_TITLE: usize = 120;
 
@@ -55,7 +58,7 @@ impl Syntax {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Section {
     /// From 1, for the outermost.
     pub level: usize,
@@ -73,7 +76,7 @@ impl Section {
 }
 
 /// Sections in the order of their first lines.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Outline {
     pub sections: Vec<Section>,
 }
@@ -86,10 +89,24 @@ impl Outline {
                 inside.map(|(line, title)| Section::starting(marked_level(title).unwrap_or(1), title, *line));
             return Ok(Self::nested(sections.collect(), lines.last.min(document.line_count()?)));
         }
-        if document.syntax == Syntax::None || document.size_of(&[lines])? > LARGEST {
+        if document.syntax == Syntax::None {
             return Ok(Self::default());
         }
-        Ok(Self::read(document.syntax, &document.text(lines)?, lines.first))
+        let size = document.size_of(&[lines])?;
+        if size > LARGEST {
+            return Ok(Self::default());
+        }
+        // Dating a document needs its outline, so nearly every call does.
+        let is_worth_keeping = size >= WORTH_KEEPING && size == document.body.len();
+        let kept = is_worth_keeping.then(|| Kept::new(document, "outline", (size, format!("{:?}", document.syntax))));
+        if let Some(outline) = kept.as_ref().and_then(Kept::load) {
+            return Ok(outline);
+        }
+        let outline = Self::read(document.syntax, &document.text(lines)?, lines.first);
+        if let Some(kept) = kept {
+            kept.keep(&outline, document.body.range.end);
+        }
+        Ok(outline)
     }
 
     pub fn read(syntax: Syntax, text: &str, first_line: u64) -> Self {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use crate::base::text;
@@ -35,13 +36,8 @@ pub fn note(scan: &Grep, targets: &[Target], found: &Found, call: &Call) -> Opti
         bytes += target.file.state.size;
         bytes <= MOST_BYTES
     };
-    let suspects = targets
-        .iter()
-        .enumerate()
-        .filter(may_hide)
-        .take(MOST_FILES)
-        .map(|(_, target)| target)
-        .filter(|target| has_view(target));
+    let suspects: Vec<_> = targets.par_iter().with_min_len(4096).enumerate().filter(may_hide).collect();
+    let suspects = suspects.into_iter().take(MOST_FILES).map(|(_, target)| target).filter(|target| has_view(target));
     let suspects: Vec<Target> = suspects.take_while(fits).cloned().collect();
     suspects.first().filter(|_| found.stopped_at.is_none())?;
     let raw = Grep { keep: 0, counts_all: true, counts_groups: false, from: (0, 0), is_raw: true, ..*scan };
