@@ -13,10 +13,13 @@ use std::time::Instant;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_lazyctx");
 /// It prints the seconds that converting took. Starting Python and loading MarkItDown are not counted.
+/// A file that it fails on costs it only the time until then.
 const PEER: &str = "import sys, time, markitdown
 reader = markitdown.MarkItDown()
 began = time.perf_counter()
-for path in sys.argv[1:]: reader.convert(path)
+for path in sys.argv[1:]:
+    try: reader.convert(path)
+    except markitdown.FileConversionException: pass
 print(time.perf_counter() - began)";
 
 fn main() {

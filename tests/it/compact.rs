@@ -349,7 +349,7 @@ fn a_summarizer_is_used_only_if_it_keeps_to_the_schema() {
             ],
             &original,
         );
-        let goal = if warning.is_empty() { "Goal: Jam" } else { "] Move the refunds" };
+        let goal = if warning.is_empty() { "Goal: Jam" } else { "] as first asked: Move the refunds" };
         assert!(
             output.stdout.contains(goal)
                 && output.stderr.contains(warning)
@@ -472,7 +472,7 @@ fn the_store_grows_with_the_conversation_and_every_round_stays_in_reach() {
     let mut server = sandbox.serve();
     assert!(server.call("search", json!({"query": "zebras", "path": archive})).contains("Count the zebras."));
     let summary = live[0]["content"].as_str().unwrap();
-    let cited = summary.split_once("as first asked, [").unwrap().1.split(']').next();
+    let cited = summary.split_once("Goal: [").unwrap().1.split(']').next();
     assert_eq!(texts(&server.call("fetch", json!({"path": cited}))), ["user: Count the zebras."]);
 }
 

@@ -43,7 +43,7 @@ pub fn summary(archive: &Archive) -> io::Result<Summary> {
         match action {
             Action::Said(Role::User) => match typed(text) {
                 said if said.is_empty() => {}
-                said if first_request.is_none() => first_request = Some(format!("as first asked, [{line}] {said}")),
+                said if first_request.is_none() => first_request = Some(format!("[{line}] as first asked: {said}")),
                 said => requests.add(*line, &said, &said),
             },
             // An instruction that came in the middle is no longer in the prompt.

@@ -340,7 +340,7 @@ mod tests {
         let text = json!(messages).to_string();
         let compacted = compact(&text, &Settings { threshold: 2000, summarizer: None }, &storage).unwrap();
         assert!(
-            compacted.conversation.contains("Goal: as first asked, [1] Rename the invoices table."),
+            compacted.conversation.contains("Goal: [1] as first asked: Rename the invoices table."),
             "{}",
             compacted.conversation
         );
