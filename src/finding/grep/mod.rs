@@ -94,9 +94,7 @@ impl Sieve {
     /// `place` is the target's among those that this was made for.
     pub fn may_match(&self, place: usize, Target { file, part, .. }: &Target) -> bool {
         let (snapshot, candidates) = self.of(place);
-        let entry = snapshot.catalog.get(file.key());
-        let current = entry.filter(|entry| entry.is_current(file.state) && !entry.has_notes && part.is_none());
-        current.is_none_or(|entry| entry.blocks.iter().any(|block| candidates.includes(block)))
+        part.is_some() || snapshot.may_match(file, candidates)
     }
 }
 

@@ -4,16 +4,17 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{self, Block, Catalog};
+use super::catalog::{self, Block, Catalog, Column};
 use super::signature::{self, Table};
 use super::words::Words;
 use crate::base::disk;
+use crate::material::tree;
 
 /// A table that takes longer than this to consult came from the disk.
 const COLD_TABLE: Duration = Duration::from_micros(150);
@@ -61,6 +62,8 @@ pub struct Snapshot {
     pub(super) folder: PathBuf,
     pub(super) version: Option<Vec<u8>>,
     pub(super) manifest: Manifest,
+    /// No other in this process has it. It is 0 for one that is empty.
+    serial: u64,
     pub catalog: Catalog,
     pub words: Option<Words>,
     /// Something could not be read. The next writer checks everything, and rebuilds if need be.
@@ -101,7 +104,9 @@ impl Snapshot {
         for id in journals {
             catalog::apply(&mut catalog, catalog::read_journal(&journal_path(folder, *id))?);
         }
-        Ok(Self { folder: folder.to_owned(), manifest, catalog, words: Some(words), ..Self::default() })
+        static COUNT: AtomicU64 = AtomicU64::new(1);
+        let serial = COUNT.fetch_add(1, Ordering::Relaxed);
+        Ok(Self { folder: folder.to_owned(), serial, manifest, catalog, words: Some(words), ..Self::default() })
     }
 
     pub fn suspect(&self) {
@@ -133,6 +138,26 @@ impl Snapshot {
             of_files.collect()
         });
         owners.get(&block).map(|(key, place)| (&**key, *place))
+    }
+
+    /// False if the index is sure that a file has no block among `candidates`, and nothing to note either.
+    pub fn may_match(&self, file: &tree::File, candidates: &Candidates) -> bool {
+        // Most files are one block, and among very many, looking each up is most of a call's time. So its column is
+        // noted on the file: 24 bits of this snapshot's serial, 24 of the table, and 16 of the column.
+        let noted = file.place_in_index.load(Ordering::Relaxed);
+        if noted != 0 && noted >> 40 == self.serial {
+            return candidates.has_column(((noted >> 16) as u32 & 0xff_ffff, noted as u32 & 0xffff));
+        }
+        let entry = self.catalog.get(file.key()).filter(|entry| entry.is_current(file.state) && !entry.has_notes);
+        let Some(entry) = entry else { return true };
+        if let [Block { column: (table, column), is_cut: false, .. }] = entry.blocks[..]
+            && (self.serial | u64::from(table)) < 1 << 24
+            && column < 1 << 16
+        {
+            let noted = self.serial << 40 | u64::from(table) << 16 | u64::from(column);
+            file.place_in_index.store(noted, Ordering::Relaxed);
+        }
+        entry.blocks.iter().any(|block| candidates.includes(block))
     }
 
     /// The blocks that may satisfy `need`.
@@ -175,9 +200,12 @@ pub struct Candidates(FxHashMap<u32, Vec<u8>>);
 
 impl Candidates {
     pub fn includes(&self, block: &Block) -> bool {
-        let (table, column) = block.column;
+        block.is_cut || self.has_column(block.column)
+    }
+
+    fn has_column(&self, (table, column): Column) -> bool {
         let byte = self.0.get(&table).and_then(|columns| columns.get(column as usize / 8));
-        block.is_cut || byte.is_none_or(|byte| byte >> (column % 8) & 1 == 1)
+        byte.is_none_or(|byte| byte >> (column % 8) & 1 == 1)
     }
 }
 

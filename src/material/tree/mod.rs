@@ -12,6 +12,7 @@ mod watched;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::{fs, io};
 
 pub use self::forgotten::Forgotten;
@@ -40,12 +41,6 @@ impl std::ops::Deref for File {
     }
 }
 
-impl From<FoundFile> for File {
-    fn from(found: FoundFile) -> Self {
-        Self(Arc::new(found))
-    }
-}
-
 pub struct FoundFile {
     pub path: String,
     pub real: PathBuf,
@@ -53,9 +48,16 @@ pub struct FoundFile {
     pub mount: Arc<Mount>,
     /// The path is a link, and `real` is its target.
     pub linked: bool,
+    /// For the index to note where it has the file, which spares looking it up on each call. It starts as 0.
+    pub place_in_index: AtomicU64,
 }
 
 impl File {
+    fn new(path: String, real: PathBuf, metadata: &fs::Metadata, mount: &Arc<Mount>, linked: bool) -> Self {
+        let (state, mount) = (FileState::of(metadata), Arc::clone(mount));
+        Self(Arc::new(FoundFile { path, real, state, mount, linked, place_in_index: AtomicU64::new(0) }))
+    }
+
     /// The path within the mount, which is the same whatever the mount is called.
     pub fn key(&self) -> &str {
         inside(&self.path, &self.mount.path).unwrap_or(&self.path)

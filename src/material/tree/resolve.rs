@@ -5,10 +5,10 @@ use std::path::{Component, Path};
 use std::sync::Arc;
 
 use super::names::{self, Lines};
-use super::{File, FoundFile, Holds, Mount, MountRules, Node, OnForget, RESERVED, RealFolder, Tree};
+use super::{File, Holds, Mount, MountRules, Node, OnForget, RESERVED, RealFolder, Tree};
 use crate::base::config::{expand_home, real_path};
 use crate::base::deadline::Deadline;
-use crate::base::disk::{self, FileState};
+use crate::base::disk;
 use crate::base::error::{Condition, Error, ErrorKind, Result};
 use crate::base::text;
 
@@ -203,8 +203,7 @@ impl Tree {
                 if mount.rules.on_forget == OnForget::Hide && self.forgotten.holds(&real) {
                     return Err(Error::not_found("was forgotten by the user", "Retrying will not help.").about(&path));
                 }
-                let file =
-                    FoundFile { path, real, state: FileState::of(&metadata), mount: Arc::clone(mount), linked }.into();
+                let file = File::new(path, real, &metadata, mount, linked);
                 let part = parts.collect::<Vec<_>>().join("/");
                 return Ok(Node::File { file, part: (!part.is_empty()).then_some(part) });
             }

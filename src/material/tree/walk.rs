@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::ignores::{IGNORE_FILES, Ignores};
 use super::watched::Earlier;
-use super::{File, FoundFile, Holds, Mount, Node, OnForget, RealFolder, Tree, events, names, rules};
+use super::{File, Holds, Mount, Node, OnForget, RealFolder, Tree, events, names, rules};
 use crate::base::deadline::Deadline;
 use crate::base::disk::FileState;
 use crate::base::error::Error;
@@ -375,7 +375,6 @@ impl Walk<'_> {
         } else {
             Standing::Unlisted
         };
-        let found = FoundFile { path, real, state: FileState::of(metadata), mount: Arc::clone(self.mount), linked };
-        Entry::File(found.into(), standing)
+        Entry::File(File::new(path, real, metadata, self.mount, linked), standing)
     }
 }
