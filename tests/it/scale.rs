@@ -247,3 +247,14 @@ fn a_message_of_too_many_values_is_refused_before_it_is_parsed() {
     assert!(peak_mib(&server) < 100, "{} MiB", peak_mib(&server));
     server.call("save", json!({"content": "\"a\", ".repeat(600_000)}));
 }
+
+#[test]
+fn status_names_a_disk_that_takes_files_but_no_bytes() {
+    let sandbox = Sandbox::new();
+    // A limit on the size of files stands in for a full disk, which only root could make.
+    let status = |limit: &str| {
+        let script = format!("trap '' XFSZ; ulimit -f {limit}; exec \"$0\" status --root docs");
+        Output::of(sandbox.program("sh").args(["-c", &script, env!("CARGO_BIN_EXE_lazyctx")])).stdout
+    };
+    assert!(status("0").contains("store cannot be written") && !status("1000").contains("cannot be written"));
+}
