@@ -211,8 +211,10 @@ fn is_absent(error: &io::Error) -> bool {
 
 /// Splits `NAME=DIR`. A path that exists is never split, whatever it contains.
 pub fn split_root(root: &Path) -> (Option<String>, PathBuf) {
+    // Windows cancels `NAME=x/..` without looking for it.
+    let exists = || root.exists() && root.iter().next().is_some_and(|first| Path::new(first).exists());
     match root.to_str().and_then(|text| text.split_once('=')) {
-        Some((name, folder)) if !name.is_empty() && !name.contains(['/', '\\']) && !root.exists() => {
+        Some((name, folder)) if !name.is_empty() && !name.contains(['/', '\\']) && !exists() => {
             (Some(name.to_owned()), expand_home(Path::new(folder)))
         }
         _ => (None, expand_home(root)),
@@ -292,7 +294,7 @@ impl Homes {
 pub fn real_path(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let resolved = path.ancestors().find_map(|existing| {
-        let mut real = dunce::canonicalize(existing).ok()?;
+        let mut real = crate::base::disk::canonical(existing).ok()?;
         real.extend(path.strip_prefix(existing).ok()?);
         Some(real)
     });

@@ -11,6 +11,8 @@ pub const DAY: Duration = Duration::from_secs(24 * 3600);
 const SECOND: i64 = 1_000_000_000;
 /// Longer than the step in which file times move, where they have fractions of a second.
 pub const TICK: Duration = Duration::from_millis(25);
+/// How long a rename waits for another program to let go of the file.
+const LONGEST_HOLD: Duration = Duration::from_secs(2);
 
 /// What a `stat` says about a file's identity and content. Times are in nanoseconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,8 +24,41 @@ pub struct FileState {
 }
 
 impl FileState {
+    /// Of the file at `path`, whose metadata was just read.
     #[cfg(unix)]
-    pub fn of(metadata: &Metadata) -> Self {
+    pub fn at(_path: &Path, metadata: &Metadata) -> Self {
+        Self::from_metadata(metadata)
+    }
+
+    /// A folder's listing has old sizes and times for a file that a writer holds open, and has no identities.
+    /// So the file itself is asked, with no right to read it, which neither waits on a writer nor starts a download.
+    #[cfg(windows)]
+    pub fn at(path: &Path, metadata: &Metadata) -> Self {
+        let file = std::os::windows::fs::OpenOptionsExt::access_mode(&mut OpenOptions::new(), 0).open(path);
+        file.and_then(|file| Ok(Self::of(&file, &file.metadata()?))).unwrap_or_else(|_| Self::from_metadata(metadata))
+    }
+
+    /// Of a file that is open.
+    #[cfg(unix)]
+    pub fn of(_file: &File, metadata: &Metadata) -> Self {
+        Self::from_metadata(metadata)
+    }
+
+    /// The time of creation is no identity here: a rotated log's successor inherits it.
+    #[cfg(windows)]
+    pub fn of(file: &File, metadata: &Metadata) -> Self {
+        let found = winapi_util::file::information(file);
+        let identity = found.map(|found| (found.volume_serial_number(), found.file_index())).unwrap_or_default();
+        Self { identity, ..Self::from_metadata(metadata) }
+    }
+
+    /// Of whatever is at `path` now.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        Ok(Self::at(path, &path.metadata()?))
+    }
+
+    #[cfg(unix)]
+    fn from_metadata(metadata: &Metadata) -> Self {
         use std::os::unix::fs::MetadataExt;
         let nanoseconds = |whole: i64, part: i64| whole.saturating_mul(SECOND).saturating_add(part);
         Self {
@@ -34,15 +69,10 @@ impl FileState {
         }
     }
 
-    #[cfg(not(unix))]
-    pub fn of(metadata: &Metadata) -> Self {
+    #[cfg(windows)]
+    fn from_metadata(metadata: &Metadata) -> Self {
         let modified = metadata.modified().map_or(0, nanoseconds);
-        Self {
-            identity: (0, metadata.created().map_or(0, nanoseconds).cast_unsigned()),
-            size: metadata.len(),
-            modified,
-            changed: modified,
-        }
+        Self { identity: (0, 0), size: metadata.len(), modified, changed: modified }
     }
 
     /// Whether any write after `time` is sure to change this state. A write in the same tick of the
@@ -77,7 +107,37 @@ pub fn open_regular(path: &Path) -> io::Result<(File, FileState)> {
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    Ok((file, FileState::of(&metadata)))
+    let state = FileState::of(&file, &metadata);
+    Ok((file, state))
+}
+
+/// The absolute path with no links in it. It must exist.
+pub fn canonical(path: impl AsRef<Path>) -> io::Result<PathBuf> {
+    let real = fs::canonicalize(path)?;
+    Ok(if cfg!(windows) { as_people_write_it(&real).unwrap_or(real) } else { real })
+}
+
+/// A Windows path without its `\\?\`, however long, so that it compares with its root. The standard library puts that
+/// back where it is needed. `None` for a name that means something else without it, such as `nul` or `end.`.
+fn as_people_write_it(real: &Path) -> Option<PathBuf> {
+    let rest = real.to_str()?.strip_prefix(r"\\?\")?;
+    let plain =
+        PathBuf::from(rest.strip_prefix(r"UNC\").map_or_else(|| rest.to_owned(), |share| format!(r"\\{share}")));
+    (std::path::absolute(&plain).ok()? == plain).then_some(plain)
+}
+
+/// Whether iCloud, OneDrive or the like keeps the content, so that reading it would start a download.
+pub fn is_only_in_the_cloud(name: &str, metadata: &Metadata) -> bool {
+    // SF_DATALESS.
+    #[cfg(target_os = "macos")]
+    let is_marked = std::os::macos::fs::MetadataExt::st_flags(metadata) & 0x4000_0000 != 0;
+    // FILE_ATTRIBUTE_RECALL_ON_DATA_ACCESS and FILE_ATTRIBUTE_OFFLINE.
+    #[cfg(windows)]
+    let is_marked = std::os::windows::fs::MetadataExt::file_attributes(metadata) & (0x40_0000 | 0x1000) != 0;
+    #[cfg(not(any(target_os = "macos", windows)))]
+    let is_marked = false;
+    // Before macOS 14, iCloud left a small file with such a name instead.
+    metadata.is_file() && (is_marked || (name.starts_with('.') && name.ends_with(".icloud")))
 }
 
 /// Fills `buffer` from `offset` on. It returns less only at the end of the file.
@@ -118,13 +178,37 @@ pub fn write_durably(path: &Path, bytes: &[u8], scratch: &Path) -> io::Result<()
     file.as_file().sync_all()?;
     let new_folders = folder.ancestors().take_while(|path| !path.exists()).count();
     create_private_folder(folder)?;
-    file.persist(path)?;
+    replace(path, file)?;
     if cfg!(unix) {
         for folder in folder.ancestors().take(new_folders + 1) {
             File::open(folder)?.sync_all()?;
         }
     }
     Ok(())
+}
+
+/// Puts a new file in the place of `path`, in one step.
+pub fn replace(path: &Path, new: tempfile::NamedTempFile) -> io::Result<()> {
+    // Unlike tempfile's own, this rename works on Windows while readers have the old file open.
+    let (_, temporary) = new.keep()?;
+    let began = Instant::now();
+    loop {
+        match fs::rename(&temporary, path) {
+            Ok(()) => return Ok(()),
+            Err(error) if is_held_open(&error) && began.elapsed() < LONGEST_HOLD => std::thread::sleep(TICK),
+            Err(error) => {
+                let _ = fs::remove_file(&temporary);
+                return Err(error);
+            }
+        }
+    }
+}
+
+/// Whether Windows refuses because another program, such as a virus scanner, may have the file open.
+pub fn is_held_open(error: &io::Error) -> bool {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    cfg!(windows) && matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION))
 }
 
 /// Waits, using no CPU, for an exclusive lock. It ends when the file is dropped or its holder dies.

@@ -110,6 +110,7 @@ impl Error {
             io::ErrorKind::NotFound => {
                 Self::not_found("no longer exists", "Browse its folder to see what is there now.")
             }
+            _ if lacks_consent(error) => Self::denied(format!("cannot be read: {NO_CONSENT}"), "Retry after that."),
             io::ErrorKind::PermissionDenied => {
                 Self::denied("cannot be read: permission denied", "Retrying helps only after its permissions change.")
             }
@@ -168,6 +169,20 @@ impl fmt::Display for ErrorKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
+}
+
+const NO_CONSENT: &str =
+    "macOS wants consent; allow the client in System Settings > Privacy & Security > Files & Folders";
+
+/// macOS guards Documents, Desktop, Downloads and other disks with EPERM, where a file's own permissions give EACCES.
+fn lacks_consent(error: &io::Error) -> bool {
+    const EPERM: i32 = 1;
+    cfg!(target_os = "macos") && error.raw_os_error() == Some(EPERM)
+}
+
+/// Why a folder cannot be listed, in a few words.
+pub fn reason(error: &io::Error) -> String {
+    if lacks_consent(error) { NO_CONSENT.into() } else { error.kind().to_string() }
 }
 
 #[cfg(test)]

@@ -219,7 +219,7 @@ impl Masker {
         if secrets.is_empty() {
             return text.into();
         }
-        secrets.sort_by_key(|secret| secret.start);
+        secrets.sort_by_cached_key(|secret| secret.start);
         let mut masked = String::with_capacity(text.len());
         let mut done = 0;
         for secret in secrets {

@@ -1,6 +1,7 @@
 //! Programs that lazyctx starts, and all that those start. Each belongs to whoever started it, and none outlives us.
 
 use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use process_wrap::std::{ChildWrapper, CommandWrap};
 
+use crate::base::config::expand_home;
 use crate::base::mask::Masks;
 use crate::base::signals::Signals;
 use crate::base::tasks;
@@ -29,6 +31,43 @@ pub struct Program {
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub cwd: Option<PathBuf>,
+    /// What follows the arguments, just as it is written.
+    pub verbatim: Option<String>,
+}
+
+impl Program {
+    /// A line for the system's shell.
+    pub fn shell_line(line: &str) -> Self {
+        // cmd does not read quotes as other programs do. With /S, it takes off the outer pair and leaves the rest.
+        let (shell, options, line): (_, &[&str], _) = if cfg!(windows) {
+            ("cmd", &["/D", "/S", "/C"], format!("\"{line}\""))
+        } else {
+            ("/bin/sh", &["-c"], line.into())
+        };
+        let args = options.iter().map(ToString::to_string).collect();
+        Self { command: shell.into(), args, verbatim: Some(line), ..Self::default() }
+    }
+
+    /// Where it is looked for, and where it looks for others.
+    fn search_path(&self) -> OsString {
+        if let Some((_, path)) = self.env.iter().find(|(name, _)| is_path_variable(name)) {
+            return path.into();
+        }
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        if cfg!(target_os = "macos") { with_installers_folders(inherited) } else { inherited }
+    }
+}
+
+fn is_path_variable(name: &str) -> bool {
+    name == "PATH" || (cfg!(windows) && name.eq_ignore_ascii_case("PATH"))
+}
+
+/// A Mac's desktop applications get a PATH without the folders that Homebrew, Node.js and uv install into.
+fn with_installers_folders(path: OsString) -> OsString {
+    let usual = ["/opt/homebrew/bin", "/usr/local/bin", "~/.local/bin"].map(|folder| expand_home(folder.as_ref()));
+    let known: Vec<PathBuf> = std::env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty()).collect();
+    let missing = usual.iter().filter(|folder| !known.contains(folder));
+    std::env::join_paths(known.iter().chain(missing)).unwrap_or(path)
 }
 
 /// Where a program's stderr goes.
@@ -85,8 +124,18 @@ impl Children {
     }
 
     pub fn start(&self, program: &Program, stderr: Stderr) -> io::Result<Started> {
-        let mut command = Command::new(locate(program)?);
+        let path = program.search_path();
+        let mut command = Command::new(locate(program, &path)?);
         command.args(&program.args);
+        if let Some(text) = &program.verbatim {
+            #[cfg(unix)]
+            command.arg(text);
+            #[cfg(windows)]
+            std::os::windows::process::CommandExt::raw_arg(&mut command, text);
+        }
+        if !path.is_empty() {
+            command.env("PATH", path);
+        }
         command.env_remove(TOKEN).envs(&program.env).env(MARK, "1");
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(if stderr == Stderr::Shared { Stdio::inherit() } else { Stdio::piped() });
@@ -97,7 +146,7 @@ impl Children {
         #[cfg(unix)]
         command.wrap(process_wrap::std::ProcessGroup::leader());
         #[cfg(windows)]
-        command.wrap(process_wrap::std::JobObject);
+        command.wrap(process_wrap::std::JobObject).wrap(process_wrap::std::KillOnDrop);
         for owner in self.and_parents().filter(|owner| owner.0.signals == Signals::Ours) {
             owner.0.watching.call_once(|| owner.end_on_signals());
         }
@@ -155,7 +204,7 @@ impl Children {
         });
     }
 
-    /// Each program's job object ends it with us.
+    /// Each program's job is set to end when our handle on it closes, however we end.
     #[cfg(not(unix))]
     fn end_on_signals(&self) {}
 }
@@ -203,13 +252,12 @@ pub fn own_program() -> io::Result<PathBuf> {
     if launched.exists() { Ok(launched) } else { which::which("lazyctx").map_err(io::Error::other) }
 }
 
-fn locate(program: &Program) -> io::Result<PathBuf> {
+fn locate(program: &Program, path: &OsStr) -> io::Result<PathBuf> {
     let folder = program.cwd.clone().map_or_else(std::env::current_dir, Ok)?;
     if !folder.is_dir() {
         return Err(io::Error::other(format!("its cwd {} is not a folder", folder.display())));
     }
-    let path = program.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH")).unwrap_or_default();
-    which::which_in(crate::base::config::expand_home(program.command.as_ref()), Some(&path), folder).map_err(|_| {
+    which::which_in(expand_home(program.command.as_ref()), Some(path), folder).map_err(|_| {
         let searched = if program.command.contains(['/', '\\']) {
             String::new()
         } else {
@@ -225,6 +273,14 @@ fn locate(program: &Program) -> io::Result<PathBuf> {
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
+
+    #[test]
+    fn installers_folders_come_last_and_once() {
+        let path = with_installers_folders("/usr/local/bin:/usr/bin".into());
+        let wanted =
+            format!("/usr/local/bin:/usr/bin:/opt/homebrew/bin:{}", expand_home("~/.local/bin".as_ref()).display());
+        assert_eq!(path.to_str(), Some(wanted.as_str()));
+    }
 
     #[test]
     fn an_owner_ends_its_own_programs_and_those_of_its_parts_alone() {

@@ -28,6 +28,17 @@ pub fn supervise(name: &'static str, work: impl Fn() + Send + 'static) -> io::Re
     })
 }
 
+/// Does the work with the 8 MiB of stack that a main thread has on Unix. On Windows it has 1.
+pub fn with_full_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
+    if !cfg!(windows) {
+        return work();
+    }
+    thread::scope(|scope| match thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, &work) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)),
+        Err(_) => work(),
+    })
+}
+
 /// Does the work. False if it panicked.
 pub fn survives<T>(name: &str, work: impl FnOnce() -> T) -> bool {
     let has_survived = panic::catch_unwind(AssertUnwindSafe(work)).is_ok();

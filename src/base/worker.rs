@@ -13,8 +13,9 @@ use serde::de::DeserializeOwned;
 use super::deadline::Deadline;
 use super::process;
 
-#[cfg(unix)]
 const MOST_MEMORY: u64 = 2 << 30;
+/// It ends a child whose parent was killed.
+const MOST_SECONDS: u64 = 600;
 const LONGEST_REPORT: u64 = 8_000_000;
 
 pub enum Input<'a> {
@@ -39,6 +40,8 @@ pub fn run<R: DeserializeOwned>(
 ) -> io::Result<Ending<R>> {
     let mut command = Command::new(process::own_program()?);
     command.args(arguments).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // Windows' own libraries need this one.
+    command.envs(std::env::var_os("SystemRoot").filter(|_| cfg!(windows)).map(|folder| ("SystemRoot", folder)));
     let stream = match input {
         Input::File(file) => {
             command.stdin(file);
@@ -78,12 +81,29 @@ pub fn serve<R: Serialize>(work: impl FnOnce() -> R) {
     #[cfg(unix)]
     {
         use rustix::process::{Resource, Rlimit, setrlimit};
-        for (resource, limit) in [(Resource::Data, MOST_MEMORY), (Resource::Cpu, 600), (Resource::Core, 0)] {
+        for (resource, limit) in [(Resource::Data, MOST_MEMORY), (Resource::Cpu, MOST_SECONDS), (Resource::Core, 0)] {
             let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
         }
     }
+    #[cfg(not(target_os = "linux"))]
+    let _ = super::tasks::spawn("limits", watch_limits);
     let report = serde_json::json!(work());
     let _ = writeln!(io::stderr(), "\n{report}");
+}
+
+/// Windows has no such limits, and macOS does not hold a process to the one on memory.
+#[cfg(not(target_os = "linux"))]
+fn watch_limits() {
+    let began = std::time::Instant::now();
+    // Windows gives the memory that was asked for as virtual. On macOS that figure takes in every mapped library.
+    let used = |stats: memory_stats::MemoryStats| {
+        if cfg!(windows) { stats.virtual_mem.max(stats.physical_mem) } else { stats.physical_mem }
+    };
+    while began.elapsed().as_secs() < MOST_SECONDS && memory_stats::memory_stats().map_or(0, used) as u64 <= MOST_MEMORY
+    {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    std::process::exit(1);
 }
 
 /// The child's stdin, where that is [`Input::File`].

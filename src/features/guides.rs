@@ -20,7 +20,7 @@ pub fn applying(mount: &Mount, folder: &Path) -> Vec<String> {
 }
 
 fn guide_in(mount: &Mount, folder: &Path) -> Option<PathBuf> {
-    let is_ours = |file: &PathBuf| dunce::canonicalize(file).is_ok_and(|real| real.starts_with(&mount.real));
+    let is_ours = |file: &PathBuf| crate::base::disk::canonical(file).is_ok_and(|real| real.starts_with(&mount.real));
     NAMES
         .iter()
         .map(|name| folder.join(name))
@@ -49,7 +49,7 @@ impl Pointers {
 
 /// Whatever in a guide could be a path: links, code spans and bare words alike.
 fn paths_in(guide: &Path) -> FxHashSet<String> {
-    let text = dunce::canonicalize(guide)
+    let text = crate::base::disk::canonical(guide)
         .and_then(|real| crate::material::document::head_of(&real, LARGEST))
         .unwrap_or_default();
     let spans = text.split(|c| "`()[]<>\"'#*\n（）「」，。：、".contains(c));

@@ -20,6 +20,7 @@ use crate::base::{json, text};
 pub const COMMAND: &str = "__jq";
 /// What models know from jq, and jaq lacks or answers differently.
 const MORE_DEFINITIONS: &str = r#"
+    def env: {};
     def IN(s): any(s == .; .);
     def IN(source; s): any(source == s; .);
     def INDEX(stream; key): reduce stream as $row ({}; .[$row | key | tostring] = $row);

@@ -165,7 +165,7 @@ fn plan(result: &Value, threshold: usize) -> Vec<Piece> {
     if total(&texts) + structured.as_deref().map_or(0, cost) <= threshold {
         return Vec::new();
     }
-    texts.sort_by_key(|block| std::cmp::Reverse(block.text.len()));
+    texts.sort_by_cached_key(|block| std::cmp::Reverse(block.text.len()));
     let long_count = texts.iter().take(MOST_FILES).take_while(|block| block.tokens > threshold / 8).count();
     let (long, short) = texts.split_at(long_count);
     let mut pieces: Vec<Piece> =
@@ -177,7 +177,7 @@ fn plan(result: &Value, threshold: usize) -> Vec<Piece> {
         let content = places.iter().map(|place| large_integers::to_text(&blocks[*place]) + "\n").collect();
         pieces.push(Piece { blocks: places, content });
     }
-    pieces.sort_by_key(|piece| piece.blocks[0]);
+    pieces.sort_by_cached_key(|piece| piece.blocks[0]);
     pieces.extend(structured.map(|content| Piece { blocks: Vec::new(), content }));
     pieces
 }

@@ -172,7 +172,6 @@ fn jq_filters_counts_and_groups() {
     server.fails("fetch", json!({"path": "b.md", "jq": "import \"c\" as $c; $c"}), "invalid_argument", "jq filter");
     server.fails("fetch", json!({"path": "c.txt", "jq": "."}), "invalid_argument", "no JSON");
     server.fails("fetch", json!({"path": "b.md", "jq": "repeat(\"x\" * 1000)"}), "limit", "8 MB");
-    #[cfg(target_os = "linux")]
     server.fails("fetch", json!({"path": "b.md", "jq": "\"x\" * 3000000000 | length"}), "limit", "memory");
     sandbox.write("own/config.toml", "time_limit_seconds = 0.2");
     sandbox.serve().fails("fetch", json!({"path": "b.md", "jq": "last(repeat(1))"}), "limit", "time limit");

@@ -399,7 +399,7 @@ fn a_shell_can_call_a_tool() {
     let sandbox = notes("modern");
     let call = |arguments: &[&str]| sandbox.run(&[&["call", "--servers", "servers.json"], arguments].concat());
     assert_eq!(call(&["notes/echo", r#"{"text": "hi"}"#]).stdout, "{\"text\":\"hi\"}\n");
-    let result = json!({"content": [{"type": "text", "text": log_lines(0..900)}], "isError": true});
+    let result = json!({"content": [{"type": "text", "text": log_lines(0..300)}], "isError": true});
     let arguments = json!({"result": result}).to_string();
     let mapped = call(&["notes/reply", &arguments]);
     let whole = call(&["notes/reply", &arguments, "--json"]);

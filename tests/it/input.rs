@@ -1,6 +1,6 @@
 //! Files as people really have them.
 
-use std::io::{Seek, SeekFrom, Write};
+use std::io::Write;
 
 use encoding_rs::{GB18030, SHIFT_JIS, WINDOWS_1250, WINDOWS_1252};
 use serde_json::json;
@@ -150,7 +150,7 @@ fn the_tail_of_a_sparse_log_of_gigabytes_is_fetched() {
     let sandbox = Sandbox::new();
     let mut file = std::fs::File::create(sandbox.path("docs/a.log")).unwrap();
     file.write_all(b"first\n").unwrap();
-    file.seek(SeekFrom::Start(2 << 30)).unwrap();
+    std::io::Seek::seek(&mut file, std::io::SeekFrom::Start(2 << 30)).unwrap();
     file.write_all(log_lines(0..20).as_bytes()).unwrap();
     let output = sandbox.run(&["fetch", "docs/a.log", "--start", "-20"]);
     assert_eq!(texts(&output.stdout).join("\n"), log_lines(0..20).trim_end());

@@ -30,6 +30,7 @@ mod office;
 mod ownership;
 mod paging;
 mod paths;
+mod platforms;
 mod processes;
 mod project;
 mod protocol;
@@ -47,4 +48,6 @@ mod support;
 mod talk;
 mod terminals;
 mod upkeep;
+#[cfg(windows)]
+mod windows;
 mod wrap;

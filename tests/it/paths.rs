@@ -41,6 +41,9 @@ fn every_listed_name_opens_unchanged() {
         assert_eq!((listed.len(), contents.len()), (names.len(), names.len()), "{listed:?}");
     }
     assert_eq!(texts(&server.call("fetch", json!({"path": "docs/caf\u{e9}.md"}))), ["shared word4"]);
+    for pattern in ["caf\u{e9}*", "cafe\u{301}*"] {
+        assert_eq!(entries(&server.call("glob", json!({"pattern": pattern}))), ["docs/cafe\u{301}.md"]);
+    }
     assert_eq!(entries(&server.call("glob", json!({"pattern": "[q3] #2.md"}))), ["docs/[q3] #2.md"]);
 }
 

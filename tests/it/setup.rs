@@ -373,3 +373,27 @@ fn opencode_gets_its_own_shape_of_entry_in_whichever_file_it_has() {
         assert_eq!(home(&sandbox), original);
     }
 }
+
+#[test]
+fn a_program_in_a_runners_cache_is_registered_as_a_copy_that_outlasts_it() {
+    let sandbox = Sandbox::new();
+    let cached = sandbox.path(&format!(".npm/_npx/5a9d/lazyctx{}", std::env::consts::EXE_SUFFIX));
+    fs::create_dir_all(cached.parent().unwrap()).unwrap();
+    copy_binary(&cached);
+    let from_cache = |arguments: &[&str]| Output::of(sandbox.program(cached.to_str().unwrap()).args(arguments));
+    assert!(from_cache(&["setup", "cursor", "--dry-run"]).stdout.contains("gets a copy"));
+    assert!(!sandbox.path("own/bin").exists());
+    assert!(from_cache(&["setup", "cursor", "--root", "docs"]).stdout.contains("It works"));
+    let copy = settings(&sandbox, ".cursor/mcp.json")["mcpServers"]["lazyctx"]["command"].as_str().unwrap().to_owned();
+
+    // An upgrade replaces the copy while a client is running it.
+    let mut server = Server::start(sandbox.program(&copy).arg("serve"));
+    server.initialize();
+    assert!(from_cache(&["setup", "gemini", "--root", "docs"]).stdout.contains("It works"));
+    drop(server);
+    fs::remove_dir_all(sandbox.path(".npm")).unwrap();
+    setup(&sandbox, &["gemini", "--remove"]);
+    assert!(Output::of(sandbox.program(&copy).arg("--version")).stdout.starts_with("lazyctx"));
+    setup(&sandbox, &["cursor", "--remove"]);
+    assert!(!sandbox.path("own/bin").exists());
+}

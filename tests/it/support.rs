@@ -15,6 +15,20 @@ pub fn fixture(path: &str) -> String {
     format!("{}/fixtures/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// A path with its links resolved, as a client would name it.
+pub fn real(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap().to_str().unwrap().trim_start_matches(r"\\?\").into()
+}
+
+/// Linux will not run a file that is open for writing, and another test's child could inherit ours. So `cp` writes it.
+pub fn copy_binary(path: &Path) {
+    if cfg!(unix) {
+        assert!(Command::new("cp").arg(BINARY).arg(path).status().unwrap().success());
+    } else {
+        fs::copy(BINARY, path).unwrap();
+    }
+}
+
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, max_shrink_iters: 64, ..Config::default() }
 }

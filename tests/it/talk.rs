@@ -53,7 +53,7 @@ fn chats_are_scoped_by_the_folder_that_they_record() {
 #[test]
 fn every_clients_layout_is_read_and_nothing_beside_it() {
     let sandbox = Sandbox::new();
-    let root = dunce::canonicalize(sandbox.path("docs")).unwrap();
+    let root = real(&sandbox.path("docs"));
     let sample = |name: &str| {
         std::fs::read_to_string(fixture(&format!("formats/{name}")))
             .unwrap()

@@ -16,11 +16,13 @@ pub struct Context {
     pub signals: Signals,
     /// All the programs that this command starts.
     pub children: Children,
+    /// In place of `LAZYCTX_HOME`.
+    pub home: Option<PathBuf>,
 }
 
 impl Context {
     pub fn new(options: Options, signals: Signals) -> Self {
-        Self { options, signals, children: Children::new(signals) }
+        Self { options, signals, children: Children::new(signals), home: None }
     }
 
     /// A path that is missing costs only itself. But if an option has no other, it is surely a slip of the hand.
@@ -41,20 +43,24 @@ impl Context {
     }
 
     pub fn storage(&self) -> Result<Storage> {
-        let homes = Homes::find()?;
+        let homes = self.homes()?;
         Storage::open(&self.config(&homes)?, &homes)
     }
 
     pub fn workspace(&self, mode: Mode) -> Result<Workspace> {
-        let homes = Homes::find()?;
+        let homes = self.homes()?;
         Workspace::open(self.config(&homes)?, homes, mode, self.children.clone())
     }
 
     /// For a command that calls no other server, which a broken servers file must not stop.
     pub fn workspace_without_servers(&self, mode: Mode) -> Result<Workspace> {
-        let homes = Homes::find()?;
+        let homes = self.homes()?;
         let config = Config { servers: Vec::new(), ..self.config(&homes)? };
         Workspace::open(config, homes, mode, self.children.clone())
+    }
+
+    fn homes(&self) -> Result<Homes> {
+        self.home.as_deref().map_or_else(Homes::find, |home| Ok(Homes::under(home)))
     }
 
     /// The options' paths come before the config file's, so the first `--root` decides the project.

@@ -1,7 +1,7 @@
 //! `lazyctx hook`.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use crate::base::error::{Error, Result};
@@ -15,6 +15,9 @@ pub struct Hook {
     /// There are hooks for claude-code, codex and cursor
     #[arg(hide_possible_values = true, value_parser = super::client::parser())]
     client: &'static ClientSpec,
+    /// As LAZYCTX_HOME, for a hook that cannot be given variables
+    #[arg(long, value_name = "DIR")]
+    home: Option<PathBuf>,
 }
 
 impl Hook {
@@ -31,6 +34,7 @@ impl Hook {
         let event = json::parse(&super::read_stdin()?).map_err(|error| {
             Error::invalid(format!("the hook's input is not JSON: {error}"), "Only a client should run this.")
         })?;
+        context.home = self.home;
         // A hook's project comes from its input.
         context.options.root.splice(..0, hooks::folder(&event).map(Path::to_owned));
         match hooks::answer(self.client, &event, &context.workspace_without_servers(Mode::Server)?)? {

@@ -30,6 +30,7 @@ use self::context::Context;
 use self::options::Options;
 use crate::base::error::{Error, Result};
 use crate::base::signals::Signals;
+use crate::base::tasks;
 use crate::features::jq;
 use crate::finding::grep::matches;
 use crate::material::document::formats::office;
@@ -96,7 +97,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
 /// The whole of the `lazyctx` binary. Unlike [`run`], it takes the process for its own: a signal that ends it first
 /// ends the programs that it started, or is passed on to the command that it records.
 pub fn main() -> ExitCode {
-    run_with(std::env::args_os().collect(), Signals::Ours)
+    tasks::with_full_stack(|| run_with(std::env::args_os().collect(), Signals::Ours))
 }
 
 fn run_with(arguments: Vec<OsString>, signals: Signals) -> ExitCode {

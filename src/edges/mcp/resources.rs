@@ -39,7 +39,7 @@ pub fn templates() -> Value {
 fn documents(workspace: &Workspace, deadline: &Deadline) -> Result<Vec<tree::File>> {
     let tree = workspace.mounts.material();
     let mut files = tree.list(&tree.locate("")?.node, |_| true, &deadline.within(workspace.config.time_limit())).files;
-    files.sort_by_key(|file| std::cmp::Reverse(file.state.modified));
+    files.sort_by_cached_key(|file| std::cmp::Reverse(file.state.modified));
     Ok(files)
 }
 

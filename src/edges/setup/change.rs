@@ -196,7 +196,7 @@ impl Rewrite {
                     file.as_file().set_permissions(metadata.permissions())?;
                 }
                 file.as_file().sync_all()?;
-                file.persist(&target).map(drop).map_err(io::Error::from)
+                disk::replace(&target, file)
             };
             disk::create_private_folder(scratch)
                 .and_then(|()| write_through(scratch))

@@ -59,10 +59,7 @@ pub fn profile_keys() -> Vec<String> {
 
 impl Launch {
     /// `arguments` are the server's.
-    pub fn new(arguments: &[String]) -> Result<Self> {
-        let running = std::env::current_exe().map_err(|error| Error::reading("the path of this program", &error))?;
-        // A package manager's link outlasts an upgrade, and what it points to may not.
-        let linked = which::which(NAME).ok().filter(|found| real_path(found) == real_path(&running));
+    pub fn new(program: &Path, arguments: &[String]) -> Result<Self> {
         let mut env = BTreeMap::new();
         for name in FOLDERS.into_iter().chain(CLIENTS.iter().filter_map(|client| client.folder_variable)) {
             if let Some(folder) = std::env::var_os(name).filter(|folder| !folder.is_empty()) {
@@ -70,7 +67,7 @@ impl Launch {
             }
         }
         Ok(Self {
-            program: absolute(&linked.unwrap_or(running))?,
+            program: absolute(program)?,
             env,
             common: arguments.windows(2).find(|pair| pair[0] == "--config").unwrap_or_default().to_vec(),
         })
@@ -107,9 +104,11 @@ impl Launch {
     fn hook_command(&self, client: &str, system: System) -> String {
         let words = [self.program.clone(), "hook".into(), client.into()].into_iter().chain(self.common.clone());
         if system == System::Windows {
-            // The one spelling that both cmd and Git Bash read.
+            // The one spelling that both cmd and Git Bash read. They have no way of setting a variable in common.
+            let home = self.env.get("LAZYCTX_HOME").into_iter().flat_map(|home| ["--home".to_owned(), home.clone()]);
             let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "/:._-".contains(c));
             let quoted = words
+                .chain(home)
                 .map(|word| word.replace('\\', "/"))
                 .map(|word| if is_plain(&word) { word } else { format!("\"{word}\"") });
             return quoted.collect::<Vec<_>>().join(" ");
@@ -156,5 +155,8 @@ mod tests {
         assert_eq!(command, r"'/opt/it'\''s $(mine)/lazyctx' hook codex");
         let command = launch(r"C:\Program Files\lazyctx.exe").hook_command("cursor", System::Windows);
         assert_eq!(command, r#""C:/Program Files/lazyctx.exe" hook cursor"#);
+        let env = BTreeMap::from([("LAZYCTX_HOME".into(), r"D:\my own".into())]);
+        let command = Launch { env, ..launch(r"C:\lazyctx.exe") }.hook_command("cursor", System::Windows);
+        assert_eq!(command, r#"C:/lazyctx.exe hook cursor --home "D:/my own""#);
     }
 }

@@ -3,6 +3,7 @@
 mod adopt;
 mod change;
 mod launch;
+mod program;
 mod receipt;
 mod removal;
 mod settings;
@@ -17,6 +18,7 @@ use self::adopt::Choice;
 use self::change::{Change, Edit, Rewrite};
 pub use self::launch::absolute;
 use self::launch::{Launch, keys};
+use self::program::LastingProgram;
 use self::receipt::Receipt;
 use self::settings::Settings;
 pub use self::survey::{Standing, survey};
@@ -49,6 +51,7 @@ pub struct Parts {
 pub struct Setup<'a> {
     client: &'a ClientSpec,
     masks: Masks,
+    homes: &'a Homes,
     places: Places,
     receipt: Receipt,
     store: &'a Store,
@@ -61,7 +64,7 @@ impl<'a> Setup<'a> {
     pub fn new(
         client: &'a ClientSpec,
         masks: Masks,
-        homes: &Homes,
+        homes: &'a Homes,
         store: &'a Store,
         is_dry_run: bool,
         say: &'a dyn Fn(&str),
@@ -76,14 +79,15 @@ impl<'a> Setup<'a> {
                 homes,
             )?;
         }
-        Ok(Self { client, masks, places, receipt, store, is_dry_run, say })
+        Ok(Self { client, masks, homes, places, receipt, store, is_dry_run, say })
     }
 
     /// `arguments` are those of `lazyctx serve`, with that word first.
     pub fn register(mut self, mut arguments: Vec<String>, parts: &Parts, workspace: &Workspace) -> Result<()> {
         let client = self.client;
         let key = client.servers_key;
-        let launch = Launch::new(&arguments)?;
+        let program = LastingProgram::choose(self.homes)?;
+        let launch = Launch::new(&program.path, &arguments)?;
         let hooks = self.optional(self.places.hooks.as_deref(), parts.hooks, "--hooks")?;
         let editor = self.optional(self.places.editor.as_deref(), parts.terminal, "--terminal")?;
         let others = hooks
@@ -115,7 +119,15 @@ impl<'a> Setup<'a> {
         self.receipt.changes.retain(|earlier| changes.iter().all(|change| change.file != earlier.file));
         self.receipt.changes.extend(changes);
         if !self.is_dry_run {
+            program.keep()?;
             self.receipt.keep(self.store)?;
+        }
+        if program.original.is_some() {
+            (self.say)(&format!(
+                "This lazyctx is in a cache that may be cleared, so {client} gets a copy: {}\n\
+                 Use that wherever `lazyctx` is named below. To upgrade it, run this again.\n",
+                program.path.display()
+            ));
         }
         self.write([&servers_file].into_iter().chain(&rewrites))?;
         if !adopted.is_empty() {

@@ -6,9 +6,11 @@ use serde_json::Value;
 
 use super::change::{self, Change, Edit, Rewrite};
 use super::launch::{self, keys};
+use super::receipt::Receipt;
 use super::settings::{Settings, at};
-use super::{NAME, Setup, adopt};
+use super::{NAME, Setup, adopt, program};
 use crate::base::error::Result;
+use crate::features::clients::CLIENTS;
 
 impl Setup<'_> {
     pub fn remove(mut self) -> Result<()> {
@@ -37,6 +39,10 @@ impl Setup<'_> {
             let _ = std::fs::remove_dir(folder);
         }
         self.receipt.keep(self.store)?;
+        let is_unused = |client| Receipt::load(client, self.homes).is_ok_and(|receipt| receipt.changes.is_empty());
+        if CLIENTS.iter().copied().all(is_unused) {
+            program::remove_copy(self.homes);
+        }
         self.say_what_is_left()
     }
 

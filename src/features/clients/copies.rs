@@ -57,7 +57,7 @@ impl Copies {
         let mut copied = self.copied.lock();
         let now = disk::now();
         let files = [self.database.clone(), self.database.with_extension("db-wal")];
-        let states = files.map(|file| file.metadata().ok().map(|metadata| FileState::of(&metadata)));
+        let states = files.map(|file| FileState::read(&file).ok());
         // The cache may have been deleted meanwhile.
         if *copied == Some(states) && disk::entries(&self.folder).next().is_some() {
             return Ok(());
@@ -120,7 +120,7 @@ impl Copies {
         let mut new = tempfile::NamedTempFile::new_in(beside)?;
         new.write_all(lines.as_bytes())?;
         new.as_file().set_modified(changed)?;
-        new.persist(file)?;
+        disk::replace(file, new)?;
         Ok(())
     }
 }

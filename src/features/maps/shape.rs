@@ -108,7 +108,7 @@ pub fn map(document: &Document, lines: Lines, room: Budget, deadline: &Deadline)
 
     // The shallowest places that fit, in the order of a walk through the tree.
     let mut by_depth: Vec<usize> = (0..places.len()).collect();
-    by_depth.sort_by_key(|index| places[*index].depth);
+    by_depth.sort_by_cached_key(|index| places[*index].depth);
     let mut left = room.minus(cost_of(&extras));
     let mut rows = vec![None; places.len()];
     for index in by_depth {

@@ -151,7 +151,7 @@ fn who_and_when(lines: &[Line]) -> String {
             None => said.push((turn.name(), turn.text.len())),
         }
     }
-    said.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
+    said.sort_by_cached_key(|(_, bytes)| std::cmp::Reverse(*bytes));
     let total: usize = said.iter().map(|(_, bytes)| bytes).sum();
     // A second speaker is named for saying two fifths of it.
     let count = if said.get(1).is_some_and(|(_, bytes)| bytes * 5 >= total * 2) { 2 } else { 1 };

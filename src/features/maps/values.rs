@@ -48,7 +48,7 @@ impl Values {
     /// The common values with their counts, the range of the numbers, or an example.
     pub fn summary(&self) -> String {
         let mut common: Vec<&(String, u64)> = self.different.iter().collect();
-        common.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        common.sort_by_cached_key(|(_, count)| std::cmp::Reverse(*count));
         match (common.as_slice(), &self.range) {
             ([], _) => String::new(),
             ([(only, _)], _) => only.clone(),

@@ -137,14 +137,14 @@ fn walk(folder: &Path) -> Vec<(String, PathBuf)> {
         }
     }
     // A skill that is here under two names keeps its own.
-    found.sort_by_key(|(is_link, ..)| *is_link);
+    found.sort_by_cached_key(|(is_link, ..)| *is_link);
     found.into_iter().map(|(_, name, real)| (name, real)).collect()
 }
 
 /// A linked `SKILL.md` stands for the skill that it is in.
 fn real_folder(folder: &Path) -> Option<PathBuf> {
-    let file = dunce::canonicalize(folder.join(FILE)).ok().filter(|file| file.is_file())?;
-    if file.ends_with(FILE) { file.parent().map(Path::to_owned) } else { dunce::canonicalize(folder).ok() }
+    let file = disk::canonical(folder.join(FILE)).ok().filter(|file| file.is_file())?;
+    if file.ends_with(FILE) { file.parent().map(Path::to_owned) } else { disk::canonical(folder).ok() }
 }
 
 /// A skill with no description is described by its first line of prose.

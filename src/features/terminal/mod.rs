@@ -1,6 +1,7 @@
 //! Runs a command or a shell for the user, and records what it prints. Recording never gets in the
 //! program's way: if it fails, there is one warning and the program carries on.
 
+mod console;
 mod pipes;
 mod run;
 mod shell;

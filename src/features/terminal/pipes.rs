@@ -34,8 +34,10 @@ impl Stream {
 
     /// Both go to one place, where the order between them matters.
     pub fn are_joined() -> bool {
-        let identity =
-            |stream: Self| Some(crate::base::disk::FileState::of(&stream.open().ok()?.metadata().ok()?).identity);
+        let identity = |stream: Self| {
+            let file = stream.open().ok()?;
+            Some(crate::base::disk::FileState::of(&file, &file.metadata().ok()?).identity)
+        };
         cfg!(unix) && identity(Self::Out).is_some_and(|out| Some(out) == identity(Self::Err))
     }
 }

@@ -11,7 +11,7 @@ use std::{fs, thread};
 use portable_pty::{CommandBuilder, PtySize};
 
 use super::MaybeRecorder;
-use super::pipes::{self, Stream};
+use super::console::{self, RawMode};
 use crate::base::error::Result;
 use crate::base::signals::Signals;
 use crate::base::tasks;
@@ -21,6 +21,7 @@ enum ShellEvent {
     Printed(Vec<u8>),
     Resized,
     /// Our own terminal has gone, or we are told to end.
+    #[cfg(unix)]
     HungUp,
     Exited(u32),
 }
@@ -48,9 +49,14 @@ pub fn shell(command: &[OsString], recorder: Result<Recorder>, signals: Signals)
     let mut writer = pair.master.take_writer().map_err(io::Error::other)?;
     let printed = sender.clone();
     let exited = sender.clone();
+    #[cfg(unix)]
     let mut killer = child.clone_killer();
     watch_terminal(sender, signals)?;
-    let _raw = RawMode::enter();
+    let raw = RawMode::enter();
+    // Windows' pseudo-terminal starts by asking where the cursor is, and waits. With no terminal to say, we do.
+    if cfg!(windows) && !(raw.is_some() && io::stdout().is_terminal()) {
+        writer.write_all(b"\x1b[1;1R")?;
+    }
     tasks::spawn("keys", move || copy_keys(&mut writer))?;
     tasks::spawn("shell", move || {
         exited.send(ShellEvent::Exited(child.wait().map_or(1, |status| status.exit_code())))
@@ -62,7 +68,6 @@ pub fn shell(command: &[OsString], recorder: Result<Recorder>, signals: Signals)
         {}
     })?;
 
-    let output = Stream::Out.open()?;
     let mut status = None;
     let mut reads_since_exit = 0;
     recording.append(size_code(size()).as_bytes());
@@ -72,13 +77,14 @@ pub fn shell(command: &[OsString], recorder: Result<Recorder>, signals: Signals)
         match event {
             ShellEvent::Printed(bytes) => {
                 recording.append(&bytes);
-                let _ = pipes::write_patiently(&output, &bytes);
+                let _ = console::show(&bytes);
                 reads_since_exit += usize::from(status.is_some());
             }
             ShellEvent::Resized => {
                 let _ = pair.master.resize(size());
                 recording.append(size_code(size()).as_bytes());
             }
+            #[cfg(unix)]
             ShellEvent::HungUp => drop(killer.kill()),
             ShellEvent::Exited(code) => status = Some(code),
         }
@@ -98,7 +104,7 @@ fn copy_keys(writer: &mut dyn Write) -> io::Result<()> {
     // A line editor loses an end of input that comes before it is ready, so it is sent until it is taken.
     loop {
         thread::sleep(Duration::from_millis(200));
-        writer.write_all(b"\x04")?;
+        writer.write_all(if cfg!(windows) { b"exit\r" } else { b"\x04" })?;
     }
 }
 
@@ -138,21 +144,6 @@ fn watch_terminal(events: mpsc::SyncSender<ShellEvent>, _: Signals) -> io::Resul
             thread::sleep(Duration::from_millis(250));
         }
     })
-}
-
-/// Every key goes to the shell as it is typed, Ctrl-C too.
-struct RawMode;
-
-impl RawMode {
-    fn enter() -> Option<Self> {
-        (io::stdin().is_terminal() && crossterm::terminal::enable_raw_mode().is_ok()).then_some(Self)
-    }
-}
-
-impl Drop for RawMode {
-    fn drop(&mut self) {
-        let _ = crossterm::terminal::disable_raw_mode();
-    }
 }
 
 /// Has bash or zsh mark its prompts and statuses, after it has read the user's own start-up files.

@@ -73,13 +73,19 @@ impl Relay {
     }
 }
 
-/// The console gives Ctrl-C to the child itself, so there is nothing to pass on.
+/// The console gives Ctrl-C to the child itself. We only have to outlast it, to record how the child ends.
 #[cfg(not(unix))]
 pub struct Relay;
 
 #[cfg(not(unix))]
 impl Relay {
-    pub fn new(_: Signals) -> io::Result<Self> {
+    pub fn new(signals: Signals) -> io::Result<Self> {
+        use signal_hook::consts::{SIGBREAK, SIGINT};
+        if signals == Signals::Ours {
+            for signal in [SIGINT, SIGBREAK] {
+                signal_hook::flag::register(signal, std::sync::Arc::default())?;
+            }
+        }
         Ok(Self)
     }
 

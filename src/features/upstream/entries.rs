@@ -131,6 +131,7 @@ impl Variables<'_> {
             args: written.args.iter().map(scalar).collect::<Result<_, _>>()?,
             env,
             cwd: optional(&written.cwd)?.map(path),
+            verbatim: None,
         };
         if Path::new(&program.command).file_stem().is_some_and(|name| name == "lazyctx") {
             // Behind the gateway, a wrapped server needs no wrapper.

@@ -222,7 +222,7 @@ impl Gateway {
             .filter(|upstream| is_due(upstream) && !upstream.is_syncing.swap(true, Ordering::Relaxed))
             .collect();
         // One that failed before may take its whole time to fail again.
-        queue.sort_by_key(|upstream| upstream.cache.failure().is_some());
+        queue.sort_by_cached_key(|upstream| upstream.cache.failure().is_some());
         let next = AtomicUsize::new(0);
         let work = || {
             while let Some(upstream) = queue.get(next.fetch_add(1, Ordering::Relaxed)) {

@@ -28,7 +28,7 @@ impl Tokens {
 
     /// Changes when the user signs in.
     pub fn version(&self) -> Option<disk::FileState> {
-        self.file.metadata().ok().map(|metadata| disk::FileState::of(&metadata))
+        disk::FileState::read(&self.file).ok()
     }
 
     pub fn renew(&self) {

@@ -29,9 +29,15 @@ fn letters_and_digits(chunk: &[u8]) -> u64 {
     for (mark, byte) in marks.iter_mut().zip(chunk) {
         *mark = u8::from((byte | 0x20).wrapping_sub(b'a') < 26) | u8::from(byte.wrapping_sub(b'0') < 10);
     }
+    packed(&marks)
+}
+
+/// 64 bytes that are each 0 or 1, as the bits of one number, lowest first.
+#[inline]
+pub fn packed(marks: &[u8; 64]) -> u64 {
     // The product has the lowest bit of each of eight bytes in its highest byte.
-    let packed = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    marks.as_chunks::<8>().0.iter().rev().fold(0, |bits, eight| bits << 8 | packed(eight))
+    let as_byte = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    marks.as_chunks::<8>().0.iter().rev().fold(0, |bits, eight| bits << 8 | as_byte(eight))
 }
 
 /// A word of up to 12 bytes as numbers, which are quicker to look up than a string. `None` near the end of the text.

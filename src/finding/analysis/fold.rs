@@ -1,10 +1,7 @@
 //! One spelling for the many ways of writing the same word.
 
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU32, Ordering};
 
-use ferrous_opencc::OpenCC;
-use ferrous_opencc::config::BuiltinConfig;
 use unicode_normalization::UnicodeNormalization;
 
 /// Scripts that are written without spaces, and are indexed as characters and pairs.
@@ -40,15 +37,17 @@ pub fn plain_letters(word: &str) -> String {
 /// conversion, but it treats a query and a document alike, which is all that finding needs.
 pub fn simplified(c: char) -> char {
     const FIRST: usize = 0x3400;
-    static KNOWN: [AtomicU32; 0xa000 - FIRST] = [const { AtomicU32::new(0) }; 0xa000 - FIRST];
-    static TABLES: LazyLock<Option<OpenCC>> = LazyLock::new(|| OpenCC::from_config(BuiltinConfig::Tw2s).ok());
-
-    let Some(slot) = (c as usize).checked_sub(FIRST).and_then(|index| KNOWN.get(index)) else { return c };
-    if slot.load(Ordering::Relaxed) == 0 {
-        let converted = TABLES.as_ref().and_then(|tables| tables.convert(c.encode_utf8(&mut [0; 4])).chars().next());
-        slot.store(converted.unwrap_or(c).into(), Ordering::Relaxed);
-    }
-    char::from_u32(slot.load(Ordering::Relaxed)).unwrap_or(c)
+    static TABLE: LazyLock<Vec<char>> = LazyLock::new(|| {
+        let mut table: Vec<char> = ('\u{3400}'..='\u{9fff}').collect();
+        let lines = include_str!("simplified.txt").lines().filter(|line| !line.starts_with('#'));
+        for mut pair in lines.flat_map(str::split_whitespace).map(str::chars) {
+            if let (Some(traditional), Some(simple)) = (pair.next(), pair.next()) {
+                table[traditional as usize - FIRST] = simple;
+            }
+        }
+        table
+    });
+    (c as usize).checked_sub(FIRST).and_then(|place| TABLE.get(place)).copied().unwrap_or(c)
 }
 
 /// The stem of a lower-case English word.

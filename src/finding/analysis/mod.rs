@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+pub use self::ascii::packed;
 pub use self::common::is_common;
 pub use self::fold::is_unspaced;
 pub use self::numbers::is_part_of_a_number;

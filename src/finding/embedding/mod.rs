@@ -5,6 +5,8 @@
 mod encoder;
 mod install;
 mod vectors;
+#[cfg(feature = "model")]
+mod weights;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -151,8 +153,7 @@ impl Embeddings {
     }
 
     fn states(&self) -> FileStates {
-        [CONFIG, TOKENIZER, WEIGHTS]
-            .map(|name| self.folder.join(name).metadata().ok().map(|metadata| FileState::of(&metadata)))
+        [CONFIG, TOKENIZER, WEIGHTS].map(|name| FileState::read(&self.folder.join(name)).ok())
     }
 
     fn model(&self) -> Result<Arc<Model>, String> {

@@ -56,10 +56,8 @@ impl Vectors {
         if self.file.metadata().is_ok_and(|metadata| metadata.len() > LARGEST_FILE) {
             let _ = std::fs::remove_file(&self.file);
         }
-        if disk::lock_within(&self.file, std::time::Duration::from_secs(1))
-            .and_then(|mut file| file.write_all(&bytes))
-            .is_ok()
-        {
+        // One write, and no lock, which on Windows would keep readers out.
+        if disk::open_to_append(&self.file).and_then(|mut file| file.write_all(&bytes)).is_ok() {
             self.read_to += bytes.len();
         }
     }

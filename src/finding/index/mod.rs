@@ -13,6 +13,7 @@ mod signature;
 mod snapshot;
 #[cfg(test)]
 pub mod testing;
+mod unmapped;
 mod update;
 mod words;
 

@@ -12,6 +12,7 @@ use std::path::Path;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::base::disk;
+use crate::finding::analysis::packed;
 
 pub const GRAM: usize = 5;
 const BITS: usize = 1 << 15;
@@ -43,8 +44,7 @@ impl Signature {
 
         let mut signature = Self::default();
         for (word, marks) in signature.0.iter_mut().zip(marks.as_chunks::<64>().0) {
-            let packed = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-            *word = marks.as_chunks::<8>().0.iter().rev().fold(0, |word, eight| word << 8 | packed(eight));
+            *word = packed(marks);
         }
         signature
     }

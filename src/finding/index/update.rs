@@ -44,16 +44,19 @@ impl Indexes {
         // Taken before the walk, so that a file which another process adds meanwhile is not "gone".
         let before = self.snapshot(mount);
         let listing = tree.list_mount(mount, &Deadline::default());
-        if before.is_suspect() || (update.is_asked_for && !before.is_intact()) {
+        let present: FxHashSet<&str> = listing.files.iter().map(File::key).collect();
+        let gone: Vec<Box<str>> = before.catalog.keys().filter(|key| !present.contains(&***key)).cloned().collect();
+        let may_be_damaged = before.is_suspect() || (update.is_asked_for && !before.is_intact());
+        // On some of Windows' file systems, a folder cannot go while its files are open.
+        drop(before);
+        if may_be_damaged {
             self.rebuild_if_damaged(mount)?;
         }
         let snapshot = self.snapshot(mount);
         self.mark_used(&snapshot.folder);
         let entry = |file: &File| snapshot.catalog.get(file.key()).map(|entry| &**entry);
         let mut queue: Vec<&File> = listing.files.iter().filter(|file| update.is_needed(file, entry(file))).collect();
-        let present: FxHashSet<&str> = listing.files.iter().map(File::key).collect();
-        let mut gone: Vec<&str> =
-            before.catalog.keys().map(|key| &**key).filter(|key| !present.contains(key)).collect();
+        let mut gone: Vec<&str> = gone.iter().map(|key| &**key).collect();
         if queue.is_empty() && gone.is_empty() {
             return Ok(listing.files.len());
         }
@@ -62,11 +65,12 @@ impl Indexes {
         let unread = queue.iter().map(|file| file.state.size.checked_sub(indexed(file)).unwrap_or(file.state.size));
         (update.report)(Progress::Found(unread.sum()));
         // What changed last is likeliest to be asked about.
-        queue.sort_by_key(|file| std::cmp::Reverse(file.state.modified / 60_000_000_000));
+        queue.sort_by_cached_key(|file| std::cmp::Reverse(file.state.modified / 60_000_000_000));
         if queue.iter().any(|file| !file.state.was_settled(disk::now())) {
             std::thread::sleep(disk::TICK);
         }
 
+        drop(snapshot);
         let mut queue = VecDeque::from(queue);
         thread_pool(update.is_asked_for)?.install(|| {
             let mut failures = 0;
@@ -143,7 +147,6 @@ impl Indexes {
         }
         tracing::warn!(root = %mount.path, "rebuilding a damaged index");
         let folder = snapshot.folder.clone();
-        // Windows cannot remove files that are mapped.
         drop(snapshot);
         self.forget_snapshots();
         disk::remove(&folder)

@@ -1,4 +1,4 @@
-//! The word index: passages and their terms, in tantivy. Nothing else knows tantivy.
+//! The word index: passages and their terms, in tantivy. Nothing outside this file and `unmapped.rs` knows tantivy.
 //!
 //! tantivy's commit also carries the list of our own files, so all are published in one step.
 
@@ -11,6 +11,7 @@ use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
 use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::{Index, IndexWriter, SegmentReader, TantivyDocument, Term};
 
+use super::unmapped::Unmapped;
 use crate::base::text;
 use crate::finding::analysis::{Analyser, TermId};
 use crate::material::document::count_lines;
@@ -64,7 +65,7 @@ pub struct Words {
 impl Words {
     pub fn open(folder: &Path) -> io::Result<Self> {
         guarded(|| {
-            let index = Index::open_in_dir(folder)?;
+            let index = if cfg!(windows) { Index::open(Unmapped::open(folder)?) } else { Index::open_in_dir(folder) }?;
             let commit = index.load_metas()?;
             let segments = commit.segments.into_iter().map(|segment| SegmentReader::open(&index.segment(segment)));
             Ok(Self { segments: segments.collect::<Result<_, _>>()?, index, payload: commit.payload })

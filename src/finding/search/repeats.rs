@@ -84,7 +84,7 @@ impl Repeats {
     pub fn count(&mut self, path: &str, document: &Document, ranges: &[Lines], query: &Query) -> io::Result<()> {
         let mut best: Vec<&mut Repeat> =
             self.0.get_mut(path).into_iter().flat_map(|lines| lines.values_mut()).collect();
-        best.sort_by_key(|repeat| repeat.rank);
+        best.sort_by_cached_key(|repeat| repeat.rank);
         best.truncate(MOST_COUNTED);
         let words = AhoCorasick::new(best.iter().map(|repeat| &repeat.word)).map_err(io::Error::other)?;
         for repeat in &mut best {

@@ -47,7 +47,7 @@ impl<'a> WeightedQuery<'a> {
         let turns = texts.iter().flat_map(|analysed| analysed.turns.iter().flatten());
         let everyone: FxHashSet<&str> = turns.map(Turn::name).collect();
         let mut named = mentions::named(&query.typed, &everyone.into_iter().take(MOST_SPEAKERS).collect::<Vec<_>>());
-        named.sort_by_key(|one| (one.spans.first().map_or(usize::MAX, |span| span.start), one.speaker));
+        named.sort_by_cached_key(|one| (one.spans.first().map_or(usize::MAX, |span| span.start), one.speaker));
         let dates = || texts.iter().flat_map(|analysed| &analysed.units).filter_map(|unit| unit.date);
         let mut days = query.times.clone();
         days.retain(|time| !time.is_unsure || dates().any(|date| time.nearness(date) > 0.0));

@@ -59,6 +59,8 @@ pub struct Recorder {
     /// The line that stands for what was dropped, once the limit has been passed.
     marker: Option<Range<u64>>,
     limit: u64,
+    /// The limit, or more while another program keeps the file from being replaced.
+    next_cut: u64,
     _running: File,
 }
 
@@ -113,7 +115,17 @@ impl Store {
             io::Result::Ok((File::options().read(true).append(true).open(path)?, running))
         };
         let (file, running) = open().map_err(|error| self.write_error(&error))?;
-        Ok(Recorder { name, store: self.clone(), recording, file, length: 0, marker: None, limit, _running: running })
+        Ok(Recorder {
+            name,
+            store: self.clone(),
+            recording,
+            file,
+            length: 0,
+            marker: None,
+            limit,
+            next_cut: limit,
+            _running: running,
+        })
     }
 
     pub(super) fn is_running(&self, name: &str) -> bool {
@@ -127,9 +139,13 @@ impl Store {
 
 impl Recorder {
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        if self.length + bytes.len() as u64 > self.limit {
+        if self.length + bytes.len() as u64 > self.next_cut {
             let _lock = self.store.begin_writing()?;
-            self.drop_middle().map_err(|error| self.store.write_error(&error))?;
+            match self.drop_middle() {
+                // The recording matters more than its limit.
+                Err(error) if disk::is_held_open(&error) => self.next_cut = self.length + self.limit / 2,
+                ended => ended.map_err(|error| self.store.write_error(&error))?,
+            }
         }
         self.file.write_all(bytes).map_err(|error| self.store.write_error(&error))?;
         self.length += bytes.len() as u64;
@@ -148,11 +164,9 @@ impl Recorder {
             None => line_start(self.limit / 4).map(|start| (start, start))?,
         };
         let end = line_start(self.length - self.limit / 4)?;
-        self.recording.left_out += end - dropped_from;
-        let marker = format!(
-            "\r\n[lazyctx: {} not kept here, to stay within the size limit]\r\n",
-            text::size(self.recording.left_out)
-        );
+        let left_out = self.recording.left_out + (end - dropped_from);
+        let marker =
+            format!("\r\n[lazyctx: {} not kept here, to stay within the size limit]\r\n", text::size(left_out));
         let scratch = self.store.scratch();
         let path = self.store.folder_of(Area::Terminals).join(&self.name);
         disk::create_private_folder(&scratch)?;
@@ -163,8 +177,13 @@ impl Recorder {
             new.write_all(after.as_bytes())?;
         }
         new.as_file().sync_all()?;
-        new.persist(&path)?;
+        // On some of Windows' file systems, our own hold on the old file would keep it in place.
+        self.file = new.reopen()?;
+        let replaced = disk::replace(&path, new);
         self.file = File::options().read(true).append(true).open(path)?;
+        replaced?;
+        self.recording.left_out = left_out;
+        self.next_cut = self.limit;
         self.length = self.file.metadata()?.len();
         self.marker = Some(start..start + marker.len() as u64);
         self.write_metadata()

@@ -17,7 +17,7 @@ use std::{fs, io};
 
 pub use self::forgotten::Forgotten;
 pub use self::mount::{Holds, Mount, MountRules, OnForget, Owner};
-pub use self::names::{Lines, child, escape, inside, join};
+pub use self::names::{Lines, child, composed, escape, inside, join};
 pub use self::resolve::Located;
 pub use self::rules::{Credentials, is_log_name, is_skipped_folder, without_compression, without_rotation};
 pub use self::walk::{Listing, Skipped};
@@ -54,7 +54,7 @@ pub struct FoundFile {
 
 impl File {
     fn new(path: String, real: PathBuf, metadata: &fs::Metadata, mount: &Arc<Mount>, linked: bool) -> Self {
-        let (state, mount) = (FileState::of(metadata), Arc::clone(mount));
+        let (state, mount) = (FileState::at(&real, metadata), Arc::clone(mount));
         Self(Arc::new(FoundFile { path, real, state, mount, linked, place_in_index: AtomicU64::new(0) }))
     }
 
@@ -76,7 +76,7 @@ impl File {
     pub fn open(&self) -> io::Result<(fs::File, FileState)> {
         let (file, state) = disk::open_regular(&self.real)?;
         // Another file is here now. Rotation does that, and so does a folder swapped for a link.
-        if state.identity != self.state.identity && dunce::canonicalize(&self.real)? != self.real {
+        if state.identity != self.state.identity && disk::canonical(&self.real)? != self.real {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         Ok((file, state))
@@ -163,7 +163,7 @@ pub fn name_apart(named: Vec<(String, PathBuf)>, reserved: &[&str]) -> impl Iter
 
 /// The real path of a folder or file that an option names.
 pub fn existing(path: &Path, option: &str) -> Result<PathBuf> {
-    dunce::canonicalize(crate::base::config::expand_home(path)).map_err(|error| {
+    disk::canonical(crate::base::config::expand_home(path)).map_err(|error| {
         Error::not_found(
             format!("--{option} {} cannot be opened: {error}", path.display()),
             "Give a path that exists; in a client's config, an absolute one.",

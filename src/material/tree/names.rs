@@ -52,10 +52,14 @@ pub fn find(folder: &Path, typed: &str) -> PathBuf {
     if let Some(found) = spellings.iter().find(|path| path.symlink_metadata().is_ok()) {
         return found.clone();
     }
-    // Models and editors compose accents that the file system may keep decomposed.
     let mut entries = folder.read_dir().into_iter().flatten().flatten();
-    let alike = entries.find(|entry| escape(&entry.file_name()).nfc().eq(typed.nfc()));
+    let alike = entries.find(|entry| composed(&escape(&entry.file_name())) == composed(typed));
     alike.map_or_else(|| folder.join(typed), |entry| entry.path())
+}
+
+/// A name as models and editors write it. A Mac may keep an accent, or the parts of a Korean syllable, apart.
+pub fn composed(name: &str) -> Cow<'_, str> {
+    if name.is_ascii() { name.into() } else { name.nfc().collect() }
 }
 
 #[cfg(unix)]
@@ -119,7 +123,7 @@ impl Lines {
 
     /// The same lines in order, each once, in as few ranges as hold them.
     pub fn merge(mut ranges: Vec<Self>) -> Vec<Self> {
-        ranges.sort_by_key(|range| range.first);
+        ranges.sort_by_cached_key(|range| range.first);
         let mut merged: Vec<Self> = Vec::new();
         for range in ranges {
             match merged.last_mut() {

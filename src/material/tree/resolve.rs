@@ -1,7 +1,7 @@
 //! From a path as typed to what it names, without ever leaving the mounts.
 
 use std::io;
-use std::path::{Component, Path};
+use std::path::{Component, Path, Prefix};
 use std::sync::Arc;
 
 use super::names::{self, Lines};
@@ -97,7 +97,7 @@ impl Tree {
     fn newest_first(&self, folder: &str) -> impl Iterator<Item = File> {
         let node = self.find_mounted(folder).and_then(Result::ok);
         let mut files = node.map(|node| self.list(&node, |_| true, &Deadline::default()).files).unwrap_or_default();
-        files.sort_by_key(|file| file.state.modified);
+        files.sort_by_cached_key(|file| file.state.modified);
         files.into_iter().rev().filter(|file| file.mount.owner.is_main(&file.path, &file.real))
     }
 
@@ -158,6 +158,9 @@ impl Tree {
     }
 
     fn find_on_disk(&self, path: &Path, typed: &str) -> Result<Node> {
+        if !self.any_path && self.is_on_another_share(path) {
+            return Err(outside(typed));
+        }
         let real = real_path(path);
         let holders = self.mounts.iter().filter(|mount| real.starts_with(&mount.real));
         if let Some(mount) = holders.max_by_key(|mount| mount.real.as_os_str().len()) {
@@ -171,11 +174,22 @@ impl Tree {
             return Err(missing(typed, None));
         };
         let name = start.components().fold(String::new(), |name, part| match part {
+            Component::Prefix(drive) => drive.as_os_str().to_string_lossy().replace('\\', "/"),
             Component::RootDir => name + "/",
             part => names::child(&name, &names::escape(part.as_os_str())),
         });
         let rest = names::join("", path.strip_prefix(start).unwrap_or(path));
         self.descend(&Arc::new(Mount::new(name, real_path(start), MountRules::ROOT)), &rest)
+    }
+
+    /// Merely looking at `\\HOST\SHARE` makes Windows sign in there, so only a share that a mount is on is looked at.
+    fn is_on_another_share(&self, path: &Path) -> bool {
+        let Some(Component::Prefix(start)) = path.components().next() else { return false };
+        let spelling = |part: &std::ffi::OsStr| part.to_string_lossy().replace('/', "\\").to_lowercase();
+        let typed = spelling(start.as_os_str());
+        let mut mounted = self.mounts.iter().filter_map(|mount| mount.real.iter().next());
+        !matches!(start.kind(), Prefix::Disk(_) | Prefix::VerbatimDisk(_))
+            && !mounted.any(|ours| spelling(ours) == typed)
     }
 
     /// Follows `rest` down from a mount, one part at a time, checking each step.
@@ -217,7 +231,7 @@ impl Tree {
                 return Ok(Node::Folder { path, real: Some(RealFolder { mount: Arc::clone(mount), real }) });
             };
             let entry = names::find(&real, part);
-            let target = match dunce::canonicalize(&entry) {
+            let target = match disk::canonical(&entry) {
                 Ok(target) if target.starts_with(&mount.real) => target,
                 Ok(target) if mount.rules.is_root && self.roots().any(|root| target.starts_with(&root.real)) => {
                     return self.find_on_disk(&parts.fold(target, |path, part| path.join(part)), &asked);
@@ -229,7 +243,7 @@ impl Tree {
                         "Mend the link, or read its target.",
                     ));
                 }
-                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied || entry.exists() => {
                     return Err(Error::reading(&asked, &error));
                 }
                 Err(_) => {

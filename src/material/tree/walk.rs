@@ -12,8 +12,8 @@ use super::ignores::{IGNORE_FILES, Ignores};
 use super::watched::Earlier;
 use super::{File, Holds, Mount, Node, OnForget, RealFolder, Tree, events, names, rules};
 use crate::base::deadline::Deadline;
-use crate::base::disk::FileState;
-use crate::base::error::Error;
+use crate::base::disk::{self, FileState};
+use crate::base::error::{self, Error};
 use crate::base::text;
 
 const FILES_A_TASK: usize = 256;
@@ -83,7 +83,7 @@ impl Tree {
         for mount in self.mounts.iter().filter(is_below).filter(|mount| wanted(mount)) {
             starts.push((&mount.path, mount, &mount.real));
         }
-        starts.sort_by_key(|(path, ..)| *path);
+        starts.sort_by_cached_key(|(path, ..)| *path);
         let walks = starts
             .into_iter()
             .map(|(path, mount, real)| Walk { tree: self, mount, deadline, takes_unlisted: false }.start(path, real));
@@ -176,7 +176,7 @@ impl Walk<'_> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 listing.skip(path.to_owned(), &format!("{} is missing", real.display()))
             }
-            Err(error) => listing.skip(path.to_owned(), &error.kind().to_string()),
+            Err(error) => listing.skip(path.to_owned(), &error::reason(&error)),
         }
         listing
     }
@@ -203,7 +203,7 @@ impl Walk<'_> {
         let folder = match self.current(path, real, inherited) {
             Ok(folder) => folder,
             Err(error) => {
-                listing.skip(path.to_owned(), &error.kind().to_string());
+                listing.skip(path.to_owned(), &error::reason(&error));
                 return listing;
             }
         };
@@ -246,7 +246,7 @@ impl Walk<'_> {
     fn current(&self, path: &str, real: &Path, inherited: Ignores) -> io::Result<Arc<Folder>> {
         let Some(watched) = self.watched() else { return self.read(path, real, inherited, None).map(Arc::new) };
         // When a folder above is moved, another may stand here with no event of its own.
-        let identity = FileState::of(&real.metadata()?).identity;
+        let identity = FileState::read(real)?.identity;
         let still_holds = |Earlier { read, changed, .. }: &Earlier<Folder>| {
             let has_new_rules = changed.iter().any(|name| IGNORE_FILES.iter().any(|file| name == file));
             read.identity == identity && read.inherited == inherited && !has_new_rules
@@ -322,10 +322,10 @@ impl Walk<'_> {
         // A file that vanished since its folder was read is simply not there.
         let Ok(metadata) = metadata() else { return Entry::other(path, What::Passed) };
         if let Some(watched) = self.watched().filter(|_| events::has_other_names(&metadata)) {
-            watched.note_hard_link(FileState::of(&metadata).identity);
+            watched.note_hard_link(FileState::at(&real, &metadata).identity);
         }
         let escapes_events = |(device, _): (u64, u64)| {
-            let is_mounted = FileState::of(&metadata).identity.0 != device;
+            let is_mounted = FileState::at(&real, &metadata).identity.0 != device;
             metadata.is_symlink()
                 || events::has_other_names(&metadata)
                 || metadata.len() > LARGEST_TRUSTED
@@ -341,7 +341,7 @@ impl Walk<'_> {
         if !metadata.is_symlink() {
             return self.file(path, real, metadata, false);
         }
-        let what = match dunce::canonicalize(&real).and_then(|target| Ok((target.metadata()?, target))) {
+        let what = match disk::canonical(&real).and_then(|target| Ok((target.metadata()?, target))) {
             Err(_) => What::Skipped("a link that loops or leads nowhere"),
             Ok((_, target)) if !target.starts_with(&self.mount.real) => {
                 What::Skipped("a link that leads outside its root")
@@ -363,6 +363,8 @@ impl Walk<'_> {
             return Entry::other(path, What::Skipped("not a regular file"));
         } else if self.tree.credentials.forbids(&real) {
             return Entry::other(path, What::Skipped("credentials"));
+        } else if disk::is_only_in_the_cloud(names::last_part(&path), metadata) {
+            return Entry::other(path, What::Skipped("only in the cloud; download it first"));
         }
         // Asking the owner costs a read, which is spared unless this or a later listing needs it.
         let is_needed = !self.takes_unlisted || self.watched().is_some();

@@ -214,7 +214,7 @@ pub fn strings(json: &str) -> Vec<(String, Range<usize>)> {
     }
     let mut found = Vec::new();
     walk(json, json.trim(), "", &mut found);
-    found.sort_by_key(|(_, span)| span.start);
+    found.sort_by_cached_key(|(_, span)| span.start);
     found
 }
 

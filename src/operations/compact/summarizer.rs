@@ -40,9 +40,7 @@ pub struct Summarizer<'a> {
 impl Summarizer<'_> {
     /// The error says why its answer cannot be used.
     pub(super) fn run(&self, archive: &Archive, masks: Masks) -> Result<Summary, String> {
-        let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
-        let program =
-            Program { command: shell.into(), args: vec![flag.into(), self.command.into()], ..Program::default() };
+        let program = Program::shell_line(self.command);
         let Started { process, stdin, stdout } =
             self.children.start(&program, Stderr::TailKept).map_err(|error| format!("cannot start: {error}"))?;
         let began = Instant::now();

@@ -44,7 +44,9 @@ impl Request for Glob {
             Some((cursor, began)) => (Some(cursor), began.parse().unwrap_or(i64::MAX)),
             None => (self.cursor.as_deref(), scope.targets.iter().map(written).max().unwrap_or(0)),
         };
-        scope.targets.sort_by_key(|target| (written(target) > began, std::cmp::Reverse(target.file.state.modified)));
+        scope
+            .targets
+            .sort_by_cached_key(|target| (written(target) > began, std::cmp::Reverse(target.file.state.modified)));
         let paths: Vec<String> = scope.targets.iter().map(Target::path).collect();
         let names: Vec<&str> = paths.iter().map(String::as_str).collect();
         let budget = Budget::for_reply(self.max_tokens);

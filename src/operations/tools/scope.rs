@@ -1,7 +1,5 @@
 //! From a `path` argument to the files that it covers.
 
-use std::path::Path;
-
 use globset::GlobBuilder;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -223,7 +221,7 @@ impl Call<'_> {
         let (base, rest) = self.split_glob(&pattern)?;
         let anywhere = if pattern.contains('/') { "" } else { "**/" };
         let full = tree::child(&globset::escape(base.path()), &format!("{anywhere}{rest}"));
-        let matcher = GlobBuilder::new(&full).literal_separator(true).build().map_err(|error| {
+        let matcher = GlobBuilder::new(&tree::composed(&full)).literal_separator(true).build().map_err(|error| {
             Error::invalid(
                 format!("the glob is not valid: {}", error.kind()),
                 "Use *, ?, ** and {a,b}, and write [[] for a bracket.",
@@ -233,7 +231,7 @@ impl Call<'_> {
         // A name may have brackets in it, so what was typed also matches itself.
         let typed = tree::child(base.path(), rest);
         let is_match = |path: &str| {
-            matcher.is_match(Path::new(path))
+            matcher.is_match(&*tree::composed(path))
                 || path == typed
                 || (!anywhere.is_empty() && path.rsplit('/').next() == Some(rest))
         };

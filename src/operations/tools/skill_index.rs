@@ -137,7 +137,7 @@ fn show(skill: &Skill, all: &[Skill], mut page: Page, call: &Call) -> Result<Rep
         Row::entry(&file.path, &[text::size(file.state.size), to_run.unwrap_or_default()])
     };
     let mut others: Vec<&File> = files.iter().filter(|file| file.path != path).collect();
-    others.sort_by_key(|file| !is_script(file));
+    others.sort_by_cached_key(|file| !is_script(file));
     let mut rows: Vec<Row> = others.iter().take(MOST_FILES_LISTED).map(|file| row(file)).collect();
     if !rows.is_empty() {
         let more = if others.len() > rows.len() {

@@ -78,7 +78,7 @@ impl Call<'_> {
             reply.note(&text::some_of(&partial, 3));
         }
         if !binary.is_empty() {
-            binary.sort_by_key(|path| {
+            binary.sort_by_cached_key(|path| {
                 path.rsplit_once('.').is_some_and(|(_, ending)| MEDIA.contains(&ending.to_lowercase().as_str()))
             });
             reply.note(&format!("not read, being binary: {}", text::some_of(&binary, 3)));

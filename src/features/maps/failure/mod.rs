@@ -169,7 +169,7 @@ impl<'a> Digest<'a> {
     fn arrange(&self, chosen: Chosen) -> Vec<Row> {
         let start = |at: usize| self.cause_of[at].map_or(at, |cause| self.causes[cause].first().lines.start);
         let mut chosen: Vec<(usize, Row)> = chosen.into_iter().collect();
-        chosen.sort_by_key(|(at, _)| start(*at));
+        chosen.sort_by_cached_key(|(at, _)| start(*at));
         let mut rows = Vec::new();
         for together in chosen.chunk_by(|a, b| start(a.0) == start(b.0)) {
             rows.extend(self.cause_of[together[0].0].and_then(|cause| self.label(cause)));

@@ -83,7 +83,7 @@ impl Timeline {
             }
         }
         bursts.retain(|burst| burst.count >= FEWEST.max(total / 20));
-        bursts.sort_by_key(|burst| std::cmp::Reverse(burst.count));
+        bursts.sort_by_cached_key(|burst| std::cmp::Reverse(burst.count));
         bursts
     }
 }

@@ -85,7 +85,7 @@ pub fn incident(
             entries.push(entry);
         }
     }
-    entries.sort_by_key(|entry| (entry.time, entry.is_error));
+    entries.sort_by_cached_key(|entry| (entry.time, entry.is_error));
     let mut rows = Vec::new();
     for (place, entry) in entries.iter().enumerate() {
         let earlier = &entries[..place];
@@ -119,7 +119,9 @@ fn by_importance(logs: &[Log], wants_warnings: bool) -> Vec<(usize, usize, Optio
     }
     errors.sort_unstable();
     // A service that fails stops its ordinary work, which says less than something new does.
-    leads.sort_by_key(|(.., lead)| lead.map(|lead| (matches!(lead.change, Change::Stopped(Some(_))), lead.distance)));
+    leads.sort_by_cached_key(|(.., lead)| {
+        lead.map(|lead| (matches!(lead.change, Change::Stopped(Some(_))), lead.distance))
+    });
     leads.truncate(MOST_LEADS + 2);
     let firsts = errors.partition_point(|(turn, ..)| *turn == 0);
     let errors: Vec<_> = errors.into_iter().map(|(_, log, kind)| (log, kind, None)).collect();

@@ -27,11 +27,13 @@ impl Kind {
             by_statement.entry(without_fields(&pattern.template)).or_default().extend(groups);
         }
         for (template, mut groups) in by_statement {
-            groups.sort_by_key(|group| (group.level, group.status, group.occurrences.lines.map(|lines| lines.first)));
+            groups.sort_by_cached_key(|group| {
+                (group.level, group.status, group.occurrences.lines.map(|lines| lines.first))
+            });
             let alike = groups.chunk_by(|a, b| (a.level, a.status) == (b.level, b.status));
             kinds.extend(alike.map(|groups| Self::of(template, groups)));
         }
-        kinds.sort_by_key(|kind| {
+        kinds.sort_by_cached_key(|kind| {
             (kind.level, std::cmp::Reverse(kind.count), kind.occurrences.lines.map(|lines| lines.first))
         });
         kinds
@@ -80,7 +82,7 @@ impl Kind {
             words.len() >= 3 && self.occurrences.samples.iter().all(|sample| sample.message.contains(words))
         };
         let mut runs: Vec<(usize, &str)> = runs.filter(is_shared).enumerate().collect();
-        runs.sort_by_key(|(_, words)| std::cmp::Reverse(words.len()));
+        runs.sort_by_cached_key(|(_, words)| std::cmp::Reverse(words.len()));
         runs.truncate(if runs.first()?.1.len() >= 20 { 1 } else { 2 });
         runs.sort_unstable();
         Some(runs.into_iter().map(|(_, words)| words).collect::<Vec<_>>().join(".*"))

@@ -52,7 +52,7 @@ impl Onsets {
             starts.extend(new.filter_map(|kind| Some((weight(kind), kind.occurrences.times?.from))));
             starts.extend(summary.bursts.iter().map(|burst| (burst.count, (burst.from + 1) * MICROSECONDS - 1)));
         }
-        starts.sort_by_key(|(count, time)| (std::cmp::Reverse(*count), *time));
+        starts.sort_by_cached_key(|(count, time)| (std::cmp::Reverse(*count), *time));
         // Beside an incident, or among errors that come all day, a stray error is not worth explaining.
         let errors = summaries.iter().flat_map(|summary| &summary.kinds).filter(|kind| kind.is_error());
         let most = errors.map(|kind| kind.count).max().unwrap_or(0);

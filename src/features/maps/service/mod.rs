@@ -112,13 +112,13 @@ impl Shares<'_> {
         let room = self.left;
         let errors = errors_in_turns(self.kinds);
         let mut leads = self.places(|at| self.leads[at].is_some());
-        leads.sort_by_key(|at| self.leads[*at].map(|lead| lead.distance));
+        leads.sort_by_cached_key(|at| self.leads[*at].map(|lead| lead.distance));
         for at in leads.split_off(leads.len().min(MOST_LEADS)) {
             self.leads[at] = None;
         }
         let warnings = self.places(|at| self.kinds[at].level == Level::Warning);
         let mut routine = self.places(|at| self.kinds[at].level > Level::Warning);
-        routine.sort_by_key(|at| std::cmp::Reverse(self.kinds[*at].count));
+        routine.sort_by_cached_key(|at| std::cmp::Reverse(self.kinds[*at].count));
         if room.tokens < TIGHT && !errors.is_empty() {
             routine.clear();
         }
@@ -178,11 +178,11 @@ impl Shares<'_> {
 
     fn rows(&self, lines: Lines) -> Vec<Row> {
         let mut leads = self.places(|at| self.leads[at].is_some());
-        leads.sort_by_key(|at| self.leads[*at].map(|lead| lead.time));
+        leads.sort_by_cached_key(|at| self.leads[*at].map(|lead| lead.time));
         let is_single = |at: &usize| self.kinds[*at].count == 1 && self.kinds[*at].level > Level::Warning;
         let others = self.places(|at| self.leads[at].is_none() && self.shown[at] > 0);
         let (mut singles, others): (Vec<usize>, Vec<usize>) = others.into_iter().partition(is_single);
-        singles.sort_by_key(|at| self.kinds[*at].occurrences.lines.map(|lines| lines.first));
+        singles.sort_by_cached_key(|at| self.kinds[*at].occurrences.lines.map(|lines| lines.first));
         let describe = |at: &usize| self.describe(*at, self.shown[*at]);
         let mut rows: Vec<Row> = leads.iter().chain(&others).flat_map(describe).collect();
         rows.extend((!singles.is_empty()).then(|| singles_label(lines)));

@@ -113,7 +113,7 @@ impl Describer {
 
     fn quotes(&self, samples: &[Sample]) -> Vec<Row> {
         let mut samples: Vec<&Sample> = samples.iter().filter(|sample| self.file.contains(sample.line)).collect();
-        samples.sort_by_key(|sample| sample.line);
+        samples.sort_by_cached_key(|sample| sample.line);
         let mut rows = Vec::new();
         for (nth, sample) in samples.into_iter().enumerate() {
             rows.push(Row::line(self.number(sample.line), &sample.message));

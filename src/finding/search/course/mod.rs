@@ -249,6 +249,6 @@ impl Course {
 
     /// Copying a file makes it new, so one with no date of its own must not pass for the latest beside those that have.
     pub fn put_undated_first(&mut self) {
-        self.occasions.sort_by_key(|occasion| !occasion.is_by_modification && !occasion.is_future);
+        self.occasions.sort_by_cached_key(|occasion| !occasion.is_by_modification && !occasion.is_future);
     }
 }

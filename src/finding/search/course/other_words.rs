@@ -54,14 +54,14 @@ pub fn follow(course: &mut Course, sweep: &Sweep, subject: &Query) -> Result<()>
     let mut tried: FxHashSet<String> = subject.terms.iter().map(|term| term.text.clone()).collect();
     for _ in 0..MOST_STEPS {
         let mut decisions: Vec<&Occasion> = course.occasions.iter().collect();
-        decisions.sort_by_key(|occasion| std::cmp::Reverse(occasion.time));
+        decisions.sort_by_cached_key(|occasion| std::cmp::Reverse(occasion.time));
         decisions.truncate(MOST_DECISIONS);
         decisions.retain(|occasion| is_a_plain_decision(occasion));
         let mut marks: Vec<(String, &Occasion)> = Vec::new();
         for decision in &decisions {
             marks.extend(marks_of(decision).into_iter().map(|mark| (mark, *decision)));
         }
-        marks.sort_by_key(|(_, decision)| decision.time);
+        marks.sort_by_cached_key(|(_, decision)| decision.time);
         marks.retain(|(mark, _)| tried.insert(mark.clone()));
         let marks = marks.split_off(marks.len().saturating_sub(MOST_MARKS));
         if marks.is_empty() {

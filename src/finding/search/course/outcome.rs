@@ -86,7 +86,7 @@ pub fn of_section(reading: &Reading, inside: &Range<usize>) -> Told {
     summary.retain(|unit| !outcome.contains(unit) && !reading.text(*unit).ends_with(':'));
     if !outcome.is_empty() || !summary.is_empty() {
         // In a summary, what was decided comes after what was said.
-        summary.sort_by_key(|unit| !decides(reading.analysed.units[*unit].words(reading.analysed.region)));
+        summary.sort_by_cached_key(|unit| !decides(reading.analysed.units[*unit].words(reading.analysed.region)));
         return Told {
             is_outcome: !outcome.is_empty() && is_in_force,
             essential: if outcome.is_empty() { 2 } else { outcome.len() },
@@ -106,7 +106,7 @@ pub fn of_section(reading: &Reading, inside: &Range<usize>) -> Told {
         lines_in(reading, ending().last().unwrap_or(inside.start)..inside.end).rev().collect();
     // Talk ends with thanks and the next item. Whoever reports says the most.
     if is_talk || !is_short {
-        last_lines.sort_by_key(|unit| std::cmp::Reverse(reading.analysed.units[*unit].line_range.len()));
+        last_lines.sort_by_cached_key(|unit| std::cmp::Reverse(reading.analysed.units[*unit].line_range.len()));
     }
     units.extend(last_lines.into_iter().take(2));
     units.extend(units.is_empty().then_some(inside.start));

@@ -222,7 +222,7 @@ fn widen(passages: &[Passage]) -> Vec<(usize, Lines)> {
     let wide = |lines: Lines| Lines::new(lines.first.saturating_sub(MARGIN).max(1), lines.last + MARGIN);
     let mut stretches: Vec<(usize, Lines)> =
         passages.iter().map(|passage| (passage.target, wide(passage.lines))).collect();
-    stretches.sort_by_key(|(target, lines)| (*target, lines.first));
+    stretches.sort_by_cached_key(|(target, lines)| (*target, lines.first));
     stretches.dedup_by(|(target, lines), (kept_target, kept)| {
         let touches = target == kept_target && lines.first <= kept.last + 1;
         kept.last = if touches { kept.last.max(lines.last) } else { kept.last };

@@ -56,8 +56,9 @@ impl Sweep<'_> {
             .filter_map(|(target, passages)| self.candidate(&search, target, passages))
             .collect();
         candidates.retain(|candidate| candidate.days.last >= self.first_day);
-        candidates
-            .sort_by_key(|candidate| if self.starts_with_oldest { candidate.days.first } else { -candidate.days.last });
+        candidates.sort_by_cached_key(|candidate| {
+            if self.starts_with_oldest { candidate.days.first } else { -candidate.days.last }
+        });
         let mut bytes = 0;
         let fits = |candidate: &&Candidate| {
             bytes += candidate.bytes;
@@ -86,7 +87,7 @@ impl Sweep<'_> {
             return Some(Candidate { days, bytes: size, is_cut_short: false, stretches: vec![(target, Lines::ALL)] });
         }
         let is_cut_short = passages.len() > MOST_OF_ONE;
-        passages.sort_by_key(|passage| {
+        passages.sort_by_cached_key(|passage| {
             if self.starts_with_oldest { passage.lines.first } else { u64::MAX - passage.lines.first }
         });
         passages.truncate(MOST_OF_ONE);

@@ -183,8 +183,7 @@ fn elements(
 /// The file beside `file` that its format needs, if there is one inside its root.
 pub(super) fn companion(format: &Format, file: &File) -> Option<(PathBuf, FileState)> {
     let export = file.real.parent()?.parent().filter(|_| format.name == slack::FORMAT.name)?;
-    let path =
-        dunce::canonicalize(export.join(slack::PEOPLE)).ok().filter(|path| path.starts_with(&file.mount.real))?;
+    let path = disk::canonical(export.join(slack::PEOPLE)).ok().filter(|path| path.starts_with(&file.mount.real))?;
     let (_, state) = disk::open_regular(&path).ok()?;
     Some((path, state))
 }

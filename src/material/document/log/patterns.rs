@@ -136,7 +136,7 @@ impl<T: Default> Miner<T> {
             pattern.groups.push(place);
         }
         let mut patterns: Vec<Pattern> = patterns.into_values().collect();
-        patterns.sort_by_key(|pattern| (std::cmp::Reverse(pattern.count), pattern.groups[0]));
+        patterns.sort_by_cached_key(|pattern| (std::cmp::Reverse(pattern.count), pattern.groups[0]));
         patterns
     }
 }

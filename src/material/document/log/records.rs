@@ -93,7 +93,7 @@ impl Record {
         self.message.clear();
         let mut parts = [entry.message.trim_ascii(), entry.detail];
         // In the order of the line, so that the whole is a true quote.
-        parts.sort_by_key(|part| (part.is_empty(), part.as_ptr()));
+        parts.sort_by_cached_key(|part| (part.is_empty(), part.as_ptr()));
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
             let gap = if self.message.is_empty() || self.message.ends_with('…') { "" } else { " … " };
             self.message.extend([gap, &text::shorten(part, LONGEST_MESSAGE)]);

@@ -90,7 +90,7 @@ pub fn add_days(sections: &mut Vec<Section>, text: &str, first_line: u64) {
             section.level += 1;
         }
         sections.extend(days);
-        sections.sort_by_key(|section| section.lines.first);
+        sections.sort_by_cached_key(|section| section.lines.first);
     }
 }
 

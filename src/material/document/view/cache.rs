@@ -105,8 +105,7 @@ impl ViewCache {
         let content = postcard::to_stdvec(value).map_err(io::Error::other)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&[&xxh3_64(&content).to_le_bytes()[..], &content].concat())?;
-        file.persist(self.folder.join(name))?;
-        Ok(())
+        disk::replace(&self.folder.join(name), file)
     }
 
     /// Removes every view of these files, and all views with another fingerprint of masks.

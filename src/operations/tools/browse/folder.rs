@@ -49,7 +49,7 @@ impl Browse {
             }
         }
         let mut children: Vec<(String, Child)> = children.into_iter().collect();
-        children.sort_by_key(|(_, child)| matches!(child, Child::File(_)));
+        children.sort_by_cached_key(|(_, child)| matches!(child, Child::File(_)));
         let advice = advice(node, &children);
         let names: Vec<&str> = children.iter().map(|(path, _)| path.as_str()).collect();
 
@@ -129,7 +129,7 @@ impl Browse {
     pub(super) fn chats(&self, call: &Call) -> Result<Reply> {
         let mut scope = call.scope(self.path.as_deref(), |_| true)?;
         self.narrow(&mut scope, call)?;
-        scope.targets.sort_by_key(|target| std::cmp::Reverse(target.file.state.modified));
+        scope.targets.sort_by_cached_key(|target| std::cmp::Reverse(target.file.state.modified));
         let names: Vec<&str> = scope.targets.iter().map(|target| target.file.path.as_str()).collect();
         let entry = |index: usize| Some(chat_entry(&scope.targets[index], call));
         Reply::page(Budget::for_reply(self.max_tokens), |reply| {

@@ -29,7 +29,7 @@ impl Browse {
             return self.narrow(scope, call).map(|()| Vec::new());
         }
         // Rotations are older than what they were rotated from, so those are the ones to leave out.
-        candidates.sort_by_key(|at| std::cmp::Reverse(scope.targets[*at].file.state.modified));
+        candidates.sort_by_cached_key(|at| std::cmp::Reverse(scope.targets[*at].file.state.modified));
         let unread = candidates.split_off(candidates.len().min(MOST_FILES)).len();
         let open = |at: &usize| Some((*at, service_log(&scope.targets[*at], call)?));
         let (places, mut files): (Vec<usize>, Vec<LogFile>) = candidates.par_iter().filter_map(open).unzip();

@@ -22,7 +22,7 @@ impl Browse {
     pub(super) fn terminals(&self, call: &Call) -> Result<Reply> {
         let mut scope = call.scope(Some("terminals"), |_| true)?;
         self.narrow(&mut scope, call)?;
-        scope.targets.sort_by_key(|target| std::cmp::Reverse(target.file.state.modified));
+        scope.targets.sort_by_cached_key(|target| std::cmp::Reverse(target.file.state.modified));
         let names: Vec<&str> = scope.targets.iter().map(|target| target.file.path.as_str()).collect();
         let failure = newest_failure(&scope.targets, call);
         Reply::page(Budget::for_reply(self.max_tokens), |reply| {
@@ -46,7 +46,7 @@ impl Browse {
 pub fn last_failure(workspace: &Workspace) -> Option<String> {
     let call = Call::new(workspace, &Deadline::default());
     let mut scope = call.scope(Some("terminals"), |_| true).ok()?;
-    scope.targets.sort_by_key(|target| std::cmp::Reverse(target.file.state.modified));
+    scope.targets.sort_by_cached_key(|target| std::cmp::Reverse(target.file.state.modified));
     Some(newest_failure(&scope.targets, &call)?.0)
 }
 
@@ -73,7 +73,7 @@ pub(super) fn recording(target: &Target, call: &Call) -> Option<Recording> {
 pub(super) fn last_success(target: &Target, ours: &Recording, call: &Call) -> Option<Document> {
     let mut earlier = call.tree.list_mount(&target.file.mount, &call.walk_deadline).files;
     earlier.retain(|file| file.state.modified < target.file.state.modified);
-    earlier.sort_by_key(|file| std::cmp::Reverse(file.state.modified));
+    earlier.sort_by_cached_key(|file| std::cmp::Reverse(file.state.modified));
     let is_same = |other: Recording| {
         other.exit_code == Some(0) && (&other.command, &other.project) == (&ours.command, &ours.project)
     };

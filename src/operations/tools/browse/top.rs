@@ -40,7 +40,7 @@ impl Browse {
             if !files.is_empty() {
                 entries.push(folder_entry(folder, &files));
             }
-            files.sort_by_key(|file| std::cmp::Reverse(file.state.modified));
+            files.sort_by_cached_key(|file| std::cmp::Reverse(file.state.modified));
             entries.extend(files.into_iter().take(named).filter_map(|file| dated(file, call)));
         }
         let skills = call.mounts.skills().iter().filter(|skill| skill.is_offered()).count();

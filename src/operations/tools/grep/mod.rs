@@ -192,7 +192,7 @@ impl Page<'_> {
     /// Each file that has matches, those with the most first.
     fn by_file(&self) -> Vec<(String, u64)> {
         let mut counts = self.found.counts.clone();
-        counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        counts.sort_by_cached_key(|(_, count)| std::cmp::Reverse(*count));
         counts.into_iter().map(|(target, count)| (self.scope.targets[target].path(), count)).collect()
     }
 

@@ -52,7 +52,7 @@ impl Order {
             dates.iter().flat_map(|dates| dates.times.iter().map(|time| clock.read(*time, dates.modified.date)));
         let mut hits: Vec<(u64, Hit)> =
             times.map(|time| time.max(0) as u64).zip(std::mem::take(&mut found.hits)).collect();
-        hits.sort_by_key(|(time, _)| *time);
+        hits.sort_by_cached_key(|(time, _)| *time);
         if self == Self::Newest {
             hits.reverse();
         }

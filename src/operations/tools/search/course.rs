@@ -196,7 +196,7 @@ fn entry(occasion: &Occasion, tokens: usize, has_all: bool, previous: Option<&st
         left = left.minus(row.cost);
         quotes.push((*line, row));
     }
-    quotes.sort_by_key(|(line, _)| *line);
+    quotes.sort_by_cached_key(|(line, _)| *line);
     rows.extend(quotes.into_iter().map(|(_, row)| row));
     rows
 }

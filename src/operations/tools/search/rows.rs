@@ -73,7 +73,7 @@ impl<'a> Rows<'a> {
         }
         let place = |unit: &Unit| order[&regions[unit.region].path];
         let mut sorted: Vec<&Unit> = units.iter().collect();
-        sorted.sort_by_key(|unit| (place(unit), unit.line, unit.range.start));
+        sorted.sort_by_cached_key(|unit| (place(unit), unit.line, unit.range.start));
         let mut rows = Vec::new();
         for of_document in sorted.chunk_by(|a, b| place(a) == place(b)) {
             self.add_document(of_document, &mut rows);
