@@ -41,26 +41,27 @@ jobs:
     needs: [check, test]
     strategy:
       matrix:
-        os: [ubuntu-latest, macos-latest, windows-latest]
+        include:
+          - { os: ubuntu-latest, target: x86_64-unknown-linux-gnu }
+          - { os: ubuntu-latest, target: aarch64-unknown-linux-gnu }
+          - { os: macos-latest, target: aarch64-apple-darwin }
+          - { os: macos-latest, target: x86_64-apple-darwin }
+          - { os: windows-latest, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
           node-version: 22
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
       - run: rustup update stable
-      - run: packaging/bundle
-      - name: Pack the binary
-        run: |
-          binary=lazyctx
-          if [[ $RUNNER_OS == Windows ]]; then binary=lazyctx.exe; fi
-          mkdir dist
-          mv target/*.mcpb dist
-          tar -czf "dist/lazyctx-$RUNNER_OS-$RUNNER_ARCH.tar.gz" LICENSE-* -C target/dist "$binary"
+      - run: packaging/build ${{ matrix.target }}
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.os }}
-          path: dist
+          name: ${{ matrix.target }}
+          path: target/packages
 
   release:
     needs: build
@@ -70,7 +71,9 @@ jobs:
     steps:
       - uses: actions/download-artifact@v4
         with:
-          merge-multiple: true
-      - run: gh release create "$GITHUB_REF_NAME" --draft --repo "$GITHUB_REPOSITORY" ./*
+          path: built
+      # Every system makes the same main npm tarball, so one takes the place of another.
+      - run: mkdir all && for folder in built/*; do cp "$folder"/* all; done
+      - run: gh release create "$GITHUB_REF_NAME" --draft --repo "$GITHUB_REPOSITORY" all/*
         env:
           GH_TOKEN: ${{ github.token }}

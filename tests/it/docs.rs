@@ -132,6 +132,10 @@ fn the_manifests_have_this_version_and_shells_get_completions() {
     let [bundle, server] =
         ["packaging/manifest.json", "server.json"].map(|file| serde_json::from_str::<Value>(&read(file)).unwrap());
     assert!([&bundle, &server, &server["packages"][0]].iter().all(|part| part["version"] == env!("CARGO_PKG_VERSION")));
+    let npm: Value = serde_json::from_str(&read("packaging/npm/package.json")).unwrap();
+    let binaries = npm["optionalDependencies"].as_object().unwrap().values();
+    assert!(binaries.chain([&npm["version"]]).all(|version| version == env!("CARGO_PKG_VERSION")));
+    assert_eq!(npm["mcpName"], server["name"]);
     assert!(read("README.md").contains(&format!("mcp-name: {}", server["name"].as_str().unwrap())));
     for shell in ["bash", "zsh", "fish", "powershell"] {
         assert!(Sandbox::new().run(&["completions", shell]).stdout.contains("all-projects"));

@@ -80,11 +80,8 @@ pub struct Relay;
 #[cfg(not(unix))]
 impl Relay {
     pub fn new(signals: Signals) -> io::Result<Self> {
-        use signal_hook::consts::{SIGBREAK, SIGINT};
         if signals == Signals::Ours {
-            for signal in [SIGINT, SIGBREAK] {
-                signal_hook::flag::register(signal, std::sync::Arc::default())?;
-            }
+            ctrlc::set_handler(|| {}).map_err(io::Error::other)?;
         }
         Ok(Self)
     }

@@ -63,7 +63,7 @@ impl Indexes {
     fn remove_indexes(&self, is_unwanted: impl Fn(&Path) -> bool) -> io::Result<()> {
         disk::entries(&self.folder).filter(|folder| is_unwanted(folder)).try_for_each(|folder| {
             let _lock = self.lock(&disk::name_of(&folder))?;
-            // Windows cannot remove files that are mapped.
+            // On some of Windows' file systems, a folder cannot go while its files are open.
             self.forget_snapshots();
             disk::remove(&folder)
         })
