@@ -9,11 +9,11 @@ readonly target
 # takes the same Rust from conda-forge, and cargo builds the library from its source.
 use_targets() {
   if rustup target add "$@" >/dev/null 2>&1; then return; fi
-  local -r version=$(rustc --version | cut -d' ' -f2)
-  local -r rust=$target/rust-$version
+  local -r release=$(rustc --version | cut -d' ' -f2)
+  local -r rust=$target/rust-$release
   if [[ ! -d $rust/lib/rustlib/src ]]; then
     command -v micromamba >/dev/null || { echo "rustup cannot add $*, and there is no micromamba" >&2 && exit 1; }
-    micromamba create -q -y -p "$rust" -c conda-forge "rust=$version" "rust-src=$version"
+    micromamba create -q -y -p "$rust" -c conda-forge "rust=$release" "rust-src=$release"
   fi
   export PATH=$rust/bin:$PATH RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_abort,panic_unwind
 }

@@ -257,6 +257,11 @@ impl Homes {
             Error::unavailable("no home folder was found", "Set LAZYCTX_HOME to a folder for lazyctx's files.")
         })?;
         let data = real_path(&platform.data_dir().join("lazyctx"));
+        // Windows gives a packaged client, such as Claude Desktop, an AppData of its own, which a terminal would not see.
+        let beside_app_data = platform.home_dir().join(".lazyctx");
+        if cfg!(windows) && (beside_app_data.exists() || !data.exists()) {
+            return Ok(Self::under(&beside_app_data));
+        }
         Ok(Self {
             config: platform.config_dir().join("lazyctx").join("config.toml"),
             store: data.join("store"),

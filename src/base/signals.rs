@@ -83,13 +83,14 @@ fn ignored_bits() -> Option<u64> {
 #[cfg(unix)]
 fn is_ignored_by_a_child(signal: i32) -> bool {
     let mut shell = std::process::Command::new("/bin/sh");
-    shell.args(["-c", &format!("ulimit -c 0; kill -{signal} $$")]);
+    // bash itself ignores SIGQUIT, so it makes way for another program.
+    shell.args(["-c", &format!("ulimit -c 0; exec /bin/kill -{signal} $$")]);
     shell.output().is_ok_and(|output| output.status.success())
 }
 
 #[cfg(all(test, unix))]
 mod tests {
-    use signal_hook::consts::SIGTERM;
+    use signal_hook::consts::{SIGQUIT, SIGTERM};
 
     use super::*;
 
@@ -97,6 +98,6 @@ mod tests {
     fn only_the_binary_may_handle_a_signal() {
         assert_eq!(Signals::Ours.available(&[SIGTERM]), [SIGTERM]);
         assert!(Signals::TheirOwn.available(&[SIGTERM]).is_empty());
-        assert!(!is_ignored_by_a_child(SIGTERM));
+        assert!(!is_ignored_by_a_child(SIGTERM) && !is_ignored_by_a_child(SIGQUIT));
     }
 }

@@ -151,7 +151,7 @@ fn the_server_exits_when_its_client_goes_even_while_indexing() {
     eventually(|| silent.child.try_wait().unwrap().is_some_and(|status| status.success()));
 }
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 #[test]
 fn the_server_exits_when_stdout_closes_or_its_client_is_killed() {
     use std::process::Stdio;

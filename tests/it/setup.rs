@@ -382,7 +382,7 @@ fn a_program_in_a_runners_cache_is_registered_as_a_copy_that_outlasts_it() {
     copy_binary(&cached);
     let from_cache = |arguments: &[&str]| Output::of(sandbox.program(cached.to_str().unwrap()).args(arguments));
     assert!(from_cache(&["setup", "cursor", "--dry-run"]).stdout.contains("gets a copy"));
-    assert!(!sandbox.path("own/bin").exists());
+    assert!(!sandbox.path("own/program").exists());
     assert!(from_cache(&["setup", "cursor", "--root", "docs"]).stdout.contains("It works"));
     let copy = settings(&sandbox, ".cursor/mcp.json")["mcpServers"]["lazyctx"]["command"].as_str().unwrap().to_owned();
 
@@ -395,5 +395,5 @@ fn a_program_in_a_runners_cache_is_registered_as_a_copy_that_outlasts_it() {
     setup(&sandbox, &["gemini", "--remove"]);
     assert!(Output::of(sandbox.program(&copy).arg("--version")).stdout.starts_with("lazyctx"));
     setup(&sandbox, &["cursor", "--remove"]);
-    assert!(!sandbox.path("own/bin").exists());
+    assert!(!sandbox.path("own/program").exists());
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::windows::process::CommandExt;
 use std::process::Stdio;
 
 use serde_json::json;
@@ -118,4 +119,40 @@ fn a_drives_letter_is_no_range_and_devices_and_streams_lead_nowhere() {
     }
     // The same file, named as a device. A share takes this way too, and is refused before it is looked at.
     server.fails("fetch", json!({"path": format!(r"\\.\{whole}")}), "denied", "outside the roots");
+}
+
+#[test]
+fn a_hook_runs_from_a_folder_with_a_space_and_knows_cursors_spelling_of_the_project() {
+    let sandbox = Sandbox::new();
+    sandbox.write("docs/a.txt", "one\n");
+    sandbox.serve().call("save", json!({"path": "notes/progress.md", "content": "Goal: ship"}));
+    let program = sandbox.path("my tools").join("lazyctx.exe");
+    fs::create_dir(sandbox.path("my tools")).unwrap();
+    copy_binary(&program);
+    let setup = Output::of(sandbox.program(program.to_str().unwrap()).args(["setup", "cursor", "--hooks"]));
+    assert_eq!(setup.code, 0, "{}", setup.stderr);
+    let hooks: serde_json::Value =
+        serde_json::from_slice(&fs::read(sandbox.path(".cursor/hooks.json")).unwrap()).unwrap();
+
+    let project = format!("/{}", sandbox.path("docs").display()).replace('\\', "/");
+    let event = json!({"hook_event_name": "sessionStart", "conversation_id": "one", "workspace_roots": [project]});
+    sandbox.write("event.json", event.to_string());
+    let mut cmd = sandbox.program("cmd");
+    cmd.env_remove("LAZYCTX_HOME").stdin(File::open(sandbox.path("event.json")).unwrap());
+    let told = Output::of(cmd.arg("/C").raw_arg(hooks["hooks"]["sessionStart"][0]["command"].as_str().unwrap()));
+    assert!(told.stdout.contains("notes/progress.md"), "{hooks}: {}{}", told.stdout, told.stderr);
+}
+
+#[test]
+fn the_store_is_outside_app_data_unless_it_is_there_already() {
+    for home in [".lazyctx", "AppData/Roaming/lazyctx"] {
+        let sandbox = Sandbox::new();
+        if home != ".lazyctx" {
+            fs::create_dir_all(sandbox.path(home)).unwrap();
+        }
+        let mut save = sandbox.command(&["save", "Goal: ship"]);
+        save.env_remove("LAZYCTX_HOME").env("APPDATA", sandbox.path("AppData/Roaming"));
+        let saved = Output::of(save.env("LOCALAPPDATA", sandbox.path("AppData/Local")));
+        assert!(sandbox.path(home).join("store").exists(), "{home}: {}", saved.stderr);
+    }
 }

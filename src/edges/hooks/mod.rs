@@ -16,7 +16,13 @@ use crate::operations::workspace::Workspace;
 
 /// The folder that the client is working in.
 pub fn folder(event: &Value) -> Option<&Path> {
-    event["workspace_roots"][0].as_str().or(event["cwd"].as_str()).map(Path::new).filter(|folder| folder.is_dir())
+    let given = [&event["workspace_roots"][0], &event["cwd"]].into_iter().filter_map(Value::as_str);
+    given.map(without_slash_before_drive).map(Path::new).find(|folder| folder.is_dir())
+}
+
+/// On Windows, Cursor gives the path of a URL: `/c:/Users`.
+fn without_slash_before_drive(path: &str) -> &str {
+    path.strip_prefix('/').filter(|rest| cfg!(windows) && rest.as_bytes().get(1) == Some(&b':')).unwrap_or(path)
 }
 
 /// `None` leaves everything as it is.

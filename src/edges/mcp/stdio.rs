@@ -177,7 +177,8 @@ fn wait_for_hang_up() {
     use rustix::event::{PollFd, PollFlags, poll};
     let stdout = io::stdout();
     loop {
-        let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+        // Linux reports a hang-up unasked, and macOS does not.
+        let mut watched = [PollFd::new(&stdout, PollFlags::HUP)];
         match poll(&mut watched, None) {
             Ok(_) if watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP) => return,
             Err(rustix::io::Errno::INTR) => {}

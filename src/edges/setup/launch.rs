@@ -87,34 +87,32 @@ impl Launch {
         (command, entry)
     }
 
-    pub fn hooks(&self, client: &ClientSpec) -> Vec<Edit> {
-        let Some(hooks) = &client.hooks else { return Vec::new() };
+    pub fn hooks(&self, client: &ClientSpec) -> Result<Vec<Edit>> {
+        let Some(hooks) = &client.hooks else { return Ok(Vec::new()) };
         let mut edits = Vec::new();
         if let Some(version) = hooks.file_version {
             edits.push(Edit::Default { keys: keys(&["version"]), value: json!(version) });
         }
-        let entry = (hooks.entry)(&self.hook_command(client.key, System::THIS));
+        let entry = (hooks.entry)(&self.hook_command(client.key, System::THIS)?);
         for event in hooks.events {
             edits.push(Edit::Append { keys: keys(&["hooks", event]), value: entry.clone() });
         }
-        edits
+        Ok(edits)
     }
 
     /// A hook is a line for a shell.
-    fn hook_command(&self, client: &str, system: System) -> String {
+    fn hook_command(&self, client: &str, system: System) -> Result<String> {
         let words = [self.program.clone(), "hook".into(), client.into()].into_iter().chain(self.common.clone());
         if system == System::Windows {
-            // The one spelling that both cmd and Git Bash read. They have no way of setting a variable in common.
+            // Its shells have no way of setting a variable in common.
             let home = self.env.get("LAZYCTX_HOME").into_iter().flat_map(|home| ["--home".to_owned(), home.clone()]);
-            let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "/:._-".contains(c));
-            let quoted = words
-                .chain(home)
-                .map(|word| word.replace('\\', "/"))
-                .map(|word| if is_plain(&word) { word } else { format!("\"{word}\"") });
-            return quoted.collect::<Vec<_>>().join(" ");
+            let quoted: Result<Vec<_>> = words.chain(home).map(|word| quote_for_windows(&word)).collect();
+            return Ok(quoted?.join(" "));
         }
         let variables = self.env.iter().map(|(name, value)| format!("{name}={value}"));
-        shell_words::join((!self.env.is_empty()).then(|| "env".to_owned()).into_iter().chain(variables).chain(words))
+        Ok(shell_words::join(
+            (!self.env.is_empty()).then(|| "env".to_owned()).into_iter().chain(variables).chain(words),
+        ))
     }
 
     pub fn terminal_profile(&self) -> Vec<Edit> {
@@ -124,6 +122,21 @@ impl Launch {
         }
         vec![Edit::Set { keys: profile_keys(), value }]
     }
+}
+
+/// A path as cmd, PowerShell and Git Bash all read it, since a client may use any of them. The quote opens after
+/// the drive: PowerShell takes a line that starts with one for a string.
+fn quote_for_windows(word: &str) -> Result<String> {
+    if let Some(sign) = word.chars().find(|c| "$`%“”„".contains(*c)) {
+        let cause = format!("{word} has {sign} in it, so a shell would misread the hook");
+        return Err(Error::invalid(cause, "Nothing was changed. Move it to another folder, or leave out --hooks."));
+    }
+    let word = word.replace('\\', "/");
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "/:._-".contains(c));
+    Ok(match word.split_once('/') {
+        Some((drive, rest)) if !is_plain => format!("{drive}/\"{rest}\""),
+        _ => word,
+    })
 }
 
 /// Starts a server as a client would, from `/` and with next to no environment. Returns its tools and its first look.
@@ -152,11 +165,12 @@ mod tests {
     fn a_hooks_path_stays_one_word() {
         let launch = |program: &str| Launch { program: program.into(), env: BTreeMap::new(), common: Vec::new() };
         let command = launch("/opt/it's $(mine)/lazyctx").hook_command("codex", System::Linux);
-        assert_eq!(command, r"'/opt/it'\''s $(mine)/lazyctx' hook codex");
+        assert_eq!(command.unwrap(), r"'/opt/it'\''s $(mine)/lazyctx' hook codex");
         let command = launch(r"C:\Program Files\lazyctx.exe").hook_command("cursor", System::Windows);
-        assert_eq!(command, r#""C:/Program Files/lazyctx.exe" hook cursor"#);
+        assert_eq!(command.unwrap(), r#"C:/"Program Files/lazyctx.exe" hook cursor"#);
         let env = BTreeMap::from([("LAZYCTX_HOME".into(), r"D:\my own".into())]);
         let command = Launch { env, ..launch(r"C:\lazyctx.exe") }.hook_command("cursor", System::Windows);
-        assert_eq!(command, r#"C:/lazyctx.exe hook cursor --home "D:/my own""#);
+        assert_eq!(command.unwrap(), r#"C:/lazyctx.exe hook cursor --home D:/"my own""#);
+        assert!(launch(r"C:\$mine\lazyctx.exe").hook_command("cursor", System::Windows).is_err());
     }
 }

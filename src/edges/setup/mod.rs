@@ -91,7 +91,8 @@ impl<'a> Setup<'a> {
         let hooks = self.optional(self.places.hooks.as_deref(), parts.hooks, "--hooks")?;
         let editor = self.optional(self.places.editor.as_deref(), parts.terminal, "--terminal")?;
         let others = hooks
-            .map(|file| (file, launch.hooks(client)))
+            .map(|file| launch.hooks(client).map(|edits| (file, edits)))
+            .transpose()?
             .into_iter()
             .chain(editor.map(|file| (file, launch.terminal_profile())));
         let mut plans = others
@@ -125,7 +126,7 @@ impl<'a> Setup<'a> {
         if program.original.is_some() {
             (self.say)(&format!(
                 "This lazyctx is in a cache that may be cleared, so {client} gets a copy: {}\n\
-                 Use that wherever `lazyctx` is named below. To upgrade it, run this again.\n",
+                 Use that wherever `lazyctx` is named below. To upgrade it, run this again from a newer package.\n",
                 program.path.display()
             ));
         }

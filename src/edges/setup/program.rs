@@ -9,6 +9,9 @@ use crate::base::config::{Homes, real_path};
 use crate::base::disk;
 use crate::base::error::{Error, Result};
 
+/// How the name starts of a copy that has made way for a newer one.
+const REPLACED: &str = "lazyctx-replaced-";
+
 pub struct LastingProgram {
     pub path: PathBuf,
     /// The file in a cache that `path` is to be a copy of.
@@ -40,15 +43,16 @@ impl LastingProgram {
 
 /// For when no client needs it any more. Windows keeps one that is still running.
 pub fn remove_copy(homes: &Homes) {
+    let _ = fs::remove_file(copy_in(homes));
     if let Some(folder) = copy_in(homes).parent() {
-        let _ = fs::remove_file(copy_in(homes));
-        let _ = fs::remove_file(copy_in(homes).with_extension("old"));
+        remove_replaced_copies(folder);
         let _ = fs::remove_dir(folder);
     }
 }
 
+/// It is not in `bin`, where a home such as `~/.local` has programs that are not ours to remove.
 fn copy_in(homes: &Homes) -> PathBuf {
-    homes.store.with_file_name("bin").join(format!("{NAME}{}", std::env::consts::EXE_SUFFIX))
+    homes.store.with_file_name("program").join(format!("{NAME}{}", std::env::consts::EXE_SUFFIX))
 }
 
 fn copy(original: &Path, path: &Path) -> io::Result<()> {
@@ -58,13 +62,23 @@ fn copy(original: &Path, path: &Path) -> io::Result<()> {
     io::copy(&mut File::open(original)?, &mut new)?;
     new.as_file().set_permissions(original.metadata()?.permissions())?;
     new.as_file().sync_all()?;
-    // Windows lets a running program be renamed, but not replaced.
-    if cfg!(windows) {
-        let _ = fs::rename(path, path.with_extension("old"));
+    // Windows lets a running program be renamed, but not replaced. Clients may be running several earlier copies.
+    let aside = folder.join(format!("{REPLACED}{}", disk::now()));
+    let is_set_aside = cfg!(windows) && fs::rename(path, &aside).is_ok();
+    if let Err(error) = disk::replace(path, new) {
+        if is_set_aside {
+            let _ = fs::rename(&aside, path);
+        }
+        return Err(error);
     }
-    disk::replace(path, new)?;
-    let _ = fs::remove_file(path.with_extension("old"));
+    remove_replaced_copies(folder);
     Ok(())
+}
+
+fn remove_replaced_copies(folder: &Path) {
+    for replaced in disk::entries(folder).filter(|file| disk::name_of(file).starts_with(REPLACED)) {
+        let _ = fs::remove_file(replaced);
+    }
 }
 
 /// Whether npx, `pnpm dlx`, bunx, uvx or `pipx run` has fetched it, and may clear it away.

@@ -37,7 +37,12 @@ impl Receipt {
         let Some(command) = (client.entry.read)(entry) else { return Ok(()) };
         let folder = |name: &str| command.env.get(name)?.as_str().map(PathBuf::from);
         let data = folder("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local").join("share")));
-        let theirs = folder("LAZYCTX_HOME").or(data.map(|data| data.join("lazyctx"))).map(|home| Homes::under(&home));
+        let usual = if cfg!(windows) {
+            std::env::home_dir().map(|home| home.join(".lazyctx"))
+        } else {
+            data.map(|data| data.join("lazyctx"))
+        };
+        let theirs = folder("LAZYCTX_HOME").or(usual).map(|home| Homes::under(&home));
         let Some(theirs) = theirs.filter(|theirs| theirs.store != homes.store) else {
             return Ok(());
         };

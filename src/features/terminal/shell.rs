@@ -98,8 +98,13 @@ pub fn shell(command: &[OsString], recorder: Result<Recorder>, signals: Signals)
 
 fn copy_keys(writer: &mut dyn Write) -> io::Result<()> {
     let mut buffer = [0; 4096];
-    while let count @ 1.. = io::stdin().read(&mut buffer)? {
-        writer.write_all(&buffer[..count])?;
+    loop {
+        match io::stdin().read(&mut buffer)? {
+            // The standard library makes an end of input out of Ctrl-Z, but a console has no end.
+            0 if cfg!(windows) && io::stdin().is_terminal() => writer.write_all(b"\x1a")?,
+            0 => break,
+            count => writer.write_all(&buffer[..count])?,
+        }
     }
     // A line editor loses an end of input that comes before it is ready, so it is sent until it is taken.
     loop {

@@ -65,12 +65,22 @@ impl Relay {
                     // A file size limit is the recorder's trouble alone.
                     Some(Signal::CHILD | Signal::XFSZ) | None => {}
                     // The terminal's Ctrl-C has reached the child already.
-                    Some(Signal::INT | Signal::QUIT) if origin.process.is_none_or(|sender| sender.pid == 0) => {}
+                    Some(Signal::INT | Signal::QUIT) if is_from_the_terminal(&origin) => {}
                     Some(signal) => drop(kill_process(Pid::from_child(child), signal)),
                 }
             }
         }
     }
+}
+
+#[cfg(unix)]
+fn is_from_the_terminal(origin: &signal_hook::low_level::siginfo::Origin) -> bool {
+    // macOS may name a sender even then, so there it is enough that the terminal's keys reach us.
+    let is_in_the_foreground = || {
+        let group = std::fs::File::open("/dev/tty").ok().and_then(|tty| rustix::termios::tcgetpgrp(tty).ok());
+        group == Some(rustix::process::getpgrp())
+    };
+    origin.process.is_none_or(|sender| sender.pid == 0) || (cfg!(target_os = "macos") && is_in_the_foreground())
 }
 
 /// The console gives Ctrl-C to the child itself. We only have to outlast it, to record how the child ends.

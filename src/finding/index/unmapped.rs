@@ -1,4 +1,4 @@
-//! How tantivy reads an index on Windows, where a file that any process has mapped cannot be deleted. `forget` and `gc`
+//! How tantivy keeps an index on Windows, where a file that any process has mapped cannot be deleted. `forget` and `gc`
 //! must be able to delete one while a server has it open.
 
 use std::fs::File;
@@ -7,13 +7,15 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tantivy::directory::error::{DeleteError, OpenReadError, OpenWriteError};
-use tantivy::directory::{FileHandle, MmapDirectory, OwnedBytes, WatchCallback, WatchHandle, WritePtr};
+use tantivy::directory::error::{DeleteError, LockError, OpenReadError, OpenWriteError};
+use tantivy::directory::{
+    DirectoryLock, FileHandle, Lock, MmapDirectory, OwnedBytes, WatchCallback, WatchHandle, WritePtr,
+};
 use tantivy::{Directory, HasLen};
 
 use crate::base::disk;
 
-/// tantivy's own kind of folder, but for the way that its files are read.
+/// tantivy's own kind of folder, but for the way that its files are read and replaced.
 #[derive(Debug, Clone)]
 pub struct Unmapped {
     folder: PathBuf,
@@ -75,7 +77,12 @@ impl Directory for Unmapped {
     }
 
     fn atomic_write(&self, path: &Path, data: &[u8]) -> io::Result<()> {
-        self.usual.atomic_write(path, data)
+        // tantivy's own rename fails while a reader is looking at the old file.
+        disk::write_durably(&self.folder.join(path), data, &self.folder)
+    }
+
+    fn acquire_lock(&self, lock: &Lock) -> Result<DirectoryLock, LockError> {
+        self.usual.acquire_lock(lock)
     }
 
     fn sync_directory(&self) -> io::Result<()> {

@@ -6,6 +6,7 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
+use tantivy::directory::{Directory, MmapDirectory};
 use tantivy::fastfield::Column;
 use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
 use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
@@ -55,6 +56,10 @@ pub fn saturate(count: u32) -> f32 {
     count * 2.2 / (count + 1.2)
 }
 
+fn directory(folder: &Path) -> tantivy::Result<Box<dyn Directory>> {
+    Ok(if cfg!(windows) { Box::new(Unmapped::open(folder)?) } else { Box::new(MmapDirectory::open(folder)?) })
+}
+
 /// One commit, for reading. It takes no lock, so it works on a read-only disk and never waits.
 pub struct Words {
     index: Index,
@@ -65,7 +70,7 @@ pub struct Words {
 impl Words {
     pub fn open(folder: &Path) -> io::Result<Self> {
         guarded(|| {
-            let index = if cfg!(windows) { Index::open(Unmapped::open(folder)?) } else { Index::open_in_dir(folder) }?;
+            let index = Index::open(directory(folder)?)?;
             let commit = index.load_metas()?;
             let segments = commit.segments.into_iter().map(|segment| SegmentReader::open(&index.segment(segment)));
             Ok(Self { segments: segments.collect::<Result<_, _>>()?, index, payload: commit.payload })
@@ -182,7 +187,7 @@ impl WordWriter {
             schema.add_text_field("terms", TextOptions::default().set_indexing_options(indexing));
             schema.add_u64_field("block", INDEXED | FAST);
             schema.add_u64_field("lines", FAST);
-            let index = Index::open_or_create(tantivy::directory::MmapDirectory::open(folder)?, schema.build())?;
+            let index = Index::open_or_create(directory(folder)?, schema.build())?;
             let options = IndexWriterOptions::builder().memory_budget_per_thread(WRITER_MEMORY).num_merge_threads(1);
             let writer: IndexWriter = index.writer_with_options(options.build())?;
             // A killed writer leaves files under the very names that the next commit would use.

@@ -178,7 +178,7 @@ impl Recorder {
         }
         new.as_file().sync_all()?;
         // On some of Windows' file systems, our own hold on the old file would keep it in place.
-        self.file = new.reopen()?;
+        self.file = File::options().read(true).append(true).open(new.path())?;
         let replaced = disk::replace(&path, new);
         self.file = File::options().read(true).append(true).open(path)?;
         replaced?;
