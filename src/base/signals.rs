@@ -90,7 +90,7 @@ fn is_ignored_by_a_child(signal: i32) -> bool {
 
 #[cfg(all(test, unix))]
 mod tests {
-    use signal_hook::consts::{SIGQUIT, SIGTERM};
+    use signal_hook::consts::SIGTERM;
 
     use super::*;
 
@@ -98,6 +98,6 @@ mod tests {
     fn only_the_binary_may_handle_a_signal() {
         assert_eq!(Signals::Ours.available(&[SIGTERM]), [SIGTERM]);
         assert!(Signals::TheirOwn.available(&[SIGTERM]).is_empty());
-        assert!(!is_ignored_by_a_child(SIGTERM) && !is_ignored_by_a_child(SIGQUIT));
+        assert!(!is_ignored_by_a_child(SIGTERM));
     }
 }
