@@ -96,7 +96,8 @@ fn jq_and_max_tokens_give_just_the_part_that_is_wanted() {
 
     let structured =
         json!({"content": [{"type": "text", "text": "[OK] Found one."}], "structuredContent": {"total": 1}});
-    assert!(call(structured, Some(".total"), None).ends_with("\n1"));
+    let total = call(structured, Some(".total"), None);
+    assert!(total.ends_with("\n1"), "{total}");
     let failure = json!({"content": [{"type": "text", "text": "No such desk"}], "isError": true});
     assert_eq!(call(failure, Some(".rows"), None), "No such desk");
     assert!(call(text("Deleted.".into()), Some(".rows"), None).contains("note: the call worked, but"));
