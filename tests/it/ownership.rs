@@ -1,6 +1,5 @@
 //! Whose children and signals are whose.
 
-use std::fs;
 use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -78,6 +77,6 @@ fn a_server_runs_jq_after_its_program_is_gone() {
     assert!(sandbox.program("cp").arg(BINARY).arg(&installed).status().unwrap().success());
     let mut server = Server::start(sandbox.program(installed.to_str().unwrap()).args(["serve", "--root", "docs"]));
     server.initialize();
-    fs::remove_file(installed).unwrap();
+    std::fs::remove_file(installed).unwrap();
     assert!(server.call("fetch", json!({"path": "a.json", "jq": ".sum"})).ends_with("\n86"));
 }
