@@ -161,6 +161,21 @@ fn a_transcript_outlives_its_client_and_the_model_is_told_where_it_is() {
 }
 
 #[test]
+fn turns_that_a_client_writes_late_are_in_the_history_that_the_model_is_told_of() {
+    let sandbox = Sandbox::new();
+    let turn = |text: &str| format!("{}\n", json!({"role": "user", "content": text}));
+    sandbox.write("session.jsonl", turn("first"));
+    hook(&sandbox, "claude-code", "PreCompact", json!({"trigger": "auto"}));
+    sandbox.append("session.jsonl", &turn("late"));
+    let told = hook(&sandbox, "claude-code", "SessionStart", json!({"source": "compact"})).to_string();
+    let [archive] = &entries(&sandbox.serve().call("browse", json!({"path": "saved"})))[..] else {
+        panic!("one copy is listed")
+    };
+    assert!(told.contains(archive), "{told}");
+    assert_eq!(stored(&sandbox, archive), turn("first") + &turn("late"));
+}
+
+#[test]
 fn on_any_error_a_hook_changes_nothing_and_succeeds() {
     let sandbox = Sandbox::new();
     assert_eq!(hook(&sandbox, "claude-code", "PreToolUse", used("Bash", "rm -rf denied", Value::Null)), Value::Null);

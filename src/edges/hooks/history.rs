@@ -105,11 +105,10 @@ impl Session<'_> {
         Ok(Some(format!("saved/{saved}")))
     }
 
-    /// Where the history and the progress note are, if there is either. A resumed transcript may have grown.
-    pub fn briefing(&self, is_resumed: bool) -> Option<String> {
-        if is_resumed || self.record().archives.is_empty() {
-            let _ = self.archive();
-        }
+    /// Where the history and the progress note are, if there is either.
+    pub fn briefing(&self) -> Option<String> {
+        // A resumed transcript may have grown. And a client may write its last turns only after it has announced a compaction.
+        let _ = self.archive();
         let record = SessionRecord { is_briefing_owed: false, ..self.record() };
         let paths: Vec<String> = record.archives.iter().rev().take(3).map(|name| format!("saved/{name}")).collect();
         let history = paths.first().map(|path| {
@@ -125,6 +124,6 @@ impl Session<'_> {
     }
 
     pub fn take_owed_briefing(&self) -> Option<String> {
-        self.record().is_briefing_owed.then(|| self.briefing(false))?
+        self.record().is_briefing_owed.then(|| self.briefing())?
     }
 }

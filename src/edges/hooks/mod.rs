@@ -76,8 +76,8 @@ impl HookHost for Host<'_> {
         self.session.archive()
     }
 
-    fn briefing(&self, is_resumed: bool) -> Option<String> {
-        self.session.briefing(is_resumed)
+    fn briefing(&self) -> Option<String> {
+        self.session.briefing()
     }
 
     fn take_owed_briefing(&self) -> Option<String> {

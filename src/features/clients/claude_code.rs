@@ -88,7 +88,7 @@ pub(super) fn answer(event: &Value, host: &dyn HookHost) -> Result<Option<Value>
         }
         "PreCompact" => host.archive().map(|_| None),
         "SessionStart" if event["source"] == "compact" || event["source"] == "resume" => {
-            Ok(host.briefing(event["source"] == "resume").map(|text| specific("additionalContext", text.into())))
+            Ok(host.briefing().map(|text| specific("additionalContext", text.into())))
         }
         _ => Ok(None),
     }

@@ -51,7 +51,7 @@ fn answer(event: &Value, host: &dyn HookHost) -> Result<Option<Value>> {
             let message = host.archive()?.map(|path| format!("lazyctx keeps this conversation so far as {path}"));
             Ok(message.map(|message| json!({"user_message": message})))
         }
-        "sessionStart" => Ok(host.briefing(true).map(|text| json!({"additional_context": text}))),
+        "sessionStart" => Ok(host.briefing().map(|text| json!({"additional_context": text}))),
         _ => Ok(None),
     }
 }

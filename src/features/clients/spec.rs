@@ -210,7 +210,7 @@ pub trait HookHost {
     fn archive(&self) -> Result<Option<String>>;
 
     /// Where the history and the progress note are, if there is either.
-    fn briefing(&self, is_resumed: bool) -> Option<String>;
+    fn briefing(&self) -> Option<String>;
 
     /// The briefing, if the transcript has been archived since the last one.
     fn take_owed_briefing(&self) -> Option<String>;
