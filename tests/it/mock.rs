@@ -256,11 +256,12 @@ impl Remote {
                 } else {
                     String::new()
                 };
-                let _ = write!(
-                    stream,
+                let answer = format!(
                     "HTTP/1.1 {status} X\r\n{challenge}Content-Type: application/json\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
                     body.len()
                 );
+                // An answer that is too long to be read must not hold up the next request.
+                std::thread::spawn(move || stream.write_all(answer.as_bytes()));
             }
         });
         remote
