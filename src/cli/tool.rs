@@ -32,8 +32,13 @@ pub fn command(tool: &Tool) -> Command {
         let flag = flag.short(SHORT_FLAGS.iter().find(|(long, _)| long == name).map(|(_, short)| *short));
         command = command.arg(match field["type"].as_str() {
             Some("boolean") => flag.action(ArgAction::SetTrue),
+            Some("array") => flag.value_name(name.to_uppercase()).allow_hyphen_values(true).action(ArgAction::Append),
             _ => flag.value_name(name.to_uppercase()).allow_hyphen_values(true),
         });
+    }
+    if tool.name == "search" {
+        command =
+            command.arg(Arg::new("explain").long("explain").action(ArgAction::SetTrue).help("Say why each hit ranked"));
     }
     let args =
         Arg::new("args").long("args").value_name("JSON").help("The arguments as JSON, as a next: line gives them");
@@ -79,7 +84,8 @@ pub fn run(tool: &Tool, matches: &ArgMatches, context: &Context) -> Result<bool>
 }
 
 fn answer(tool: &Tool, matches: &ArgMatches, context: &Context) -> Result<(Vec<Row>, bool)> {
-    let workspace = context.workspace(Mode::CommandLine)?;
+    let mut workspace = context.workspace(Mode::CommandLine)?;
+    workspace.explains = matches!(matches.try_get_one("explain"), Ok(Some(true)));
     if matches!(matches.try_get_one("check"), Ok(Some(true))) {
         return Ok(check::report(&workspace));
     }
@@ -112,6 +118,8 @@ fn arguments(tool: &Tool, matches: &ArgMatches) -> Result<Arguments> {
     for (name, field) in (tool.schema)()["properties"].as_object().into_iter().flatten() {
         let value = if field["type"] == "boolean" {
             matches.get_flag(name).then_some(Value::Bool(true))
+        } else if field["type"] == "array" {
+            matches.get_many::<String>(name).map(|texts| texts.map(String::as_str).collect())
         } else {
             let positional = matches.try_get_one::<String>(&by_position(name)).ok().flatten();
             matches.get_one::<String>(name).or(positional).map(|text| text.as_str().into())

@@ -146,28 +146,8 @@ fn turns_that_forks_copied_are_shown_once() {
     write("later", 2, &["Stale prices were reported, so cut the cache lifetime to thirty seconds."]);
     let reply = search(&sandbox, "cache lifetime");
     assert!(reply.matches("ten minutes").count() == 1 && reply.contains("thirty seconds"), "{reply}");
-    assert!(reply.matches("fork").count() == 1, "{reply}");
-}
-
-#[test]
-fn a_later_mention_in_other_peoples_talk_is_not_pointed_to() {
-    let sandbox = Sandbox::new();
-    let debate = |names: [&str; 2], day: u8| -> String {
-        let turn = |n: usize| {
-            format!("[2026-02-{day:02} 09:00] {}: On the parking fees, view {day}{n} differs.\n", names[n % 2])
-        };
-        (0..30).map(turn).collect()
-    };
-    let aside = |name: &str, other: &str| {
-        format!("[2026-03-01 09:00] {name}: Unrelated to all that.\n[2026-03-01 09:00] {other}: Quite so.\n").repeat(20)
-            + &format!("[2026-03-01 09:30] {name}: Parking is cheap, as fees go.\n")
-    };
-    sandbox.write("docs/a.txt", debate(["Ana", "Bo"], 1));
-    sandbox.write("docs/strangers.txt", aside("Yuri", "Zoe"));
-    let ask = || sandbox.serve().call("search", json!({"query": "parking fees", "max_tokens": 200}));
-    assert!(!notes(&ask()).concat().contains("strangers"), "{}", ask());
-    sandbox.write("docs/ours.txt", aside("Bo", "Ana").replace("cheap", "dear"));
-    assert!(notes(&ask()).concat().contains("docs/ours.txt:41"), "{}", ask());
+    assert!(reply.matches("## docs/fork").count() == 1, "{reply}");
+    assert_eq!(notes(&reply), ["some of these lines are also in docs/fork1.jsonl, docs/fork2.jsonl and 5 more"]);
 }
 
 fn minutes() -> String {
@@ -264,8 +244,8 @@ fn speakers_of_several_words_and_question_words_are_not_the_subject() {
         "Sales Lead: The ladders could be hired by the week from the yard.\n",
     ];
     sandbox.write("docs/a.txt", turns.map(|turn| chatter(100) + turn).concat());
-    let reply = search(&sandbox, "What did the Sales Lead say about the ladders?");
-    assert!(reply.contains("hired by the week") && !reply.contains("sales folder"), "{reply}");
+    let reply = sandbox.run(&["search", "What did the Sales Lead say about the ladders?", "docs", "--explain"]).stdout;
+    assert!(reply.contains("hired by the week") && notes(&reply)[0].contains("a.txt:303: "), "{reply}");
 
     let asides = "李：什么？这是怎么回事，为什么会这样？\n王：没什么，随便问问而已。\n".repeat(30);
     sandbox.write("docs/b.txt", format!("{asides}王：押金在退房后七天内退还。\n{asides}"));

@@ -178,7 +178,7 @@ fn asking_a_log_why_it_failed_gives_its_digest() {
     sandbox.write("build.log", format!("Build language: c\n{}src/a.c:3:1: error: expected ';'\n", downloads()));
     let digest = sandbox.run(&["browse", "build.log"]).stdout;
     for question in ["Why did the build fail?", "构建为什么失败了？"] {
-        assert_eq!(sandbox.run(&["search", question, "build.log"]).stdout, digest);
+        assert_eq!(quotes(&sandbox.run(&["search", question, "build.log"]).stdout), quotes(&digest));
     }
     assert!(
         sandbox

@@ -71,17 +71,6 @@ fn the_present_leads_with_a_reversal_that_came_weeks_later_in_other_words() {
 }
 
 #[test]
-fn any_other_search_says_that_something_later_exists() {
-    let sandbox = catering();
-    let reply = sandbox.serve().call("search", json!({"query": "Which caterer was cheapest?"}));
-    assert!(
-        reply.contains("cheapest caterer")
-            && reply.contains("note: last taken up on 2025-05-06: docs/2025-05-06.txt:41"),
-        "{reply}"
-    );
-}
-
-#[test]
 fn a_reversal_in_chinese_leads_too() {
     let sandbox = Sandbox::new();
     meetings(
@@ -124,6 +113,8 @@ fn a_chat_over_months_and_an_agents_histories_have_a_course() {
     let mut server = sandbox.serve();
     for path in ["docs/chat", "docs/agent"] {
         let reply = server.call("search", json!({"query": "What is the current order database?", "path": path}));
+        assert!(reply.contains("SQLite") && reply.contains("use Postgres"), "{reply}");
+        let reply = server.call("search", json!({"query": "order database", "path": path, "order": "newest"}));
         assert_in_order(&reply, &["2026-03-17", "SQLite", "2026-01-13", "use Postgres"]);
     }
 }
@@ -198,7 +189,7 @@ fn a_course_has_each_occasion_once_with_its_outcome_and_pages_in_order() {
 }
 
 #[test]
-fn a_subject_is_followed_under_its_former_name() {
+fn also_gives_a_subjects_other_name() {
     let sandbox = Sandbox::new();
     let debate = "Several members spoke of the cost, and of who would do the work.";
     let other = item("Regatta", debate, "Outcome: hold it.");
@@ -208,9 +199,9 @@ fn a_subject_is_followed_under_its_former_name() {
         item("Night ferry (formerly Project Heron)", debate, "Outcome: run it daily.") + &other,
     );
     let mut server = sandbox.serve();
-    for query in ["night ferry", "Heron"] {
+    for (query, also) in [("night ferry", vec!["Project Heron"]), ("Heron", vec![])] {
         assert_in_order(
-            &server.call("search", json!({"query": query, "order": "oldest"})),
+            &server.call("search", json!({"query": query, "also": also, "order": "oldest"})),
             &["start a trial", "run it daily"],
         );
     }
@@ -230,7 +221,7 @@ fn a_running_file_is_dated_by_its_headings() {
     );
     let reply = sandbox.serve().call("search", json!({"query": "latest launch date"}));
     assert_in_order(&reply, &["2025-06-10", "October", "2025-03-05", "1 July"]);
-    assert!(!reply.contains("plants"), "{reply}");
+    assert!(!reply.contains("kettle"), "{reply}");
 }
 
 #[test]
@@ -239,7 +230,9 @@ fn a_copy_with_no_date_does_not_pass_for_the_latest() {
     sandbox.write("docs/old-notes.md", "# Notes\n\nWe agreed on a caterer from the village.\n");
     let mut server = sandbox.serve();
     let present = server.call("search", json!({"query": "Who is the caterer now?"}));
-    assert_in_order(&present, &["Lindqvist", "village", "note: dated by modification time: docs/old-notes.md"]);
+    assert_in_order(&present, &["Lindqvist", "village"]);
+    let all = server.call("search", json!({"query": "caterer", "order": "newest"}));
+    assert!(all.contains("note: dated by modification time: docs/old-notes.md"), "{all}");
 }
 
 #[test]
@@ -282,8 +275,8 @@ fn a_change_in_unknown_words_is_still_shown_as_a_later_mention() {
         ],
     );
     assert_in_order(
-        &sandbox.serve().call("search", json!({"query": "current caterer"})),
-        &["is Brandt", "only mentioned", "had its day"],
+        &sandbox.serve().call("search", json!({"query": "caterer", "order": "oldest"})),
+        &["is Brandt", "in other words", "had its day"],
     );
 }
 
@@ -298,7 +291,7 @@ fn the_words_of_a_name_apart_are_another_subject() {
         );
     }
     let reply = sandbox.serve().call("search", json!({"query": "boat store", "order": "newest"}));
-    assert!(heading(&reply) == "docs/2025-02-01.md" && reply.contains("do not come up after"), "{reply}");
+    assert!(heading(&reply) == "docs/2025-02-01.md" && !reply.contains("oars"), "{reply}");
 }
 
 #[test]

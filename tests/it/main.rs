@@ -4,14 +4,17 @@
 
 mod adoption;
 mod answers;
+mod asking;
 mod builds;
 mod cli;
+mod code;
 mod compact;
 mod compact_apis;
 mod course;
 mod dates;
 mod desktop;
 mod docs;
+mod evidence;
 mod finding;
 mod formats;
 mod forwarding;

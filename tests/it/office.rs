@@ -135,10 +135,8 @@ fn a_sheet_keeps_currencies_and_strikes_and_a_second_table_has_its_own_names() {
     let sandbox = Sandbox::new();
     let lines = texts(&sandbox.run(&["fetch", &layout("quotes.xlsx")]).stdout);
     assert_eq!(lines[2..5], ["Quotes!A2: Acme | $1200", "Quotes!A3: Brandt | €1100", "Quotes!A4: Osei | ~~900~~"]);
-    for tool in ["grep", "search"] {
-        let reply = sandbox.run(&[tool, "Ines", &layout("quotes.xlsx")]).stdout;
-        assert!(reply.contains("Driver | Age") && !reply.contains("Supplier"), "{reply}");
-    }
+    let reply = sandbox.run(&["grep", "Ines", &layout("quotes.xlsx")]).stdout;
+    assert!(reply.contains("Driver | Age") && !reply.contains("Supplier"), "{reply}");
 }
 
 #[test]

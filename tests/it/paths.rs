@@ -95,6 +95,7 @@ fn a_walk_honours_ignore_rules_but_keeps_logs() {
     sandbox.write(".gitignore", "docs\n*.txt\n");
     sandbox.write("docs/.gitignore", "build/\n*.log*\n*.tmp\n");
     sandbox.write("docs/sub/.ignore", "!kept.tmp\n");
+    sandbox.write("docs/Cargo.toml", "");
     let shown = ["docs/a.txt", "docs/app.log.1", "docs/build/out.log", "docs/sub/kept.tmp"];
     let hidden = ["docs/a.tmp", "docs/build/out.txt", "docs/.git/x", "docs/node_modules/x", "docs/target/x"];
     for path in shown.iter().chain(&hidden) {

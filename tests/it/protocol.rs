@@ -34,8 +34,11 @@ fn schemas_are_flat_with_one_type_a_field() {
         assert!(tool.get("outputSchema").is_none());
         for (name, field) in schema["properties"].as_object().unwrap() {
             assert!(name.chars().all(|c| c.is_ascii_lowercase() || c == '_'));
-            assert!(["string", "integer", "boolean"].contains(&field["type"].as_str().unwrap()));
-            assert!(field.as_object().unwrap().keys().all(|key| key == "type" || key == "description"));
+            assert!(["string", "integer", "boolean", "array"].contains(&field["type"].as_str().unwrap()));
+            assert!(
+                field.as_object().unwrap().keys().all(|key| ["type", "description", "items"].contains(&key.as_str()))
+            );
+            assert!(field["type"] != "array" || field["items"] == json!({"type": "string"}));
         }
     }
 }

@@ -156,7 +156,7 @@ fn search_knows_speakers_dates_phrases_numbers_and_typos() {
 }
 
 #[test]
-fn a_later_mention_is_pointed_to_and_one_document_does_not_flood() {
+fn a_later_mention_is_shown_and_one_document_does_not_flood() {
     let sandbox = Sandbox::new();
     let debate: String = (0..40)
         .map(|n| format!("Ana: On the budget, point{n} is that the budget should stay at a million.\n"))
@@ -169,7 +169,7 @@ fn a_later_mention_is_pointed_to_and_one_document_does_not_flood() {
     let reply = sandbox.serve().call("search", json!({"query": "budget", "max_tokens": 400}));
     assert!(reply.starts_with("## docs/2026-03-02.txt · transcript · 2026-03-02\n"), "{reply}");
     assert!(reply.contains("\n241: Bo: We cut the budget.\n"), "{reply}");
-    assert!(reply.contains("comes up again later: docs/20260309 review.txt:81"), "{reply}");
+    assert!(reply.contains("\n81: Bo: The budget is restored."), "{reply}");
 
     sandbox.write("docs/copy.txt", debate.replace("point", "remark") + &small_talk(20));
     sandbox.write(
@@ -178,7 +178,7 @@ fn a_later_mention_is_pointed_to_and_one_document_does_not_flood() {
             + "Bo: Something else about the zebra, at last.\n",
     );
     let mut server = sandbox.serve();
-    assert_eq!(server.call("search", json!({"query": "budget", "max_tokens": 400})).matches("## ").count(), 2);
+    assert_eq!(server.call("search", json!({"query": "budget", "max_tokens": 400})).matches("## ").count(), 3);
     let reply = server.call("search", json!({"query": "zebra", "max_tokens": 400}));
     assert!(reply.matches("very same").count() == 1 && reply.contains("at last"), "{reply}");
 }

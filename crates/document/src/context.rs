@@ -67,7 +67,7 @@ impl Document {
         once(&self.surroundings.tables, || self.structure.read_tables(&self.text)).map(Vec::as_slice)
     }
 
-    fn table_at(&self, line: u64) -> io::Result<Option<&Table>> {
+    pub fn table_at(&self, line: u64) -> io::Result<Option<&Table>> {
         let tables = self.tables()?;
         let started = tables.partition_point(|table| table.lines.first <= line);
         Ok(tables[..started].last().filter(|table| table.lines.contains(line)))
@@ -77,7 +77,8 @@ impl Document {
     pub fn context_of(&self, line: u64) -> io::Result<Vec<Label>> {
         let heads = self.heads_of(line)?;
         // A file that is read in place shows its own headings to whoever fetches it.
-        let section = if self.kind == Kind::Formatted || (self.kind == Kind::Markdown && !heads.is_empty()) {
+        let is_code = matches!(self.structure.syntax, Syntax::Code(_));
+        let section = if is_code || self.kind == Kind::Formatted || (self.kind == Kind::Markdown && !heads.is_empty()) {
             self.section_of(line)?.filter(|section| section.lines.first < line || self.structure.is_printed())
         } else {
             self.day_of(line)?

@@ -10,6 +10,7 @@
 //! Any of them may use [`time`], which reads dates however they are spelt. [`analysis`] cuts text into terms.
 
 pub mod analysis;
+mod blocks;
 mod context;
 pub mod dates;
 mod document;
@@ -20,6 +21,7 @@ pub mod structure;
 pub mod text;
 pub mod time;
 
+pub use self::blocks::{Block, BlockKind, Blocks};
 pub use self::context::Label;
 pub use self::dates::Window;
 pub use self::document::{Document, Origin};

@@ -244,15 +244,19 @@ pub(crate) fn tagged<'t>(text: &'t str, tag: &str) -> Option<&'t str> {
     Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0.trim())
 }
 
-/// A record's time, to the minute: as written, or in UTC if it is a count of seconds.
+/// A record's time, to the minute: as written, with any zone, or in UTC if it is a count of seconds.
 pub(crate) fn time(record: &Value) -> Option<Moment> {
     let value = field(record, &["timestamp", "created_at", "create_time", "time"]);
-    let time = match value.as_f64() {
+    let (time, offset) = match value.as_f64() {
         Some(count) => {
             let seconds = if count > 1e11 { count / 1e3 } else { count };
-            jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::from_second(seconds as i64).ok()?)
+            (jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::from_second(seconds as i64).ok()?), None)
         }
-        None => value.as_str()?.trim_end_matches('Z').parse().ok()?,
+        None => {
+            let written = jiff::fmt::temporal::Pieces::parse(value.as_str()?).ok()?;
+            let offset = written.to_numeric_offset().map(|offset| offset.seconds()).filter(|seconds| *seconds != 0);
+            (written.date().to_datetime(written.time().unwrap_or_default()), offset)
+        }
     };
-    Some(Moment::civil(time).to_the_minute())
+    Some(Moment { offset, ..Moment::civil(time).to_the_minute() })
 }

@@ -38,7 +38,7 @@ pub use self::request::{Progress, Update};
 use self::signature::{GRAM, fold};
 pub use self::snapshot::Snapshot;
 use self::snapshot::{Candidates, Need};
-pub use self::words::{Hit, PASSAGE, passages, saturate};
+pub use self::words::{Hit, PASSAGE, Words, passages, saturate};
 
 /// The sizes that indexing works in, in bytes of text.
 #[derive(Debug, Clone, Copy)]

@@ -104,7 +104,7 @@ impl Words {
     }
 
     /// Whether `accepts` takes any passage that has a term.
-    pub fn has(&self, term: &str, accepts: impl Fn(&Hit) -> bool) -> io::Result<bool> {
+    pub fn has(&self, term: &str, mut accepts: impl FnMut(&Hit) -> bool) -> io::Result<bool> {
         guarded(|| {
             let term = Term::from_field_text(TERMS, term);
             for segment in &self.segments {

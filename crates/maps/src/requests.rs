@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use lazyctx_document::Document;
 use lazyctx_document::structure::{Record, RecordKind, Role};
 use lazyctx_reply::{Budget, Lines, Row, cost_of, text};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::even;
 
@@ -29,6 +29,7 @@ struct Request {
 struct Exchange {
     first_line: u64,
     request: Option<Request>,
+    edited: Vec<String>,
     files: Vec<String>,
     failures: Vec<String>,
     compacted_at: Option<u64>,
@@ -82,9 +83,10 @@ fn read(document: &Document, records: &[Record], lines: Lines, openers: &[Role])
                 }
                 current.request = Some(Request { line: record.lines.first, text: String::new() });
             }
-            RecordKind::Call { tool, command, files, .. } => {
-                if let Some(name) = files.first().and_then(|path| path.rsplit(['/', '\\']).next()) {
-                    add_name(&mut current.files, name);
+            RecordKind::Call { tool, command, files, edits, .. } => {
+                for path in files.iter().chain(edits) {
+                    let names = if edits.contains(path) { &mut current.edited } else { &mut current.files };
+                    add_name(names, path.rsplit(['/', '\\']).next().unwrap_or(path));
                 }
                 commands.insert(tool, command.as_deref().and_then(|command| command.lines().next()).unwrap_or(tool));
             }
@@ -108,20 +110,13 @@ fn read(document: &Document, records: &[Record], lines: Lines, openers: &[Role])
 }
 
 fn add_name(names: &mut Vec<String>, name: &str) {
-    let name = text::shorten(name, LONGEST_NAME);
-    if names.len() < MAX_NAMED && !names.iter().any(|known| *known == name) {
-        names.push(name.into_owned());
-    }
+    names.push(text::shorten(name, LONGEST_NAME).into_owned());
 }
 
-/// The distinct names, as in `files: a, b`. `None` if there are none to show.
+/// The distinct names, as in `files: a, b and 3 more`. `None` if there are none to show.
 fn listed<'a>(label: &str, names: impl Iterator<Item = &'a String>, most: usize) -> Option<String> {
-    let mut distinct: Vec<&String> = Vec::new();
-    for name in names.take(64) {
-        if !distinct.contains(&name) {
-            distinct.push(name);
-        }
-    }
+    let mut seen = FxHashSet::default();
+    let distinct: Vec<&String> = names.filter(|name| seen.insert(*name)).collect();
     (!distinct.is_empty() && most > 0).then(|| format!("{label} {}", text::some_of(&distinct, most)))
 }
 
@@ -133,7 +128,10 @@ fn summary(exchanges: &[Exchange], range: Lines, noun: &str, most: usize) -> Row
     }];
     facts.extend(exchanges.iter().rev().find_map(|one| one.compacted_at).map(|line| format!("compacted at {line}")));
     facts.extend(listed("failed:", exchanges.iter().flat_map(|one| &one.failures), most));
-    facts.extend(listed("files:", exchanges.iter().flat_map(|one| &one.files), most));
+    let edited: FxHashSet<&String> = exchanges.iter().flat_map(|one| &one.edited).collect();
+    facts.extend(listed("edited:", exchanges.iter().flat_map(|one| &one.edited), most));
+    let others = exchanges.iter().flat_map(|one| &one.files).filter(|name| !edited.contains(name));
+    facts.extend(listed("files:", others, if edited.is_empty() { most } else { most / 2 }));
     Row::span(range.first, range.last, &facts.join(" · "))
 }
 

@@ -1,34 +1,42 @@
-//! Ranked search, in two stages. The first picks regions across documents, with the index where
-//! there is one. The second scores the sentences in those regions, each with its neighbourhood.
+//! Ranked search. A [`Question`] goes through four steps:
+//!
+//! 1. [`Found`]: which documents it names, and which stretches of the scope are worth a close reading.
+//! 2. [`Reading`]: those stretches as sentences, with their structure, and where the question's terms are.
+//! 3. `scored`: how likely each sentence is to be the answer, by its `features` and the `model`.
+//! 4. [`Ranking`]: the order of showing, what each hit needs beside it, and where the answer ends.
+//!
+//! A [`Timeline`] takes the place of the last two when hits are wanted in order of time. Tools and skills are ranked by `items`.
 
-mod analysed;
+mod answer;
+mod choice;
 mod companions;
-mod copies;
-mod course;
+mod features;
+mod found;
+mod history;
 mod items;
-mod later;
-mod lines;
 mod mentions;
 mod missing;
+mod model;
 mod named_time;
-mod order;
+mod passages;
 mod query;
-mod regions;
+mod quote;
+mod ranking;
+mod reading;
 mod related;
 mod repeats;
-mod score;
+mod scored;
 mod spelling;
 mod stretches;
-mod weighted_query;
-mod weights;
+mod timeline;
+mod weighted;
 mod wording;
 
-pub use self::analysed::Unit;
-pub use self::course::{Course, Occasion, Subject};
+pub use self::found::{Found, Scope};
 pub use self::items::{Item, Items, rank_items};
-pub use self::order::Ranking;
-pub use self::query::Query;
-pub use self::regions::{Region, Regions, Sweep};
-pub use self::repeats::Repeats;
+pub use self::query::Question;
+pub use self::quote::{Hit, Quote, Source};
+pub use self::ranking::Ranking;
+pub use self::reading::Reading;
 pub use self::spelling::{Correction, find_forgiving};
-pub use self::weights::document::GUIDED;
+pub use self::timeline::{Entry, Timeline};

@@ -7,7 +7,9 @@ use lazyctx_document::time::{self, Calendar, DAY, Days, Moment};
 use lazyctx_reply::text;
 
 use super::mentions::words;
-use super::weights::line::WEEK_AFTER;
+
+/// How near the week after a day is to it, since people still talk of it then.
+const WEEK_AFTER: f32 = 0.6;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NamedTime {
@@ -42,6 +44,12 @@ impl NamedTime {
                 add(Moment::month_of(date), span, false);
             } else if let (Ok(year @ 1990..2100), true) = (word.parse(), follows_in || after.starts_with('年')) {
                 add(Moment::year_of(Date::new(year, 1, 1).unwrap_or(today)), span, true);
+            }
+        }
+        const MONTHS: [&str; 12] = ["一", "二", "三", "四", "五", "六", "七", "八", "九", "十", "十一", "十二"];
+        for (month, name) in (1..13).zip(MONTHS).rev() {
+            if let (Some(start), Some(date)) = (query.find(&format!("{name}月")), calendar.latest_with(month, 1)) {
+                add(Moment::month_of(date), start..start + name.len(), false);
             }
         }
         for (moment, span) in time::relative_times(query, today) {
@@ -92,6 +100,7 @@ mod tests {
             "in March 2026",
             "上周",
             "3月的",
+            "三月下旬",
             "done in 2026",
         ] {
             assert_eq!(named(query).iter().map(|time| time.similarity(day)).collect::<Vec<_>>(), [1.0], "{query}");

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use super::query::terms_of;
-use super::weights::item::{SAME_MEANING, SAME_ROOT};
 
+/// What a word counts for against the one that was typed: in the thesaurus, and as a part of it or a longer form.
+const SAME_MEANING: f32 = 0.6;
+const SAME_ROOT: f32 = 0.5;
 const SHORTEST_ROOT: usize = 4;
 
 /// `term` and the words related to it, each with its weight. `vocabulary` has the terms that there are to find.

@@ -1,128 +1,195 @@
-//! A log says the same thing many times. Each thing is shown once, with its count.
+//! Folds what is said many times into one hit that counts it: the lines of a log, and copies in forked chats or repeated exports.
 
 use std::io;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
-use lazyctx_document::Document;
-use lazyctx_reply::Lines;
+use lazyctx_document::BlockKind;
+use lazyctx_reply::{Error, Lines, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::analysed::Unit;
-use super::query::Query;
-use super::regions::Regions;
+use crate::found::Found;
+use crate::quote::{Hit, Quote, Repeats, Source};
+use crate::reading::{Reading, Unit};
 
-/// How many of a log's best lines are counted through all of it.
-const MOST_COUNTED: usize = 64;
+/// People say the same short thing independently.
+const SHORTEST_COPY: usize = 24;
+/// How much of the logs among the results is read again, so that their lines are counted exactly.
+const COUNTED_BYTES: u64 = 32 << 20;
+/// Fewer lines of a log are all shown.
+const FEWEST_FOLDED: usize = 4;
+/// A value of which a pattern has no more kinds than this is a status, a host or the like, and keeps lines apart.
+const MAX_KINDS: usize = 6;
 
-/// The lines of one log that differ only in words that have digits.
-#[derive(Clone)]
-pub struct Repeat {
-    pub count: u64,
-    pub lines: Lines,
-    /// The whole log was counted, and not just the parts that ranked well.
-    pub is_exact: bool,
-    pattern: u64,
-    /// A word that all of them have.
-    word: String,
-    rank: usize,
+pub struct Folds<'a> {
+    reading: &'a Reading,
+    /// The group of each unit that is in one.
+    groups: FxHashMap<usize, u64>,
+    /// The hits that stand for each group that has not been shown. `None` is the hit of the unit that comes first.
+    hits: FxHashMap<u64, Vec<(Option<Quote>, Repeats, Vec<String>)>>,
 }
 
-impl Repeat {
-    fn add(&mut self, line: u64) {
-        let lines = if self.count == 0 { Lines::new(line, line) } else { self.lines };
-        self.count += 1;
-        self.lines = Lines::new(lines.first.min(line), lines.last.max(line));
-    }
-}
-
-/// By path, and by the line that is shown.
-#[derive(Default)]
-pub struct Repeats(FxHashMap<String, FxHashMap<u64, Repeat>>);
-
-impl Repeats {
-    /// Keeps only the best of each, with its neighbours. `units` are the best first.
-    pub(super) fn thin(units: &mut Vec<Unit>, found: &Regions, query: &Query) -> Self {
-        let regions = &found.regions;
-        let is_log = |unit: &Unit| regions[unit.region].kind.is_output() && unit.range == unit.line_range;
-        let mut repeats = Self::default();
-        let mut shown = FxHashMap::default();
-        units.retain(|unit| {
-            if !is_log(unit) || !unit.has_match {
-                return true;
+impl<'a> Folds<'a> {
+    /// `order` has the units that may be shown, the best first.
+    pub fn new(
+        found: &Found,
+        reading: &'a Reading,
+        priors: &[f32],
+        order: &[(usize, f32)],
+        is_match: &[bool],
+    ) -> Result<Self> {
+        let mut folds = Self { reading, groups: FxHashMap::default(), hits: FxHashMap::default() };
+        let mut in_logs = FxHashMap::<usize, Vec<usize>>::default();
+        let mut firsts = FxHashMap::<u64, &Unit>::default();
+        for &(index, _) in order {
+            let unit = &reading.units[index];
+            if unit.quote.source.document.kind.is_output() {
+                in_logs
+                    .entry(unit.source)
+                    .or_default()
+                    .extend((is_match[index] && unit.of_line.len() == 1).then_some(index));
+            } else if let Some(key) = copy_key(reading, unit, priors[index]) {
+                folds.groups.insert(index, key);
+                let first = *firsts.entry(key).or_insert(unit);
+                let hits = folds
+                    .hits
+                    .entry(key)
+                    .or_insert_with(|| vec![(None, Repeats::of(unit.quote.line, true), Vec::new())]);
+                let (_, repeats, copies) = &mut hits[0];
+                if first.source != unit.source && !copies.contains(&unit.quote.source.path) {
+                    copies.push(unit.quote.source.path.clone());
+                } else if first.source == unit.source && first.quote.line != unit.quote.line {
+                    repeats.add(unit.quote.line);
+                    repeats.is_exact = found.frequencies.is_none();
+                }
             }
-            let path = &regions[unit.region].path;
-            let text = unit.text(regions);
-            let rank = shown.len();
-            let pattern = pattern_of(text, query);
-            let line = *shown.entry((path, pattern)).or_insert(unit.line);
-            let new = || {
-                let word = words(text).max_by_key(|word| word.len()).unwrap_or_default().to_owned();
-                Repeat { count: 0, lines: Lines::ALL, is_exact: false, pattern, word, rank }
-            };
-            repeats.0.entry(path.clone()).or_default().entry(line).or_insert_with(new).add(unit.line);
-            line == unit.line
-        });
-        let matches: FxHashSet<(usize, u64)> =
-            units.iter().filter(|unit| is_log(unit) && unit.has_match).map(|unit| (unit.region, unit.line)).collect();
-        units.retain(|unit| {
-            !is_log(unit) || (unit.line - 1..=unit.line + 1).any(|line| matches.contains(&(unit.region, line)))
-        });
-        repeats
-    }
-
-    pub fn of(&self, path: &str, line: u64) -> Option<&Repeat> {
-        self.0.get(path)?.get(&line).filter(|repeat| repeat.count > 1)
-    }
-
-    pub fn has(&self, path: &str) -> bool {
-        self.0.contains_key(path)
-    }
-
-    /// Counts through some ranges of one log.
-    pub fn count(&mut self, path: &str, document: &Document, ranges: &[Lines], query: &Query) -> io::Result<()> {
-        let mut best: Vec<&mut Repeat> =
-            self.0.get_mut(path).into_iter().flat_map(|lines| lines.values_mut()).collect();
-        best.sort_by_cached_key(|repeat| repeat.rank);
-        best.truncate(MOST_COUNTED);
-        let words = AhoCorasick::new(best.iter().map(|repeat| &repeat.word)).map_err(io::Error::other)?;
-        for repeat in &mut best {
-            repeat.count = 0;
-            repeat.is_exact = true;
         }
-        let mut by_pattern: FxHashMap<u64, &mut Repeat> =
-            best.into_iter().map(|repeat| (repeat.pattern, repeat)).collect();
-        ranges.iter().try_for_each(|lines| {
-            document.text.each_line(*lines, |number, line| {
-                if let Some(repeat) =
-                    words.is_match(line).then(|| by_pattern.get_mut(&pattern_of(line, query))).flatten()
-                {
-                    repeat.add(number);
+        let mut left = COUNTED_BYTES;
+        for (index, (source, _)) in reading.sources.iter().enumerate() {
+            let Some(units) = in_logs.get(&index).filter(|units| !units.is_empty()) else { continue };
+            let rest = left.checked_sub(source.document.text.body.len());
+            left = rest.unwrap_or(left);
+            folds.add_log(source, units, rest.is_some()).map_err(|error| Error::reading(&source.path, &error))?;
+        }
+        Ok(folds)
+    }
+
+    /// What is shown for a unit's hit: itself, those of its whole group, or nothing if that has been shown.
+    pub fn fold(&mut self, unit: usize, hit: Hit) -> Vec<Hit> {
+        let Some(group) = self.groups.get(&unit) else { return vec![hit] };
+        let with = |(quote, repeats, copies): (Option<Quote>, Repeats, _)| Hit {
+            quote: quote.unwrap_or_else(|| hit.quote.clone()),
+            repeats: Some(repeats).filter(|repeats| repeats.count > 1),
+            copies,
+            ..hit.clone()
+        };
+        self.hits.remove(group).unwrap_or_default().into_iter().map(with).collect()
+    }
+
+    /// Groups the lines of a log that differ only in their values, and have the same ones of the question's words.
+    fn add_log(&mut self, source: &Arc<Source>, units: &[usize], is_exact: bool) -> io::Result<()> {
+        let reading = self.reading;
+        // Only a word with a digit can be in one line of a pattern and not in another.
+        let mut asked: Vec<&str> = Vec::new();
+        for posting in
+            reading.postings.iter().filter_map(|postings| postings.iter().find(|posting| units.contains(&posting.unit)))
+        {
+            let unit = &reading.units[posting.unit];
+            asked.push(lazyctx_reply::text::word_at(unit.quote.as_str(), posting.offset - unit.offset));
+        }
+        asked.retain(|word| has_digit(word));
+        let key = |line: &str| {
+            let mut hash = Xxh3::with_seed(source.target as u64);
+            words(line)
+                .filter(|word| !has_digit(word) || asked.contains(word))
+                .for_each(|word| hash.update(word.as_bytes()));
+            hash.digest()
+        };
+        let mut lines = FxHashMap::<u64, Vec<(u64, Vec<u64>)>>::default();
+        let mut longest = FxHashSet::default();
+        for &unit in units {
+            let Quote { line, .. } = reading.units[unit].quote;
+            let text = reading.units[unit].quote.as_str();
+            self.groups.insert(unit, key(text));
+            lines.entry(key(text)).or_default().extend((!is_exact).then(|| (line, values(text))));
+            longest
+                .insert(words(text).filter(|word| !has_digit(word)).max_by_key(|word| word.len()).unwrap_or_default());
+        }
+        let longest = AhoCorasick::new(longest).map_err(io::Error::other)?;
+        for range in source.asked.iter().filter(|_| is_exact) {
+            source.document.text.each_line(*range, |number, line| {
+                if let Some(lines) = longest.is_match(line).then(|| lines.get_mut(&key(line))).flatten() {
+                    lines.push((number, values(line)));
                 }
                 ControlFlow::Continue(())
-            })
-        })
+            })?;
+        }
+        for (key, lines) in lines.iter_mut().filter(|(_, lines)| lines.len() >= FEWEST_FOLDED) {
+            lines.sort_unstable();
+            let mut hits = Vec::new();
+            for repeats in kinds(lines, is_exact) {
+                let first = Lines::new(repeats.lines.first, repeats.lines.first);
+                hits.push((Quote::read(source, first)?.pop(), repeats, Vec::new()));
+            }
+            self.hits.insert(*key, hits);
+        }
+        self.groups.retain(|_, key| self.hits.contains_key(key));
+        Ok(())
     }
+}
+
+/// What copies share: their words, author, day and section. The same words of another person, or on another day, say something else.
+fn copy_key(reading: &Reading, unit: &Unit, prior: f32) -> Option<u64> {
+    let block = &unit.block;
+    let words = unit.quote.words().trim();
+    if words.len() < SHORTEST_COPY || matches!(block.kind, BlockKind::Row | BlockKind::Object) {
+        return None;
+    }
+    let title = unit.title.map_or("", |title| &reading.titles[title].section.title);
+    let day = block.time.and_then(|time| time.date);
+    Some(xxh3_64(format!("{words}\n{}\n{day:?}\n{title}\n{prior}", block.author).as_bytes()))
+}
+
+/// Splits the lines of one pattern by the values that have few kinds, the rarest first.
+fn kinds(lines: &[(u64, Vec<u64>)], is_exact: bool) -> Vec<Repeats> {
+    let width = lines.iter().map(|(_, values)| values.len()).max().unwrap_or(0);
+    let has_few_kinds = |slot: &usize| {
+        let mut kinds = FxHashSet::default();
+        lines.iter().all(|(_, values)| {
+            kinds.insert(values.get(*slot));
+            kinds.len() <= MAX_KINDS.min(lines.len() / 2)
+        })
+    };
+    let slots: Vec<usize> = (0..width).filter(has_few_kinds).collect();
+    let mut kinds = FxHashMap::<Vec<Option<&u64>>, Repeats>::default();
+    for (line, values) in lines {
+        let kind = kinds.entry(slots.iter().map(|slot| values.get(*slot)).collect());
+        kind.and_modify(|repeats| repeats.add(*line)).or_insert(Repeats::of(*line, is_exact));
+    }
+    let mut kinds: Vec<Repeats> = kinds.into_values().collect();
+    kinds.sort_by_key(|repeats| (repeats.count, repeats.lines.first));
+    kinds
+}
+
+fn has_digit(word: &str) -> bool {
+    word.bytes().any(|byte| byte.is_ascii_digit())
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
     let pieces = line.split(|c: char| !c.is_ascii_alphanumeric() && c.is_ascii());
     // Chinese has no spaces around its numbers.
-    let pieces = pieces.flat_map(|piece| piece.split(move |c: char| c.is_ascii_digit() && !piece.is_ascii()));
-    pieces.filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()))
+    pieces
+        .flat_map(|piece| piece.split(move |c: char| c.is_ascii_digit() && !piece.is_ascii()))
+        .filter(|word| !word.is_empty())
 }
 
-/// A hash of a log line without its numbers and ids, other than those that were asked for and
-/// those that look like a status code.
-fn pattern_of(line: &str, query: &Query) -> u64 {
-    if !query.literals.is_empty() {
-        let lower = line.to_ascii_lowercase();
-        if query.literals.iter().any(|literal| lower.contains(literal)) {
-            return xxh3_64(line.as_bytes());
-        }
-    }
-    let is_status = |word: &&str| ["200", "400", "401", "403", "404", "429", "500", "502", "503", "504"].contains(word);
-    let statuses = line.split([' ', '=', '"']).filter(is_status);
-    xxh3_64(words(line).chain(statuses).collect::<String>().as_bytes())
+/// A hash of each field of a line that has a digit, other than its dates and times.
+fn values(line: &str) -> Vec<u64> {
+    let is_time = |field: &str| {
+        field.as_bytes().windows(5).any(|run| matches!(run, [a, b, b':' | b'-' | b'/', c, d] if [a, b, c, d].iter().all(|byte| byte.is_ascii_digit())))
+    };
+    let fields = line.split([' ', '\t', ',', '"']).filter(|field| has_digit(field) && !is_time(field));
+    fields.map(|field| xxh3_64(field.as_bytes())).collect()
 }

@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use lazyctx_document::analysis;
-use lazyctx_index::Snapshot;
-use lazyctx_reply::{Result, text};
+use lazyctx_reply::{OrLog, Result, text};
 use rustc_hash::FxHashMap;
 
-use super::query::{Query, Term};
-use super::regions::Regions;
-use super::weights;
+use crate::found::{Found, Scope};
+use crate::query::{Query, Question, Term};
+use crate::reading::Reading;
+use crate::wording::ASKING;
 
+/// A word that stands in for a typo may be the wrong one.
+const CORRECTED: f32 = 0.7;
 /// Among shorter words, one edit away is usually another word altogether.
 const LENGTHS: RangeInclusive<usize> = 5..=30;
-const MOST_CORRECTED: usize = 16;
+const MAX_CORRECTED: usize = 16;
 
 /// A word that is read as another.
 pub struct Correction {
@@ -24,44 +25,47 @@ pub struct Correction {
     pub meant: String,
 }
 
-/// The regions for a query, once each word that is nowhere in scope is replaced by what was probably meant.
+/// Reads what `find` gives, once each word of the query that is nowhere in scope is replaced by what was probably meant.
 pub fn find_forgiving(
-    query: &mut Query,
-    snapshots: &[Arc<Snapshot>],
-    find: impl Fn(&Query) -> Result<Regions>,
-) -> Result<(Regions, Vec<Correction>)> {
-    let mut found = find(query)?;
-    let guesses = guess(query, &found, snapshots);
-    let is_partial = found.frequencies.is_some();
-    if is_partial && !guesses.is_empty() {
-        let mut guessed = query.clone();
-        for (place, term) in &guesses {
-            replace(&mut guessed, *place, term);
-        }
-        found = find(&guessed)?;
-    }
+    question: &mut Question,
+    scope: &Scope,
+    mut find: impl FnMut(&Question) -> Result<Found>,
+) -> Result<(Found, Reading, Vec<Correction>)> {
+    let found = find(question)?;
+    let reading = Reading::new(&found, question)?;
+    let mut guesses = guess(&question.queries[0], &found, &reading, scope);
     let mut corrections = Vec::new();
-    for (place, term) in &guesses {
-        let typed = query.spelling(*place).to_owned();
-        if let Some(meant) = spelling_near(&typed, term, &found) {
-            corrections.push(Correction { typed, meant: meant.to_owned() });
-            replace(query, *place, term);
-        }
+    if !guesses.is_empty() {
+        let guessed = find(&corrected(question, &guesses))?;
+        guesses.retain(|(index, term)| {
+            let typed = question.queries[0].spelling(*index);
+            let meant = spelling_near(typed, term, &guessed);
+            corrections.extend(meant.map(|meant| Correction { typed: typed.to_owned(), meant: meant.to_owned() }));
+            meant.is_some()
+        });
     }
-    if is_partial && corrections.len() < guesses.len() {
-        found = find(query)?;
+    if guesses.is_empty() {
+        return Ok((found, reading, corrections));
     }
-    Ok((found, corrections))
+    *question = corrected(question, &guesses);
+    let found = find(question)?;
+    let reading = Reading::new(&found, question)?;
+    Ok((found, reading, corrections))
 }
 
-fn replace(query: &mut Query, place: usize, term: &str) {
-    term.clone_into(&mut query.terms[place].text);
-    query.terms[place].weight *= weights::term::CORRECTED;
+fn corrected(question: &Question, guesses: &[(usize, String)]) -> Question {
+    let mut queries = question.queries.clone();
+    for (index, meant) in guesses {
+        let term = &mut queries[0].terms[*index];
+        term.text.clone_from(meant);
+        term.weight *= CORRECTED;
+    }
+    Question::of(queries, question.from.clone())
 }
 
 /// A word of the text with this term that is one edit from `typed`, but for an ending. A stem alone proves
 /// nothing: "serveral" is no word, though its stem is that of "server".
-fn spelling_near<'a>(typed: &str, term: &str, found: &'a Regions) -> Option<&'a str> {
+fn spelling_near<'a>(typed: &str, term: &str, found: &'a Found) -> Option<&'a str> {
     let query = Query::of_terms(vec![Term::plain(term.to_owned())]);
     let near = words_one_edit_from(typed);
     let is_near = |word: &str| {
@@ -70,7 +74,7 @@ fn spelling_near<'a>(typed: &str, term: &str, found: &'a Regions) -> Option<&'a 
             .iter()
             .any(|ending| lower.strip_suffix(ending).is_some_and(|plain| near.contains(plain)))
     };
-    found.regions.iter().flat_map(|region| [&region.text, &region.name]).find_map(|text| {
+    found.regions.iter().flat_map(|region| [&*region.text, &region.source.name]).find_map(|text| {
         let mut words = Vec::new();
         analysis::with_analyser(|analyser| {
             query.find_terms(analyser, text, false, |_, at| words.push(text::word_at(text, at)))
@@ -79,42 +83,43 @@ fn spelling_near<'a>(typed: &str, term: &str, found: &'a Regions) -> Option<&'a 
     })
 }
 
-/// For the place of each suspect word, the commonest term that it may have been meant to have.
-fn guess(query: &Query, found: &Regions, snapshots: &[Arc<Snapshot>]) -> Vec<(usize, String)> {
-    let is_suspect = |place: &usize| {
-        let term = &query.terms[*place];
-        let typed = query.spelling(*place);
+/// For the index of each suspect word, the commonest term that it may have been meant to have.
+fn guess(query: &Query, found: &Found, reading: &Reading, scope: &Scope) -> Vec<(usize, String)> {
+    let is_suspect = |index: &usize| {
+        let term = &query.terms[*index];
+        let typed = query.spelling(*index);
         let is_word = LENGTHS.contains(&typed.len()) && typed.bytes().all(|byte| byte.is_ascii_alphabetic());
-        let is_indexed = found.frequencies.as_ref().is_some_and(|frequencies| frequencies[*place].share > 0.0);
+        let is_indexed = found.frequencies.as_ref().is_some_and(|frequencies| frequencies[*index].share > 0.0);
         is_word
-            && !term.is_asking()
+            && reading.postings[*index].is_empty()
+            && !ASKING.is_match(typed)
             && !is_indexed
             && !analysis::is_common(&term.text)
             && analysis::stem_of(typed) == term.text
     };
-    let suspects: Vec<usize> = (0..query.terms.len()).filter(is_suspect).take(MOST_CORRECTED).collect();
+    let suspects: Vec<usize> = (0..query.terms.len()).filter(is_suspect).take(MAX_CORRECTED).collect();
     if suspects.is_empty() {
         return Vec::new();
     }
     analysis::with_analyser(|analyser| {
         let mut counts = FxHashMap::<u32, u64>::default();
-        for text in found.regions.iter().flat_map(|region| [&region.text, &region.name]) {
+        for text in found.regions.iter().flat_map(|region| [&*region.text, &region.source.name]) {
             analyser.analyse(text, false, |id, _| *counts.entry(id).or_default() += 1);
         }
         let counts: FxHashMap<&str, u64> = counts.into_iter().map(|(id, count)| (analyser.term(id), count)).collect();
         let mut guesses: Vec<(usize, String)> = Vec::new();
-        for place in suspects {
-            if counts.contains_key(query.terms[place].text.as_str()) {
+        for index in suspects {
+            if counts.contains_key(query.terms[index].text.as_str()) {
                 continue;
             }
-            let near = words_one_edit_from(query.spelling(place));
+            let near = words_one_edit_from(query.spelling(index));
             let near: BTreeSet<String> = near.iter().map(|word| analysis::stem_of(word)).collect();
             let near: Vec<&str> =
                 near.iter().map(String::as_str).filter(|term| term.len() >= *LENGTHS.start()).collect();
             let mut uses: Vec<u64> = near.iter().map(|term| counts.get(term).copied().unwrap_or(0)).collect();
-            let indexed = if found.frequencies.is_some() { snapshots } else { &[] };
+            let indexed = if found.frequencies.is_some() { &scope.snapshots[..] } else { &[] };
             for words in indexed.iter().filter_map(|one| one.words.as_ref()) {
-                let (_, in_index) = words.frequencies(&near).unwrap_or_default();
+                let (_, in_index) = words.frequencies(&near).or_log("counting spellings").unwrap_or_default();
                 for (uses, more) in uses.iter_mut().zip(in_index) {
                     *uses += more;
                 }
@@ -124,7 +129,7 @@ fn guess(query: &Query, found: &Regions, snapshots: &[Arc<Snapshot>]) -> Vec<(us
             };
             if let Some((_, meant)) = uses.into_iter().zip(near).filter(|(uses, term)| *uses > 0 && is_new(term)).max()
             {
-                guesses.push((place, meant.to_owned()));
+                guesses.push((index, meant.to_owned()));
             }
         }
         guesses

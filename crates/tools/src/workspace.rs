@@ -26,6 +26,8 @@ pub struct Workspace {
     pub gateway: Arc<Gateway>,
     pub children: Children,
     pub mode: Mode,
+    /// `search` says why each hit ranked.
+    pub explains: bool,
 }
 
 /// Where calls come from.
@@ -58,6 +60,7 @@ impl Workspace {
             storage,
             children,
             mode,
+            explains: false,
         })
     }
 }

@@ -195,8 +195,12 @@ impl Analyser {
                 // No stemmer takes the plural off "PDFs", which has no vowel.
                 let is_initials = |word: &&str| word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_uppercase());
                 let lower = part.strip_suffix('s').filter(is_initials).unwrap_or(part).to_lowercase();
+                // 006 is 6.
+                let is_number = lower.bytes().all(|byte| byte.is_ascii_digit());
+                let zeros = if is_number { lower.len() - lower.trim_start_matches('0').len().max(1) } else { 0 };
+                let lower = text::rest(&lower, zeros);
                 let is_english = lower.len() > 2 && lower.bytes().all(|byte| byte.is_ascii_lowercase());
-                let id = if is_english { self.id(&fold::stem(&lower)) } else { self.id(&lower) };
+                let id = if is_english { self.id(&fold::stem(lower)) } else { self.id(lower) };
                 if !self.word_terms[start..].contains(&id) {
                     self.word_terms.push(id);
                 }
@@ -297,6 +301,7 @@ mod tests {
         assert_eq!(terms("Café cafe\u{301} ＣＡＦＥ Straße", true), terms("cafe cafe cafe strasse", true));
         assert_eq!(terms("預算會議裡", true), terms("预算会议里", true));
         assert_eq!(terms("ﾃﾞﾌﾟﾛｲ", true), terms("デプロイ", true));
+        assert_eq!(terms("006 00 V007", true), "6 0 v007 7");
         assert_eq!(terms("Q3预算，好", true), "q3 预 算 预算 好");
     }
 

@@ -63,6 +63,12 @@ impl Source {
         if encoding.returns_only && source.head.len() == HEAD && source.has_later_newline() {
             source.encoding.returns_only = false;
         }
+        // A table has no progress bars, and a cell of one whose rows end in CR may have a line feed.
+        let name = file.name().to_ascii_lowercase();
+        if [".csv", ".tsv", ".tab"].iter().any(|ending| tree::without_compression(&name).ends_with(ending)) {
+            let opening = source.opening().replace("\r\n", "\n");
+            source.encoding.returns_only |= opening.matches('\r').count() > opening.matches('\n').count();
+        }
         Ok(Some(source))
     }
 

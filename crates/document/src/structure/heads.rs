@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::table::{AS_ABOVE, AS_LEFT, Cell, TableRow};
+use crate::time::month_named;
 
 /// A title and other facts may stand above a table's heads, so those are looked for in this many rows.
 pub const OPENING_ROWS: usize = 24;
@@ -33,7 +34,10 @@ pub fn is_figure(cell: &str) -> bool {
         start == 0 && digits == 4 && (cell.starts_with("19") || cell.starts_with("20")) && !cell.contains('.');
     let currency = before.trim_matches(|c: char| "-−–+(~≈<>≤≥. ".contains(c));
     let is_currency = match currency.trim_start_matches(|c: char| c.is_ascii_uppercase()) {
-        "" => currency.is_empty() || (currency.len() == 3 && before.contains(&format!("{currency} "))),
+        "" => {
+            currency.is_empty()
+                || (currency.len() == 3 && before.contains(&format!("{currency} ")) && month_named(currency).is_none())
+        }
         sign => {
             currency.len() <= sign.len() + 2 && sign.chars().all(|c| "$¢£¥￥".contains(c) || ('₠'..='⃀').contains(&c))
         }
@@ -203,5 +207,6 @@ mod tests {
         for cell in ["2019", "2019年", "Q1", "FY2019", "2026-03-09", "15 to 24", "December 31,", "—"] {
             assert!(!is_figure(cell), "{cell}");
         }
+        assert!(is_figure("EUR 31") && !is_figure("MAY 31,"));
     }
 }

@@ -59,7 +59,7 @@ pub struct JsonRecord {
     /// How many arrays and objects are around it.
     pub depth: usize,
     pub time: Option<Fact>,
-    author: Option<Fact>,
+    pub author: Option<Fact>,
 }
 
 #[derive(Debug)]

@@ -17,13 +17,19 @@ const FILLERS: &str = "a ah and anyway but eh er hm huh i is it just like mean m
 const ASSENT: &str = "alright all cool exactly good great kay ok okay right sure thank thanks true yeah yep yes yup \
     对 對 好 的 是 行 谢 謝";
 
+/// Hesitations and noises in a row.
+static RUN: LazyLock<Regex> = LazyLock::new(|| {
+    let filler = format!(r"(?:(?-u:\b)(?:{HESITATION})(?-u:\b)|[{{\[(](?i-u:{NOISE})[}}\])]|[嗯呃])");
+    Regex::new(&format!("[ ,，]*{filler}(?:[ ,，.]*{filler})*[ ,，]*")).expect("the pattern is valid")
+});
+
 /// Whether a turn adds nothing. `is_answer` says that it follows a question.
 pub fn says_nothing(said: &str, is_answer: bool) -> bool {
     const LONGEST: usize = 120;
     if said.len() > LONGEST {
         return false;
     }
-    let said = without_fillers(said).to_lowercase();
+    let said = RUN.replace_all(said, " ").to_lowercase();
     let is_filler = |word: &str| is_among(FILLERS, word) || (!is_answer && is_among(ASSENT, word));
     said.split(|c: char| !c.is_alphanumeric()).all(|word| {
         // Chinese has no spaces, so its fillers are listed by the character.
@@ -43,16 +49,19 @@ pub fn asks(said: &str) -> bool {
 
 /// Speech with `…` in place of each run of hesitations and noises.
 pub fn without_fillers(said: &str) -> Cow<'_, str> {
-    static RUN: LazyLock<Regex> = LazyLock::new(|| {
-        let filler = format!(r"(?:(?-u:\b)(?:{HESITATION})(?-u:\b)|[{{\[(](?i-u:{NOISE})[}}\])]|[嗯呃])");
-        Regex::new(&format!("[ ,，]*{filler}(?:[ ,，.]*{filler})*[ ,，]*")).expect("the pattern is valid")
-    });
     let fluent = RUN.replace_all(said, |found: &regex::Captures| {
         let Some(run) = found.get(0) else { return String::new() };
         // Only ASCII counts as a letter above, but "Umé" is a word. So is the "um" of "5 um".
         let touches_letter = text::rest(said, run.end()).starts_with(|c: char| c.len_utf8() == 2 && c.is_alphabetic());
         let follows_number = text::head(said, run.start()).ends_with(|c: char| c.is_ascii_digit());
-        if (touches_letter && !run.as_str().ends_with(' ')) || (follows_number && run.as_str().trim() == "um") {
+        // "Uh-uh" is a no, and a sound that is all of a turn may be an answer.
+        let is_joined = text::rest(said, run.end()).starts_with('-') || text::head(said, run.start()).ends_with('-');
+        let is_all = run.start() == 0 && !text::rest(said, run.end()).contains(char::is_alphanumeric);
+        if is_joined
+            || is_all
+            || (touches_letter && !run.as_str().ends_with(' '))
+            || (follows_number && run.as_str().trim() == "um")
+        {
             return run.as_str().to_owned();
         }
         let before = if run.start() > 0 && run.as_str().starts_with([' ', ',']) { " " } else { "" };
@@ -74,6 +83,8 @@ mod tests {
     fn fillers_go_and_words_stay() {
         for (said, kept) in [
             ("Um, the case is, uh, {vocalsound} rubber [laughs]", "… the case is … rubber …"),
+            ("Uh-uh, not yet, um, no", "Uh-uh, not yet … no"),
+            ("嗯。", "嗯。"),
             ("嗯，预算呃是八十万", "…预算…是八十万"),
             ("A humble {id} of 5 um in Umeå, [inaudible]", "A humble {id} of 5 um in Umeå, [inaudible]"),
         ] {

@@ -7,9 +7,37 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 use lazyctx_reply::{Error, Result};
 use regex::Regex;
 
+/// Hidden folders that hold a project's own source. Any other may hold a cache, a history or credentials.
+const PROJECT_FOLDERS: [&str; 13] = [
+    ".github",
+    ".gitlab",
+    ".gitea",
+    ".forgejo",
+    ".circleci",
+    ".buildkite",
+    ".woodpecker",
+    ".ci",
+    ".devcontainer",
+    ".githooks",
+    ".husky",
+    ".changeset",
+    ".storybook",
+];
+
 /// Folders that a walk does not enter.
-pub fn is_skipped_folder(name: &str) -> bool {
-    name.starts_with('.') || matches!(name, "node_modules" | "target")
+pub fn is_skipped_folder(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    match &*name {
+        "node_modules" => true,
+        "target" => {
+            let is_beside = |manifest: &str| folder.with_file_name(manifest).exists();
+            folder.join("CACHEDIR.TAG").exists()
+                || ["Cargo.toml", "pom.xml", "build.sbt", "project.clj", "deps.edn", "dbt_project.yml"]
+                    .into_iter()
+                    .any(is_beside)
+        }
+        name => name.starts_with('.') && !PROJECT_FOLDERS.contains(&name),
+    }
 }
 
 /// `app.log` and its rotations, such as `app.log.1`, `app.log.2.gz` and `app.log-20260105`.

@@ -355,7 +355,7 @@ impl Walk<'_> {
         }
         let name = names::last_part(&path);
         if is_folder {
-            let is_entered = (self.mount.rules.walks_every_folder || !rules::is_skipped_folder(name))
+            let is_entered = (self.mount.rules.walks_every_folder || !rules::is_skipped_folder(&real))
                 && !self.tree.own_folders.contains(&real);
             return Entry::other(path, if is_entered { OtherKind::Folder(real) } else { OtherKind::Ignored });
         }

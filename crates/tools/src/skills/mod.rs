@@ -160,7 +160,7 @@ fn walk(folder: &Path) -> Vec<(String, PathBuf)> {
         let Some(entry) = entry.or_log("looking for skills").filter(|entry| entry.file_type().is_dir()) else {
             continue;
         };
-        if entry.depth() > 0 && tree::is_skipped_folder(&entry.file_name().to_string_lossy()) {
+        if entry.depth() > 0 && tree::is_skipped_folder(entry.path()) {
             walk.skip_current_dir();
         } else if let Some(real) = real_folder(entry.path()) {
             found.push((entry.path_is_symlink(), tree::escape(entry.file_name()).into_owned(), real));

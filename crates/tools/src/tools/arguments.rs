@@ -31,6 +31,9 @@ fn flatten(field: &Value) -> Value {
     if flat["type"] == "object" {
         flat["additionalProperties"] = true.into();
     }
+    if flat["type"] == "array" {
+        flat["items"] = flatten(&field["items"]);
+    }
     flat
 }
 
@@ -53,11 +56,16 @@ pub fn read<R: JsonSchema + DeserializeOwned>(tool: &str, arguments: Arguments) 
         if kind != "string" && value == "" {
             continue;
         }
-        let converted = convert(&value, kind, name == "content").ok_or_else(|| {
+        let converted = match schema["properties"][&name]["items"]["type"].as_str() {
+            Some(of_items) => list(&value, of_items),
+            None => convert(&value, kind, name == "content"),
+        };
+        let converted = converted.ok_or_else(|| {
             let wanted = match kind {
                 "integer" => "a whole number",
                 "boolean" => "true or false",
                 "object" => "a JSON object",
+                "array" => "a list of strings",
                 _ => "one string",
             };
             let cause = format!("{name} must be {wanted}, not {}", text::shorten(&verbatim::to_text(&value), 80));
@@ -75,6 +83,14 @@ pub fn read<R: JsonSchema + DeserializeOwned>(tool: &str, arguments: Arguments) 
     }
     serde_json::from_value(read.into())
         .map_err(|error| Error::invalid(format!("{error}"), "Correct the arguments and call again."))
+}
+
+/// A list may come as its own JSON text, and one item as a list of one.
+fn list(value: &Value, of_items: &str) -> Option<Value> {
+    let parsed = convert(value, "array", false);
+    let value = parsed.as_ref().unwrap_or(value);
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().filter(|item| !item.is_null()).map(|item| convert(item, of_items, false)).collect()
 }
 
 /// An optional argument, unless it is blank: models often send "" for one that they mean to leave out.

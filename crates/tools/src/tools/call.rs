@@ -32,6 +32,7 @@ pub struct Call<'a> {
     pub embeddings: &'a Arc<Embeddings>,
     pub gateway: &'a Arc<Gateway>,
     pub mode: Mode,
+    pub explains: bool,
     /// As it was when the call began.
     pub tree: Tree,
     pub deadline: Deadline,
@@ -52,6 +53,7 @@ impl<'a> Call<'a> {
             embeddings,
             gateway,
             mode: *mode,
+            explains: workspace.explains,
             tree: mounts.tree(),
             deadline: deadline.within(config.time_limit()),
             walk_deadline: deadline.within(config.time_limit().max(MIN_WALK_TIME)),

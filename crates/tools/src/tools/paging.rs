@@ -107,6 +107,7 @@ impl Page<'_> {
         call: &Call,
         items: &Items,
         query: &str,
+        also: &Option<Vec<String>>,
         noun: &str,
         summary: impl Fn(usize) -> String,
     ) -> Result<Reply> {
@@ -115,12 +116,14 @@ impl Page<'_> {
         } else {
             call.deadline.within(EMBEDDING_TIMEOUT)
         };
-        let (order, query) = lazyctx_search::rank_items(items, &call.masked(query), |query| {
+        let also: Vec<String> = also.iter().flatten().map(|entry| call.masked(entry)).collect();
+        let (order, query) = lazyctx_search::rank_items(items, &call.masked(query), &also, |query| {
             if !call.embeddings.is_on() {
                 return None;
             }
             let texts = items.all.iter().map(Item::embedding_text).collect();
             call.embeddings.similarity(query, texts, &deadline).unwrap_or_else(|note| {
+                self.notes.retain(|known| *known != note);
                 self.notes.insert(0, note);
                 None
             })

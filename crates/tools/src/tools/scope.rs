@@ -1,12 +1,11 @@
 //! From a `path` argument to the files that it covers.
 
-use globset::{GlobBuilder, GlobMatcher};
 use lazyctx_document::dates::Selection;
 use lazyctx_document::{Target, Window};
-use lazyctx_files::tree::{Holds, Listing, Located, Mount, Node, Skipped};
-use lazyctx_files::{File, tree};
+use lazyctx_files::File;
+use lazyctx_files::tree::{Listing, Located, Mount, Node, Skipped};
 use lazyctx_index::grep::{Pattern, Prefilter};
-use lazyctx_reply::{Error, ErrorKind, Lines, OrLog, Reply, Result, text};
+use lazyctx_reply::{Error, Lines, OrLog, Reply, Result, text};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -14,7 +13,6 @@ use super::order::Assumed;
 use super::{Call, paging};
 
 pub const CHATS_ARE_OFF: &str = "chat history is off; the user can turn it on with --chats";
-const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 #[derive(Default)]
 pub struct Scope {
@@ -90,35 +88,7 @@ impl Scope {
     }
 }
 
-/// A glob that also matches its own text, since a file's name may have brackets in it.
-struct PathMatcher<'a> {
-    glob: GlobMatcher,
-    typed: String,
-    /// The pattern, if it has no `/` and so matches names at any depth.
-    name: Option<&'a str>,
-}
-
-impl PathMatcher<'_> {
-    fn is_match(&self, path: &str) -> bool {
-        self.glob.is_match(&*tree::composed(path))
-            || path == self.typed
-            || self.name.is_some_and(|name| path.rsplit('/').next() == Some(name))
-    }
-}
-
 impl Call<'_> {
-    /// A path is a glob when it has wildcards, and nothing has that very name.
-    pub fn is_glob(&self, path: &str) -> bool {
-        if !path.contains(WILDCARDS) || matches!(self.split_name(path), Ok(Some(_))) {
-            return false;
-        }
-        match self.tree.locate(path) {
-            Ok(Located { node: Node::File { part: Some(part), .. }, .. }) => part.contains(WILDCARDS),
-            Ok(_) => false,
-            Err(error) => matches!(error.kind, ErrorKind::NotFound | ErrorKind::Denied),
-        }
-    }
-
     /// A file, a folder or a glob. With no path, the mounts that `by_default` accepts.
     pub fn scope(&self, path: Option<&str>, by_default: impl Fn(&Mount) -> bool) -> Result<Scope> {
         let path = path.unwrap_or_default();
@@ -241,47 +211,5 @@ impl Call<'_> {
         {
             reply.note("other projects' chats do have matches; the user can include them with --all-projects");
         }
-    }
-
-    /// The documents whose paths match. A pattern with no `/` matches names at any depth.
-    pub fn glob(&self, pattern: &str) -> Result<Scope> {
-        let pattern = if cfg!(windows) { pattern.replace('\\', "/") } else { pattern.to_owned() };
-        let (base, rest) = self.split_glob(&pattern)?;
-        let anywhere = if pattern.contains('/') { "" } else { "**/" };
-        let full = tree::child(&globset::escape(base.path()), &format!("{anywhere}{rest}"));
-        let glob = GlobBuilder::new(&tree::composed(&full)).literal_separator(true).build().map_err(|error| {
-            let cause = format!("the glob is not valid: {}", error.kind());
-            Error::invalid(cause, "Use *, ?, ** and {a,b}, and write [[] for a bracket.")
-        })?;
-        let name = (!pattern.contains('/')).then_some(rest);
-        let matcher = PathMatcher { glob: glob.compile_matcher(), typed: tree::child(base.path(), rest), name };
-        let mut scope = Scope::from(self.tree.list(&base, |_| true, &self.walk_deadline));
-        scope.skipped.retain(|skipped| matcher.is_match(&skipped.path));
-        for target in std::mem::take(&mut scope.targets) {
-            let is_in_root = base.path().is_empty() && target.file.mount.rules.is_root;
-            if target.file.mount.rules.holds == Holds::Manuals || matches!(base, Node::File { .. }) {
-                let parts = self.try_open(&target).map(|document| document.structure.parts).unwrap_or_default();
-                let parts = parts.into_iter().map(|part| Target { part: Some(part.name), ..target.clone() });
-                scope.targets.extend(parts.filter(|part| matcher.is_match(&part.path())));
-            } else if matcher.is_match(&target.file.path) || (is_in_root && matcher.is_match(target.file.key())) {
-                scope.targets.push(target);
-            }
-        }
-        Ok(scope)
-    }
-
-    /// The deepest folder that the pattern names outright, and the rest of the pattern.
-    fn split_glob<'p>(&self, pattern: &'p str) -> Result<(Node, &'p str)> {
-        for (slash, _) in pattern.rmatch_indices('/') {
-            let base = text::head(pattern, slash.max(1));
-            let rest = text::rest(pattern, slash + 1);
-            match self.tree.locate(base) {
-                Ok(Located { node: Node::File { part: Some(_), .. }, .. }) => {}
-                Ok(Located { node, .. }) => return Ok((node, if rest.is_empty() { "**" } else { rest })),
-                Err(error) if error.kind == ErrorKind::Denied && !base.contains(WILDCARDS) => return Err(error),
-                Err(_) => {}
-            }
-        }
-        Ok((self.tree.locate("")?.node, pattern))
     }
 }

@@ -22,6 +22,7 @@ inventory::submit!(Tool::of::<SkillIndex>());
 pub struct SkillIndex {
     /// The task, to find skills for it.
     query: Option<String>,
+    also: Option<Vec<String>>,
     /// A skill to load whole.
     name: Option<String>,
     max_tokens: Option<usize>,
@@ -76,7 +77,7 @@ impl Request for SkillIndex {
         }
         if let Some(query) = non_blank(&self.query) {
             let items = Items::new(skills.iter().map(Skill::item).collect());
-            return page.ranked(call, &items, query, "skill", |index| summary(&skills[index], 300));
+            return page.ranked(call, &items, query, &self.also, "skill", |index| summary(&skills[index], 300));
         }
         let paths: Vec<String> = shadowed.iter().map(|skill| skill.found.path()).collect();
         if !paths.is_empty() {

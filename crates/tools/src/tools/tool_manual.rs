@@ -30,6 +30,7 @@ inventory::submit!(Tool::of::<ToolManual>());
 pub struct ToolManual {
     /// What you need done, to find tools for it.
     query: Option<String>,
+    also: Option<Vec<String>>,
     /// SERVER/TOOL for its manual, or SERVER for its tools.
     name: Option<String>,
     max_tokens: Option<usize>,
@@ -74,7 +75,9 @@ impl Request for ToolManual {
             _ if servers.is_empty() => Ok(page.no_matches("among 0 tools; the user can add some with --servers FILE")),
             (None, Some(query)) => {
                 page.notes.extend(Skipped::note(&servers.iter().filter_map(Server::failure).collect::<Vec<_>>()));
-                page.ranked(call, &*index(&servers, call)?, query, "tool", |index| tools[index].1.title.clone())
+                page.ranked(call, &*index(&servers, call)?, query, &self.also, "tool", |index| {
+                    tools[index].1.title.clone()
+                })
             }
             (None, None) => page.listing(&servers.iter().map(Server::entry).collect::<Vec<_>>()),
         }

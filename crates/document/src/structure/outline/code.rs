@@ -131,7 +131,8 @@ pub fn definitions(language: &Language, text: &str, first_line: u64) -> Vec<Sect
         while let Some((ended, _)) = open.pop_if(|(_, own_indent)| is_outside(*own_indent) && !is_label(code)) {
             sections[ended].lines.last = last_code;
         }
-        if let Some(title) = language.title(code) {
+        let is_in_class = open.last().is_some_and(|(outer, _)| sections[*outer].title.starts_with("class "));
+        if let Some(title) = language.title(code).or_else(|| is_in_class.then(|| long_method(code))?) {
             open.push((sections.len(), indent));
             sections.push(Section::starting(open.len(), &title, comments_from.unwrap_or(number)));
         }
@@ -139,6 +140,14 @@ pub fn definitions(language: &Language, text: &str, first_line: u64) -> Vec<Sect
         last_code = number;
     }
     sections
+}
+
+/// The name of a method whose parameters start on the next line. Anywhere but right inside a class, that would be a call.
+fn long_method(code: &str) -> Option<String> {
+    let (modifiers, name) = code.strip_suffix('(').map(|start| start.rsplit_once(' ').unwrap_or(("", start)))?;
+    let name = name.split('<').next().unwrap_or(name);
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_$#".contains(c));
+    (is_name && modifiers.chars().all(|c| c.is_ascii_lowercase() || c == ' ')).then(|| name.to_owned())
 }
 
 /// An annotation with no arguments may share its definition's line, as in `@Override public void run() {`.

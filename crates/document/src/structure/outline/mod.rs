@@ -213,6 +213,8 @@ mod tests {
         assert_eq!(outline("a.py", text), ["3-10 class Cart", "6-7 def add", "9-10 def pay", "12-13 def main"]);
         let text = "fn long(\n    a: u8,\n) -> u8\nwhere\n    u8: Copy,\n{\n    a\n}\nconst X: u8 = 1;\n";
         assert_eq!(outline("a.rs", text), ["1-8 fn long"]);
+        let text = "class Kiln {\n  async fire(\n    load: Load,\n  ): Promise<void> {\n    heat(\n      load,\n    );\n  }\n}\n";
+        assert_eq!(outline("a.ts", text), ["1-9 class Kiln", "2-8 fire"]);
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! `grep`: matching lines, or tallies of them.
 
-mod hidden;
 mod order;
 
 use std::ops::ControlFlow;
@@ -109,7 +108,7 @@ impl Request for Grep {
         let mut found = scan.run(call.indexes, &scope.targets, &call.deadline)?;
         if is_first_page
             && !self.raw
-            && let Some(note) = hidden::note(&scan, &scope.targets, &found, call)
+            && let Some(note) = super::hidden::note(&scan, &scope.targets, &found, call)
         {
             found.notes.insert(0, note);
         }

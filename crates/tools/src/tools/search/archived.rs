@@ -2,7 +2,8 @@
 
 use lazyctx_document::Target;
 use lazyctx_reply::{OrLog, text};
-use lazyctx_search::{GUIDED, Query, Ranking, Regions};
+use lazyctx_search::{Found, Question};
+use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
 use crate::guides::References;
@@ -12,8 +13,10 @@ use crate::tools::scope::Scope;
 /// The archived documents in a search's scope.
 pub struct Archived {
     /// The path asks for them.
-    pub are_wanted: bool,
+    are_wanted: bool,
     targets: Vec<Target>,
+    /// The paths of those whose front matter says so. That is known only once they have been read.
+    declared: Mutex<FxHashSet<String>>,
 }
 
 impl Archived {
@@ -26,31 +29,31 @@ impl Archived {
         let are_wanted = is_one_file || archive.is_named(path.split(['/', '\\']));
         Self {
             are_wanted,
+            declared: Mutex::default(),
             targets: scope.targets.extract_if(.., |target| !are_wanted && archive.holds(&target.file)).collect(),
         }
     }
 
-    /// Removes results whose frontmatter says that they are archived. That is known only once they have been read.
-    pub fn remove_declared(&mut self, found: &mut Regions, scope: &Scope) {
-        let declared = found.regions.extract_if(.., |region| !self.are_wanted && region.document.origin.is_archived);
-        let paths: FxHashSet<String> = declared.map(|region| region.path).collect();
-        self.targets.extend(
-            scope.targets.iter().filter(|target| !paths.is_empty() && paths.contains(&target.file.path)).cloned(),
-        );
+    pub fn without_declared(&self, mut found: Found) -> Found {
+        let declared =
+            found.regions.extract_if(.., |region| !self.are_wanted && region.source.document.origin.is_archived);
+        self.declared.lock().extend(declared.map(|region| region.source.path.clone()));
+        found
     }
 
     /// Says how many of the archived documents would have matched.
-    pub fn note(&self, query: &Query, call: &Call) -> Option<String> {
-        if self.targets.is_empty() {
+    pub fn note(&self, question: &Question, scope: &Scope, call: &Call) -> Option<String> {
+        let declared = self.declared.lock();
+        let declared =
+            scope.targets.iter().filter(|target| !declared.is_empty() && declared.contains(&target.file.path));
+        let targets: Vec<Target> = self.targets.iter().chain(declared).cloned().collect();
+        if targets.is_empty() {
             return None;
         }
-        let found = Regions::find(call.indexes, &self.targets, query, 0, &call.deadline);
-        let found = found.map_err(|error| error.kind).or_log("searching archived documents")?;
-        let units = Ranking::new(&found, query).units;
-        let paths: Vec<&str> =
-            units.iter().filter(|unit| unit.has_match).map(|unit| found.regions[unit.region].path.as_str()).collect();
-        let count = text::plural(paths.iter().collect::<FxHashSet<_>>().len(), "archived document");
-        let at_least = if found.has_more { "at least " } else { "" };
+        let matching = super::matching_paths(&targets, question, call);
+        let (paths, has_more) = matching.map_err(|error| error.kind).or_log("searching archived documents")?;
+        let count = text::plural(paths.len(), "archived document");
+        let at_least = if has_more { "at least " } else { "" };
         let example = paths.first()?;
         Some(format!(
             "left out {at_least}{count} that would have matched, such as {example}; give its path to search it"
@@ -58,13 +61,10 @@ impl Archived {
     }
 }
 
-pub fn boost_guided(found: &mut Regions, scope: &Scope) {
-    let paths: FxHashSet<&str> = found.regions.iter().map(|region| region.path.as_str()).collect();
+/// The targets among those found that a guide names.
+pub fn guided(found: &Found, scope: &Scope) -> FxHashSet<usize> {
     let mut references = References::default();
-    let files = scope.targets.iter().map(|target| &target.file).filter(|file| paths.contains(file.path.as_str()));
-    let guided: FxHashSet<&str> =
-        files.filter(|file| references.include(file)).map(|file| file.path.as_str()).collect();
-    for region in found.regions.iter_mut().filter(|region| guided.contains(region.path.as_str())) {
-        region.boost = GUIDED;
-    }
+    let mut targets: FxHashSet<usize> = found.regions.iter().map(|region| region.source.target).collect();
+    targets.retain(|target| references.include(&scope.targets[*target].file));
+    targets
 }

@@ -7,170 +7,156 @@ use lazyctx_document::structure::turn::Turn;
 use lazyctx_document::time::Calendar;
 use lazyctx_document::{Document, Kind, Label};
 use lazyctx_reply::{OrLog, Reply, Row, cost_of, text};
-use lazyctx_search::{Region, Repeats, Unit};
+use lazyctx_search::{Hit, Quote, Source};
 use rustc_hash::FxHashMap;
 
-use crate::tools::paging;
-
-/// A reply with no budget has about this many records. In a longer one, more hits are worth more than their fields.
+/// So many of the best hits in JSON come with their records' other fields. The rest have only a time and an author.
 const DETAILED_RECORDS: usize = 4;
 /// In bytes.
 const LONGEST_SHORT_FIELD: usize = 60;
-/// No unit takes fewer tokens.
-const MIN_UNIT_TOKENS: usize = 3;
+/// No hit takes fewer tokens.
+const MIN_HIT_TOKENS: usize = 2;
 
-pub struct Rows<'a> {
-    regions: &'a [Region],
-    repeats: &'a Repeats,
-    /// How many of the best hits in JSON come with their records' other fields. The rest have only a time and an author.
-    detailed: usize,
+/// How many of the first hits fit in a reply.
+pub fn fitting(reply: &Reply, hits: &[Hit]) -> usize {
+    let room = reply.room();
+    // Doubling first keeps the trials small.
+    let mut fits = 0;
+    let mut overflows = hits.len().min(room.tokens / MIN_HIT_TOKENS) + 1;
+    while overflows - fits > 1 {
+        let trial = (2 * fits + 1).min(fits.midpoint(overflows));
+        if room.holds(cost_of(&of(&hits[..trial]))) {
+            fits = trial;
+        } else {
+            overflows = trial;
+        }
+    }
+    fits
 }
 
-impl<'a> Rows<'a> {
-    pub fn new(regions: &'a [Region], repeats: &'a Repeats) -> Self {
-        Self { regions, repeats, detailed: DETAILED_RECORDS }
+/// Shows as many of the first hits as fit, and at least a part of one. Returns how many.
+pub fn show(reply: &mut Reply, hits: &[Hit]) -> usize {
+    let _span = tracing::debug_span!("pack").entered();
+    if reply.add_all(&of(hits)) {
+        return hits.len();
     }
-
-    /// How many of the first units fit in a reply.
-    pub fn fitting(&self, reply: &Reply, units: &[Unit]) -> usize {
-        let room = reply.room();
-        let most = units.len().min(room.tokens / MIN_UNIT_TOKENS);
-        // Doubling first keeps the trials small, and the documents that they open few.
-        let mut fits = 0;
-        let mut overflows = most + 1;
-        while overflows - fits > 1 {
-            let trial = (2 * fits + 1).min(fits.midpoint(overflows));
-            if room.holds(cost_of(&self.of(&units[..trial]))) {
-                fits = trial;
-            } else {
-                overflows = trial;
-            }
-        }
-        fits
+    let count = fitting(reply, hits);
+    of(&hits[..count]).iter().for_each(|row| reply.force(row));
+    if count == 0 && !reply.add_all(&with_details(&hits[..1], 0)) {
+        let best @ Quote { source, line, .. } = &hits[0].quote;
+        let line = line - source.lines_before;
+        reply.force(&Row::heading(&source.path, &source.document.details()));
+        let row = Row::cut_line(line, &quoted(&[best], &mut None), reply.room());
+        reply.force(&row.unwrap_or_else(|| Row::line(line, "…")));
     }
+    count.max(1)
+}
 
-    /// Shows as many of the first units as fit, and at least a part of one. Returns how many.
-    pub fn show(&self, reply: &mut Reply, units: &[Unit]) -> usize {
-        let _span = tracing::debug_span!("pack").entered();
-        let count = self.fitting(reply, units);
-        if let (0, Some(best)) = (count, units.first()) {
-            if reply.add_all(&Self { detailed: 0, ..*self }.of(&units[..1])) {
-                return 1;
-            }
-            let region = &self.regions[best.region];
-            reply.force(&Row::heading(&region.path, &region.document.details()));
-            let row = Row::cut_line(best.line, &quote(region, &[best], &mut None), reply.room());
-            reply.force(&row.unwrap_or_else(|| Row::line(best.line, "…")));
-            return 1;
-        }
-        for row in &self.of(&units[..count]) {
-            reply.force(row);
-        }
-        count
+/// The documents in the order of their best hits, and each one's lines in their own order.
+pub fn of(hits: &[Hit]) -> Vec<Row> {
+    with_details(hits, DETAILED_RECORDS)
+}
+
+fn with_details(hits: &[Hit], detailed: usize) -> Vec<Row> {
+    let mut ranks = FxHashMap::default();
+    for hit in hits {
+        let rank = ranks.len();
+        ranks.entry(&hit.quote.source.path).or_insert(rank);
     }
+    let rank = |hit: &Hit| ranks[&hit.quote.source.path];
+    let mut sorted: Vec<&Hit> = hits.iter().collect();
+    sorted.sort_by_cached_key(|hit| (rank(hit), hit.quote.line, hit.quote.in_line().start));
+    let detailed = &hits[..detailed.min(hits.len())];
+    sorted.chunk_by(|a, b| rank(a) == rank(b)).flat_map(|hits| of_document(hits, detailed)).collect()
+}
 
-    /// The documents in the order of their best units, and each one's lines in their own order.
-    fn of(&self, units: &[Unit]) -> Vec<Row> {
-        let regions = self.regions;
-        let mut order = FxHashMap::default();
-        for unit in units {
-            let place = order.len();
-            order.entry(&regions[unit.region].path).or_insert(place);
+/// The hits of one document by their lines, with the other lines that they need.
+fn with_what_they_need<'a>(hits: &'a [&'a Hit], detailed: &[Hit]) -> BTreeMap<u64, Quoted<'a>> {
+    let Source { document, path, .. } = &*hits[0].quote.source;
+    let mut quoted = BTreeMap::new();
+    for of_line in hits.chunk_by(|a, b| a.quote.line == b.quote.line) {
+        let line = of_line[0].quote.line;
+        // A hit is worth showing even if the rest of its file can no longer be read.
+        let heads = document.heads_of(line).or_log("reading a hit's heads").unwrap_or_default();
+        let is_detailed = detailed.iter().any(|hit| hit.quote.line == line && hit.quote.source.path == *path);
+        let fields = is_detailed.then(|| document.fields_beside(line).or_log("reading a hit's record")).flatten();
+        let heads = heads.into_iter().map(|head| (head.lines.first, Quoted::Head(head.text)));
+        let fields = fields.into_iter().flatten().map(|(line, text)| (line, Quoted::Field(text)));
+        for (line, needed) in heads.chain(fields) {
+            quoted.entry(line).or_insert(needed);
         }
-        let place = |unit: &Unit| order[&regions[unit.region].path];
-        let mut sorted: Vec<&Unit> = units.iter().collect();
-        sorted.sort_by_cached_key(|unit| (place(unit), unit.line, unit.range.start));
-        let detailed: Vec<&Unit> = units.iter().filter(|unit| unit.has_match).take(self.detailed).collect();
-        let mut rows = Vec::new();
-        for of_document in sorted.chunk_by(|a, b| place(a) == place(b)) {
-            self.add_document(of_document, &detailed, &mut rows);
-        }
-        rows
+        quoted.insert(line, Quoted::Hit(of_line));
     }
+    // A short field of a record is no line of its own beside a longer one.
+    let is_short = |hits: &[&Hit]| hits[0].quote.whole_line().trim().len() <= LONGEST_SHORT_FIELD;
+    let record = |line: u64| document.record_of(line).or_log("finding a hit's record").flatten();
+    let lines = || hits.chunk_by(|a, b| a.quote.line == b.quote.line).filter(|_| document.kind == Kind::Json);
+    let with_more: Vec<Label> =
+        lines().filter(|hits| !is_short(hits)).filter_map(|hits| record(hits[0].quote.line)).collect();
+    for Hit { quote, .. } in lines().filter(|hits| is_short(hits)).map(|hits| hits[0]) {
+        if record(quote.line).is_some_and(|record| with_more.contains(&record)) {
+            quoted.insert(quote.line, Quoted::Field(quote.whole_line().to_owned()));
+        }
+    }
+    quoted
+}
 
-    fn with_what_they_need<'u>(
-        document: &Document,
-        units: &'u [&'u Unit],
-        detailed: &[&Unit],
-    ) -> BTreeMap<u64, Quoted<'u>> {
-        let lines = units.chunk_by(|a, b| a.line == b.line);
-        let (matching, near): (Vec<_>, Vec<_>) = lines.partition(|of_line| of_line.iter().any(|unit| unit.has_match));
-        let mut quoted = BTreeMap::new();
-        let mut has_a_record = false;
-        for (index, of_line) in matching.iter().chain(&near).enumerate() {
-            let line = of_line[0].line;
-            // What is merely near a field says something only if it is of the same record.
-            if index >= matching.len() && has_a_record && !quoted.contains_key(&line) {
+fn of_document(hits: &[&Hit], detailed: &[Hit]) -> Vec<Row> {
+    let Source { path, document, lines_before, .. } = &*hits[0].quote.source;
+    let span = |lines: lazyctx_reply::Lines, label: &str| {
+        Row::span(lines.first - lines_before, lines.last - lines_before, label)
+    };
+    let mut rows = vec![Row::heading(path, &document.details())];
+    let all = with_what_they_need(hits, detailed);
+    let (mut named, mut last_record) = (None, None);
+    let mut last_time = None;
+    let mut last_line = 0;
+    let mut lines = all.iter().peekable();
+    while let Some((&line, shown)) = lines.next() {
+        // A sheet's rows start with its name.
+        let section = (document.kind != Kind::Workbook).then(|| document.section_of(line));
+        let section = section.and_then(|section| section.or_log("finding a hit's section")?);
+        if let Some(section) = section.filter(|section| named.as_ref() != Some(section)) {
+            rows.push(span(section.lines, &section.text));
+            let has_more = lines.peek().is_some_and(|(next, _)| section.lines.contains(**next));
+            let is_said = section.lines.first == line && has_more && shown.is_only_a_title(document);
+            named = Some(section);
+            if is_said {
                 continue;
             }
-            // A hit is worth showing even if the rest of its file can no longer be read.
-            let heads = document.heads_of(line).or_log("reading a hit's heads").unwrap_or_default();
-            let fields = document.fields_beside(line).or_log("reading a hit's record").unwrap_or_default();
-            let is_detailed = detailed.iter().any(|unit| (unit.region, unit.line) == (of_line[0].region, line));
-            has_a_record |= !fields.is_empty();
-            let heads = heads.into_iter().map(|head| (head.lines.first, Quoted::Head(head.text)));
-            let fields = fields.into_iter().filter(|_| is_detailed).map(|(line, text)| (line, Quoted::Field(text)));
-            for (line, needed) in heads.chain(fields) {
-                quoted.entry(line).or_insert(needed);
-            }
-            quoted.insert(line, Quoted::Hit(of_line));
         }
-        quoted
-    }
-
-    fn add_document(&self, units: &[&Unit], detailed: &[&Unit], rows: &mut Vec<Row>) {
-        let Region { path, document, lines_before, .. } = &self.regions[units[0].region];
-        rows.push(Row::heading(path, &document.details()));
-        let hits = Self::with_what_they_need(document, units, detailed);
-        let (mut named, mut last_record) = (None, None);
-        let mut last_time = None;
-        let mut last_line = 0;
-        let mut lines = hits.iter().peekable();
-        while let Some((&line, quoted)) = lines.next() {
-            // A sheet's rows start with its name.
-            let section = (document.kind != Kind::Workbook).then(|| document.section_of(line + lines_before));
-            let section = section.and_then(|section| section.or_log("finding a hit's section")?);
-            if let Some(section) = section.filter(|section| named.as_ref() != Some(section)) {
-                rows.push(paging::label_row(&section));
-                let has_more = lines.peek().is_some_and(|(next, _)| section.lines.contains(**next));
-                let is_said = section.lines.first == line && has_more && quoted.is_only_a_title(document);
-                named = Some(section);
-                if is_said {
-                    continue;
+        let record = document.record_of(line).or_log("finding a hit's record").flatten();
+        // A turn's first line gives its time and its speaker itself.
+        let is_said = |record: &Label| document.kind != Kind::Json && last_line >= record.lines.first;
+        if let Some(record) = record.as_ref().filter(|new| last_record.as_ref() != Some(*new) && !is_said(new)) {
+            let fields = all.range(record.lines.first..=record.lines.last).filter_map(|(_, shown)| shown.in_short());
+            rows.push(span(
+                record.lines,
+                &[record.text.clone()].into_iter().chain(fields).collect::<Vec<_>>().join(" · "),
+            ));
+        }
+        let is_in_label = record.is_some() && shown.in_short().is_some();
+        last_record = record;
+        last_line = line;
+        match shown {
+            _ if is_in_label => {}
+            Quoted::Head(text) | Quoted::Field(text) => rows.push(Row::line(line - lines_before, text)),
+            Quoted::Hit(hits) => {
+                let quotes: Vec<&Quote> = hits.iter().map(|hit| &hit.quote).collect();
+                rows.push(Row::line(line - lines_before, &quoted(&quotes, &mut last_time)));
+                if let Some(repeats) = hits.iter().filter_map(|hit| hit.repeats).max_by_key(|repeats| repeats.count) {
+                    let at_least = if repeats.is_exact { "" } else { "at least " };
+                    rows.push(span(repeats.lines, &format!("{at_least}{} lines like it", repeats.count)));
                 }
             }
-            let record = document.record_of(line + lines_before).or_log("finding a hit's record").flatten();
-            // A turn's first line gives its time and its speaker itself.
-            let is_said =
-                |record: &Label| document.kind != Kind::Json && last_line + lines_before >= record.lines.first;
-            if let Some(record) = record.as_ref().filter(|new| last_record.as_ref() != Some(*new) && !is_said(new)) {
-                let fields =
-                    hits.range(record.lines.first..=record.lines.last).filter_map(|(_, quoted)| quoted.in_short());
-                let label = [record.text.clone()].into_iter().chain(fields).collect::<Vec<_>>().join(" · ");
-                rows.push(Row::span(record.lines.first - lines_before, record.lines.last - lines_before, &label));
-            }
-            let is_in_label = record.is_some() && quoted.in_short().is_some();
-            last_record = record;
-            last_line = line;
-            if is_in_label {
-                continue;
-            }
-            rows.push(match quoted {
-                Quoted::Hit(units) => Row::line(line, &quote(&self.regions[units[0].region], units, &mut last_time)),
-                Quoted::Head(text) | Quoted::Field(text) => Row::line(line, text),
-            });
-            if let Some(repeat) = self.repeats.of(path, line) {
-                let at_least = if repeat.is_exact { "" } else { "at least " };
-                let label = format!("{at_least}{} lines like it", repeat.count);
-                rows.push(Row::span(repeat.lines.first, repeat.lines.last, &label));
-            }
         }
     }
+    rows
 }
 
 /// A line of a reply.
 enum Quoted<'a> {
-    Hit(&'a [&'a Unit]),
+    Hit(&'a [&'a Hit]),
     /// One of the title and the heads of a hit's table.
     Head(String),
     /// Another field of a hit's record.
@@ -187,34 +173,38 @@ impl Quoted<'_> {
 
     /// Whether it says no more than the row of the section that it starts. A bookmark may start one at any line.
     fn is_only_a_title(&self, document: &Document) -> bool {
-        let is_marked = matches!(self, Self::Hit([unit, ..]) if unit.is_heading);
+        if matches!(self, Self::Hit(hits) if hits.iter().any(|hit| hit.repeats.is_some())) {
+            return false;
+        }
+        let is_marked = matches!(self, Self::Hit([hit, ..]) if hit.quote.as_str().starts_with('#'));
         document.structure.syntax.has_headings() && (is_marked || !document.structure.is_printed())
     }
 }
 
-/// Units of one line, with `…` wherever some of it is left out. `last_time` is that of the turn shown before.
-fn quote<'a>(region: &'a Region, units: &[&Unit], last_time: &mut Option<&'a str>) -> String {
-    let Unit { line_range, words_start, .. } = units[0];
+/// Parts of one line, in order, with `…` wherever some of it is left out. `last_time` is that of the turn shown before.
+pub fn quoted<'a>(quotes: &[&'a Quote], last_time: &mut Option<&'a str>) -> String {
+    let line = quotes[0].whole_line();
+    let label_length = quotes.iter().map(|quote| quote.words_start - quote.line_range.start).max().unwrap_or(0);
     let mut words = String::new();
-    let mut at = *words_start;
-    for unit in units {
-        if unit.range.start > at {
+    let mut at = label_length;
+    for range in quotes.iter().map(|quote| quote.in_line()) {
+        if range.start > at {
             words.push('…');
         }
-        words.push_str(text::slice(&region.text, unit.range.start.max(*words_start), unit.range.end));
-        at = unit.range.end.max(*words_start);
+        words.push_str(text::slice(line, range.start.max(at), range.end.max(at)));
+        at = range.end.max(at);
     }
-    if at < line_range.end {
+    if at < line.trim_end().len() {
         words.truncate(words.trim_end().len());
         words.push('…');
     }
-    if region.kind == Kind::Transcript {
+    let kind = quotes[0].source.document.kind;
+    if kind == Kind::Transcript {
         words = speech::without_fillers(&words).into_owned();
     }
     // Words are worth little without who said them.
-    let label = text::slice(&region.text, line_range.start, *words_start);
-    let time = Turn::time_of(text::slice(&region.text, line_range.start, line_range.end));
-    match time {
+    let label = text::head(line, label_length);
+    match Turn::time_of(line) {
         Some(time) if !label.is_empty() => {
             format!("{}{words}", without_known_time(label, time, last_time.replace(time)))
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use lazyctx_document::Target;
 use lazyctx_document::open::Fidelity;
 use lazyctx_files::tree;
-use lazyctx_index::grep::{Found, Grep};
+use lazyctx_index::grep::{Found, Grep, Pattern};
 use lazyctx_reply::{OrLog, text};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -22,6 +22,21 @@ pub fn note(scan: &Grep, targets: &[Target], found: &Found, call: &Call) -> Opti
         return None;
     }
     let matched: FxHashSet<usize> = found.counts.iter().map(|(target, _)| *target).collect();
+    let paths = with_raw_matches(scan.pattern, targets, &matched, call)?;
+    Some(format!("raw: true finds it in what the view leaves out of {paths}"))
+}
+
+/// The same for some words of a search, which no view has.
+pub fn note_on_words(words: &[String], targets: &[Target], call: &Call) -> Option<String> {
+    let escaped: Vec<String> = words.iter().map(|word| regex::escape(word)).collect();
+    let pattern = (!words.is_empty()).then(|| escaped.join("|"))?;
+    let pattern = Pattern::new(&pattern, false, true).map_err(|error| error.kind).or_log("searching raw lines")?;
+    let paths = with_raw_matches(&pattern, targets, &FxHashSet::default(), call)?;
+    Some(format!("grep with raw: true finds it in what the view leaves out of {paths}"))
+}
+
+/// Names some of the targets, other than those that `matched`, whose raw lines have a pattern.
+fn with_raw_matches(pattern: &Pattern, targets: &[Target], matched: &FxHashSet<usize>, call: &Call) -> Option<String> {
     let all = targets.par_iter().with_min_len(4096).enumerate();
     let candidates: Vec<_> =
         all.filter(|(index, target)| may_hide(target, matched.is_empty()) && !matched.contains(index)).collect();
@@ -39,12 +54,11 @@ pub fn note(scan: &Grep, targets: &[Target], found: &Found, call: &Call) -> Opti
     if suspects.is_empty() {
         return None;
     }
-    let raw = Grep { keep: 0, counts_all: true, counts_groups: false, from: (0, 0), is_raw: true, ..*scan };
+    let raw = Grep { keep: 0, counts_all: true, counts_groups: false, from: (0, 0), is_raw: true, pattern };
     let hidden = raw.run(call.indexes, &suspects, &call.deadline.within(TIME_LIMIT));
     let hidden = hidden.map_err(|error| error.kind).or_log("searching raw lines")?;
     let paths: Vec<String> = hidden.counts.iter().map(|(target, _)| suspects[*target].path()).collect();
-    (!paths.is_empty())
-        .then(|| format!("raw: true finds it in what the view leaves out of {}", text::some_of(&paths, 3)))
+    (!paths.is_empty()).then(|| text::some_of(&paths, 3))
 }
 
 /// This runs for every file in scope, so it looks only at the extension.
