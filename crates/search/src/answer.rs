@@ -16,14 +16,14 @@ use crate::repeats::Folds;
 use crate::scored::{FORMULA, Scored};
 use crate::weighted::Weighted;
 
-/// A passing mention is no discussion. Each line that has some of the subject earns this many tokens of the lines around it.
-const TOKENS_A_MENTION: usize = 400;
 /// A unit with this share of the subject is on it. One with a part may still undo the best: "the launch moves to May" has no "date".
 pub const ON_SUBJECT: f32 = 0.8;
 const PART_OF_SUBJECT: f32 = 0.3;
 /// Up to this many lines on the subject are all shown, and this many later ones with a part of it.
 const FEW_LINES: usize = 10;
 const FEW_PARTS: usize = 4;
+/// For how many bytes after a subject is last named a part of it still means the whole.
+const GOES_ON: usize = 1000;
 /// How many lines that differ only in their numbers are part of an answer, if they are formulas or rows of different tables.
 const MAX_OF_A_FORMULA: usize = 2;
 /// No subject takes more than about a third of a meeting.
@@ -38,6 +38,8 @@ pub struct Ending {
     tokens_an_answer: f32,
     /// Whatever that gives, one that promises less than this part of what the best one does is padding.
     padding: f32,
+    /// A passing mention is no discussion. Each line that has some of the subject earns this many tokens of the lines around it.
+    mention_tokens: usize,
     pub most_tokens: usize,
     /// What each entry of `also` adds to that.
     pub entry_tokens: usize,
@@ -47,7 +49,7 @@ pub struct Ending {
 
 impl Ending {
     pub const DOCUMENT: Self =
-        Self { tokens_an_answer: 8000.0, padding: 0.022, most_tokens: 570, entry_tokens: 15, row_tokens: 12.0 };
+        Self { tokens_an_answer: 8000.0, padding: 0.022, mention_tokens: 15, most_tokens: 570, entry_tokens: 20, row_tokens: 12.0 };
 
     pub fn of(document: &Document, weighted: &Weighted) -> Self {
         match document.kind {
@@ -55,7 +57,7 @@ impl Ending {
                 tokens_an_answer: 16_000.0,
                 padding: 0.022,
                 most_tokens: (document.text.body.len() as usize / MEETING_BYTES_A_TOKEN).clamp(350, 965),
-                entry_tokens: 250,
+                entry_tokens: 250, mention_tokens: 400,
                 row_tokens: 2.0,
             },
             Kind::Transcript | Kind::Chat => Self { tokens_an_answer: 5600.0, most_tokens: 800, ..Self::DOCUMENT },
@@ -126,7 +128,8 @@ impl<'a> Answer<'a> {
     /// The last word on the subject; and where they are few, all lines on it, and the later ones that have a part of it.
     fn beside_the_best(&self) -> Vec<usize> {
         let (units, question) = (&self.reading.units, &self.scored[0]);
-        let Some(best) = question.best(|_| true) else { return Vec::new() };
+        let mut whole = question.with_share(ON_SUBJECT);
+        let Some(&best) = whole.first() else { return Vec::new() };
         let day = |unit: usize| units[unit].block.time.and_then(|time| time.date);
         let is_beside = |unit: &usize| units[*unit].source == units[best].source;
         let has_course = units[best].quote.source.document.kind.is_talk() || day(best).is_some();
@@ -140,7 +143,6 @@ impl<'a> Answer<'a> {
             has_course && is_after && units[*unit].block.kind != BlockKind::Result
         };
         let mut blocks = FxHashSet::default();
-        let mut whole = question.with_share(ON_SUBJECT);
         whole.retain(|unit| blocks.insert(units[*unit].of_block.start));
         let mut parts = question.with_share(PART_OF_SUBJECT);
         parts.retain(|unit| is_later(unit) && !blocks.contains(&units[*unit].of_block.start));
@@ -148,10 +150,14 @@ impl<'a> Answer<'a> {
         let (here, elsewhere): (Vec<usize>, Vec<usize>) = whole.iter().copied().filter(is_later).partition(is_beside);
         let last = |units: Vec<usize>| units.into_iter().max_by_key(|unit| (day(*unit), *unit));
         let mut beside: Vec<usize> = last(here).into_iter().chain(last(elsewhere)).collect();
+        // Once a subject has been named, people go on with fewer of its words.
+        let named = &units[beside.first().copied().filter(is_beside).unwrap_or(best)];
+        let goes_on = |unit: &usize| is_beside(unit) && (named.offset..named.offset + GOES_ON).contains(&units[*unit].offset);
+        beside.extend(parts.iter().copied().filter(goes_on).max());
         if whole.len() <= FEW_LINES {
             beside.extend(whole);
         }
-        if parts.len() <= FEW_PARTS && blocks.contains(&units[best].of_block.start) {
+        if parts.len() <= FEW_PARTS {
             beside.extend(parts);
         }
         beside
@@ -162,7 +168,7 @@ impl<'a> Answer<'a> {
         let (units, scored) = (&self.reading.units, self.scored);
         let own_share = |unit: usize| scored.iter().map(|one| one.own[unit]).fold(0.0, f32::max);
         let mentions = (0..units.len()).filter(|unit| own_share(*unit) > 0.0 && units[*unit].alike < FORMULA).count();
-        let mut nearby_tokens = TOKENS_A_MENTION * mentions;
+        let mut nearby_tokens = ending.mention_tokens * mentions;
         let least = ending.tokens_an_answer.recip().max(ending.padding * order.first().map_or(0.0, |best| best.1));
         let mut formulas = FxHashMap::<u64, usize>::default();
         let mut tried = FxHashSet::default();

@@ -207,7 +207,15 @@ impl Features<'_> {
             ("first_speaker", units.iter().map(|unit| f32::from(is_first_named(unit))).collect()),
             ("named_time", units.iter().map(|unit| weighted.nearness(&unit.block)).collect()),
             ("tells_a_time", units.iter().map(|unit| f32::from(tells_a_time(unit))).collect()),
-            ("meeting", sources.iter().flat_map(|(source, units)| vec![f32::from(weighted.wants_a_discussion(&source.document)); units.len()]).collect()),
+            (
+                "meeting",
+                sources
+                    .iter()
+                    .flat_map(|(source, units)| {
+                        vec![f32::from(weighted.wants_a_discussion(&source.document)); units.len()]
+                    })
+                    .collect(),
+            ),
             ("asks_a_speaker", for_all(f32::from(has_speaker))),
             ("asks_a_fact", for_all(f32::from(weighted.asks_a_fact))),
             ("query_weight", for_all(weighted.weight.ln_1p() / 4.0)),
@@ -234,7 +242,7 @@ impl Features<'_> {
         let Reading { units, postings, .. } = self.reading;
         let mut words: Vec<&Part> =
             self.weighted.parts.iter().filter(|part| part.offset.is_some() && part.is_subject).collect();
-        words.sort_by_key(|part| part.offset);
+        words.sort_by_cached_key(|part| part.offset);
         words.dedup_by_key(|part| part.offset);
         let mut phrases = vec![0.0; units.len()];
         for pair in words.windows(2) {
@@ -284,7 +292,7 @@ impl Features<'_> {
     fn coverage(&self, reach: impl Fn(&Part) -> Vec<Range<usize>>) -> Vec<f32> {
         self.sum(|part| {
             let mut ranges = reach(part);
-            ranges.sort_by_key(|range| range.start);
+            ranges.sort_by_cached_key(|range| range.start);
             let mut end = 0;
             let once = ranges.into_iter().map(|range| {
                 let start = range.start.max(end);
@@ -417,4 +425,3 @@ pub fn of_units(reading: &Reading) -> Columns {
 fn day(unit: &Unit) -> Option<jiff::civil::Date> {
     unit.block.time?.date
 }
-

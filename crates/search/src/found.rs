@@ -236,7 +236,7 @@ fn without(passages: &[Passage], taken: &[Passage]) -> Vec<(usize, Lines)> {
         }
     }
     left.retain(|(_, lines)| lines.count() > 0);
-    left.sort_by_key(|(target, lines)| (*target, lines.first));
+    left.sort_by_cached_key(|(target, lines)| (*target, lines.first));
     left
 }
 

@@ -134,7 +134,7 @@ pub fn rank_items(
     let best = best_of(&sums);
     let mut order: Vec<usize> = (0..sums.len()).filter(|item| sums[*item] > 0.0).collect();
     order.sort_by(|a, b| sums[*b].total_cmp(&sums[*a]));
-    order.sort_by_key(|item| (Some(*item) != best, !leading.contains(item)));
+    order.sort_by_cached_key(|item| (Some(*item) != best, !leading.contains(item)));
     Ok((order, kept))
 }
 

@@ -124,7 +124,7 @@ impl<'a> Passages<'a> {
             let stride = if number == 0 { 1 } else { choices.len() - 1 };
             ranked.extend(own.into_iter().enumerate().map(|(rank, passage)| (rank * stride, passage)));
         }
-        ranked.sort_by_key(|(turn, _)| *turn);
+        ranked.sort_by_cached_key(|(turn, _)| *turn);
         let mut seen = FxHashSet::default();
         let passages = ranked.into_iter().map(|(_, passage)| passage);
         Ok(passages.filter(|passage| seen.insert((passage.target, passage.lines))).take(count).collect())

@@ -67,7 +67,8 @@ impl Ranking {
             has_a_word[posting.unit] = reading.is_allowed[posting.unit];
         }
         let best = scored.iter().find_map(|one| one.best(|_| true));
-        let ending = best.map_or(Ending::DOCUMENT, |best| Ending::of(&reading.units[best].quote.source.document, &weighted[0]));
+        let ending =
+            best.map_or(Ending::DOCUMENT, |best| Ending::of(&reading.units[best].quote.source.document, &weighted[0]));
         let least = NEAR * shares.iter().copied().fold(0.0, f32::max);
         let order = ending.order(reading, &shares, |unit| has_a_word[unit] || (best.is_some() && shares[unit] > least));
 

@@ -122,7 +122,7 @@ impl Reading {
             *counts.entry(&unit.block.author).or_default() += 1;
         }
         let mut authors: Vec<&str> = counts.keys().copied().collect();
-        authors.sort_by_key(|author| (std::cmp::Reverse(counts[author]), *author));
+        authors.sort_by_cached_key(|author| (std::cmp::Reverse(counts[author]), *author));
         authors
     }
 
@@ -281,7 +281,7 @@ impl Reading {
             if postings.is_empty() && (is_silent || !is_number) {
                 *postings = in_labels;
             }
-            postings.sort_by_key(|posting| posting.offset);
+            postings.sort_by_cached_key(|posting| posting.offset);
         }
     }
 }

@@ -169,7 +169,7 @@ fn kinds(lines: &[(u64, Vec<u64>)], is_exact: bool) -> Vec<Repeats> {
         kind.and_modify(|repeats| repeats.add(*line)).or_insert(Repeats::of(*line, is_exact));
     }
     let mut kinds: Vec<Repeats> = kinds.into_values().collect();
-    kinds.sort_by_key(|repeats| (repeats.count, repeats.lines.first));
+    kinds.sort_by_cached_key(|repeats| (repeats.count, repeats.lines.first));
     kinds
 }
 

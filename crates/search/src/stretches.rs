@@ -23,8 +23,9 @@ type Guess = (Range<usize>, f32);
 
 /// For each unit of a meeting, the chance that it is in the discussion.
 pub fn chances(reading: &Reading, weighted: &Weighted) -> Vec<f32> {
-    let meetings: Vec<usize> =
-        (0..reading.sources.len()).filter(|source| weighted.wants_a_discussion(&reading.sources[*source].0.document)).collect();
+    let meetings: Vec<usize> = (0..reading.sources.len())
+        .filter(|source| weighted.wants_a_discussion(&reading.sources[*source].0.document))
+        .collect();
     let guessed: Vec<(Vec<usize>, Vec<Guess>)> =
         meetings.par_iter().map(|source| guesses(reading, weighted, *source)).collect();
     let all = || guessed.iter().flat_map(|(_, guesses)| guesses).map(|(_, log_odds)| *log_odds);

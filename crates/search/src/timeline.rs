@@ -199,7 +199,7 @@ impl Timeline {
             }
             let Some(next) = later.into_iter().min_by_key(|entry| entry.time) else { break };
             self.entries.push(Entry { is_in_other_words: true, ..next });
-            self.entries.sort_by_key(|entry| entry.time);
+            self.entries.sort_by_cached_key(|entry| entry.time);
         }
         Ok(())
     }

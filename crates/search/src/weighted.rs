@@ -82,7 +82,7 @@ impl<'a> Weighted<'a> {
     fn new(query: &'a Query, choice: &'a Choice, terms: &Terms, authors: &[&'a str]) -> Self {
         let reading = terms.reading;
         let mut named = mentions::named(&query.typed, authors);
-        named.sort_by_key(|one| (one.spans.first().map_or(usize::MAX, |span| span.start), one.speaker));
+        named.sort_by_cached_key(|one| (one.spans.first().map_or(usize::MAX, |span| span.start), one.speaker));
         let mut spans: Vec<Range<usize>> = named.iter().flat_map(|one| one.spans.clone()).collect();
         let dates = || reading.units.iter().filter_map(|unit| unit.block.time?.date);
         // Somebody may be called April.
@@ -190,7 +190,8 @@ impl<'a> Weighted<'a> {
     pub fn wants_a_discussion(&self, document: &Document) -> bool {
         let is_one_sitting = || {
             let days = document.dates().summary.days;
-            days == document.origin.stated.moment.and_then(|stated| stated.days()) || days.is_none_or(|days| days.last <= days.first + 1)
+            days == document.origin.stated.moment.and_then(|stated| stated.days())
+                || days.is_none_or(|days| days.last <= days.first + 1)
         };
         !self.asks_a_fact && document.kind == Kind::Transcript && is_one_sitting()
     }

@@ -139,7 +139,7 @@ fn entry_rows(entry: &Entry, tokens: usize, previous: Option<&str>) -> Vec<Row> 
         left = left.minus(row.cost);
         quotes.push((line, row));
     }
-    quotes.sort_by_key(|(line, _)| *line);
+    quotes.sort_by_cached_key(|(line, _)| *line);
     rows.extend(quotes.into_iter().map(|(_, row)| row));
     rows
 }
