@@ -16,6 +16,9 @@ pub struct Call {
     /// A JSON object; with -, it is read from stdin
     #[arg(default_value = "{}")]
     arguments: String,
+    /// Call it once for each of these JSON objects, laid over the arguments
+    #[arg(long, value_name = "JSON")]
+    each: Vec<String>,
     /// Print the whole result as JSON, however long it is
     #[arg(long)]
     json: bool,
@@ -53,7 +56,12 @@ impl Call {
         let arguments = verbatim::parse(&arguments).and_then(serde_json::from_value).map_err(|error| {
             Error::invalid(format!("the arguments are not a JSON object: {error}"), "Put them in single quotes.")
         })?;
-        let request = Forward { name: self.name, arguments, jq: self.jq, max_tokens: self.max_tokens };
+        let each = self.each.iter().map(|own| verbatim::parse(own).and_then(serde_json::from_value));
+        let each = each.collect::<serde_json::Result<Vec<_>>>().map_err(|error| {
+            Error::invalid(format!("--each is not a JSON object: {error}"), "Give --each once for each call.")
+        })?;
+        let each = Some(each).filter(|each| !each.is_empty());
+        let request = Forward { name: self.name, arguments, each, jq: self.jq, max_tokens: self.max_tokens };
         let result = request.run(workspace, self.read_only, !self.json, &(), &Deadline::default())?;
         let blocks: Vec<String> = result["content"].as_array().into_iter().flatten().map(block_text).collect();
         super::print(&match result.get("structuredContent") {

@@ -54,13 +54,16 @@ fn by_position(name: &str) -> String {
 fn help(name: &str) -> &'static str {
     match name {
         "path" => "A path in the tree, or any file; it may end in :45-90 or #NAME",
-        "query" => "A question, or plain words",
+        "query" => "A question, or plain words; for sql, a SELECT",
         "content" => "The text; with - or nothing, it is read from stdin",
         "literal" => "Take the pattern as plain text",
         "ignore_case" => "Match whatever the case",
         "append" => "Add to the note, on a new line",
         "max_tokens" => "Reply budget, 100-20000. Default 1500.",
-        "until" => "Date, time or age (2h). Inclusive.",
+        "context" => "Lines around each match",
+        "raw" => "Take files' own lines, not their views",
+        "also" => "The words that the answer would use, or a further fact; it may be repeated",
+        "since" | "until" => "Date, time or age (2h). Inclusive.",
         "cursor" => "A position from a next: line",
         _ => "",
     }

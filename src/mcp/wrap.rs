@@ -22,7 +22,7 @@ use lazyctx_tools::{account, offload};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-const READERS: [&str; 4] = ["browse", "fetch", "grep", "search"];
+const READERS: [&str; 5] = ["browse", "fetch", "grep", "search", "sql"];
 /// Goes before one of our tools' names if the server has a tool of that name.
 const PREFIX: &str = "lazyctx_";
 /// The id of the list that we ask for ourselves, when a call comes before the client has asked for one.

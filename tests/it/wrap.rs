@@ -31,7 +31,7 @@ fn the_client_sees_the_server_itself_with_long_results_offloaded() {
     let last = server.request("tools/list", json!({"cursor": "8"}))["result"]["tools"].clone();
     assert_eq!(
         names(last.as_array().unwrap()),
-        ["flood", "grow", "search", "browse", "fetch", "grep", "lazyctx_search"]
+        ["flood", "grow", "search", "browse", "fetch", "grep", "lazyctx_search", "sql"]
     );
 
     assert_eq!(server.call("search", json!({"q": 1})), r#"{"q":1}"#);

@@ -21,7 +21,7 @@ use super::task;
 const MAX_ROUNDS: usize = 10;
 
 /// Whoever is waiting for a call. Questions and answers are MCP's elicitations, as JSON.
-pub trait Caller {
+pub trait Caller: Sync {
     fn offer(&self) -> Offer {
         Offer::default()
     }

@@ -1,10 +1,13 @@
 //! Requests in a web server's log, whatever its layout: a method, a path, and a status somewhere near them.
 
+use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use lazyctx_document::time::{Calendar, Moment};
 use lazyctx_reply::text;
 use memchr::memmem::Finder;
+
+use crate::Layout;
 
 /// How many words from the method a status may be.
 const REACH: isize = 16;
@@ -84,4 +87,28 @@ pub fn read(line: &str, column: Option<isize>) -> Option<Request<'_>> {
 pub fn time(line: &str, calendar: Calendar) -> Option<Moment> {
     let words = line.split_ascii_whitespace().take(8).map(|word| word.trim_start_matches(['[', '"']));
     words.map(|word| text::rest(line, text::offset_of(word, line))).find_map(|rest| Some(calendar.stamp(rest)?.0))
+}
+
+/// Gives `visit` the name and the value of each field of a request that can be told by where it stands.
+pub fn request_fields(line: &str, layout: &Layout, visit: &mut dyn FnMut(&str, &str)) {
+    let Some((words, request)) = Words::of(line).zip(read(line, layout.status_column)) else { return };
+    let client = words.before.split_ascii_whitespace().map(bare).find(|word| word.parse::<IpAddr>().is_ok());
+    let address =
+        (1..=2).filter_map(|column| words.at(column)).map(bare).find(|word| word.contains('/')).unwrap_or_default();
+    let (path, query) = address.split_once('?').unwrap_or((address, ""));
+    visit("client", client.unwrap_or_default());
+    visit("method", words.at(0).map_or("", bare));
+    visit("path", path);
+    visit("query", query);
+    visit("status", &request.status.to_string());
+    // The common log format goes on with a size, and the combined one with two fields in quotes.
+    let is_common =
+        words.at(2).is_some_and(|word| word.starts_with("HTTP/")) && words.status_at(3) == Some(request.status);
+    let Some(bytes) = words.at(4).filter(|_| is_common) else { return };
+    visit("bytes", bytes);
+    let rest = text::rest(line, text::offset_of(bytes, line) + bytes.len());
+    ["referer", "agent"]
+        .into_iter()
+        .zip(rest.split('"').skip(1).step_by(2))
+        .for_each(|(name, value)| visit(name, value));
 }

@@ -50,7 +50,7 @@ pub struct Layout {
     /// Most lines are a web server's requests.
     pub has_requests: bool,
     pub first_time: Option<Moment>,
-    status_column: Option<isize>,
+    pub(crate) status_column: Option<isize>,
     /// Some keyed records name a level, so the others are routine.
     names_levels: bool,
 }

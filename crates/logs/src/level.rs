@@ -19,6 +19,16 @@ pub enum Level {
 impl Level {
     pub const ALL: [Self; 5] = [Self::Fatal, Self::Error, Self::Warning, Self::Info, Self::Debug];
 
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fatal => "fatal",
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Info => "info",
+            Self::Debug => "debug",
+        }
+    }
+
     /// A level's name, in any case.
     pub fn named(word: &str) -> Option<Self> {
         let mut lower = [0; 13];
@@ -114,12 +124,6 @@ fn reports_trouble(message: &str, found: regex::Match) -> bool {
 
 impl fmt::Display for Level {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Fatal => "fatal",
-            Self::Error => "error",
-            Self::Warning => "warning",
-            Self::Info => "info",
-            Self::Debug => "debug",
-        })
+        f.write_str(self.name())
     }
 }

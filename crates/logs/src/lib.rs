@@ -16,12 +16,14 @@ pub mod runner;
 mod service;
 mod shape;
 
+pub use self::access::request_fields;
 pub use self::clock::learn_clock;
 pub use self::digest::{MapOptions, Outcome, digest, is_service_log};
 use self::header::is_in_trace;
 pub use self::header::{Layout, LogLine};
 pub use self::level::Level;
 pub use self::patterns::{Group, Miner, Pattern};
-pub use self::records::{Record, each_record};
+pub use self::records::{Record, each_record, each_record_in};
 pub use self::service::{LogFile, incident};
+pub use self::shape::write_shape;
 use self::shape::{VARIABLE, shape_hash};

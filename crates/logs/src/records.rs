@@ -92,7 +92,9 @@ impl Record {
         self.message.clear();
         let mut parts = [entry.message.trim_ascii(), entry.detail];
         // In the order of the line, so that the whole is a true quote.
-        parts.sort_by_cached_key(|part| (part.is_empty(), part.as_ptr()));
+        if parts[1].as_ptr() < parts[0].as_ptr() {
+            parts.reverse();
+        }
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
             let gap = if self.message.is_empty() || self.message.ends_with('…') { "" } else { " … " };
             self.message.extend([gap, &text::shorten(part, LONGEST_MESSAGE)]);
@@ -227,4 +229,13 @@ pub fn each_record(
         }
     }
     Ok(stopped_at)
+}
+
+/// The same for lines that are in memory, which are counted from 0.
+pub fn each_record_in(lines: &[&str], layout: &Layout, mut visit: impl FnMut(&Record)) {
+    let mut open = OpenRecords::default();
+    for (number, line) in (0..).zip(lines) {
+        open.add(number, line, layout, &mut visit);
+    }
+    open.0.iter().for_each(visit);
 }

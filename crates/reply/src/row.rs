@@ -38,6 +38,10 @@ pub enum Content {
         name: String,
         details: Vec<String>,
     },
+    /// A row of a query's result, or the names of its columns. `None` is NULL.
+    Cells {
+        cells: Vec<Option<String>>,
+    },
     /// A line of a skill's body, of a manual or of jq's output.
     Text {
         text: String,
@@ -129,6 +133,11 @@ impl Content {
             Self::Context { number, text } => format!("{number}- {text}"),
             Self::Span { first, last, label } => format!("[{first}-{last}] {label}"),
             Self::Entry { name, details } => with_details(format!("- {name}"), details),
+            Self::Cells { cells } => {
+                let shown =
+                    |cell: &Option<String>| cell.as_deref().unwrap_or("NULL").replace('|', "\\|").replace('\n', "\\n");
+                format!("| {}", cells.iter().map(shown).collect::<Vec<_>>().join(" | "))
+            }
             Self::Text { text } => text.clone(),
             Self::NoMatches { text } => format!("no matches {text}"),
             Self::Note { text } => format!("note: {text}"),

@@ -48,8 +48,14 @@ pub struct Ending {
 }
 
 impl Ending {
-    pub const DOCUMENT: Self =
-        Self { tokens_an_answer: 8000.0, padding: 0.022, mention_tokens: 15, most_tokens: 570, entry_tokens: 20, row_tokens: 12.0 };
+    pub const DOCUMENT: Self = Self {
+        tokens_an_answer: 8000.0,
+        padding: 0.022,
+        mention_tokens: 15,
+        most_tokens: 570,
+        entry_tokens: 20,
+        row_tokens: 12.0,
+    };
 
     pub fn of(document: &Document, weighted: &Weighted) -> Self {
         match document.kind {
@@ -57,7 +63,8 @@ impl Ending {
                 tokens_an_answer: 16_000.0,
                 padding: 0.022,
                 most_tokens: (document.text.body.len() as usize / MEETING_BYTES_A_TOKEN).clamp(350, 965),
-                entry_tokens: 250, mention_tokens: 400,
+                entry_tokens: 250,
+                mention_tokens: 400,
                 row_tokens: 2.0,
             },
             Kind::Transcript | Kind::Chat => Self { tokens_an_answer: 5600.0, most_tokens: 800, ..Self::DOCUMENT },
@@ -152,7 +159,8 @@ impl<'a> Answer<'a> {
         let mut beside: Vec<usize> = last(here).into_iter().chain(last(elsewhere)).collect();
         // Once a subject has been named, people go on with fewer of its words.
         let named = &units[beside.first().copied().filter(is_beside).unwrap_or(best)];
-        let goes_on = |unit: &usize| is_beside(unit) && (named.offset..named.offset + GOES_ON).contains(&units[*unit].offset);
+        let goes_on =
+            |unit: &usize| is_beside(unit) && (named.offset..named.offset + GOES_ON).contains(&units[*unit].offset);
         beside.extend(parts.iter().copied().filter(goes_on).max());
         if whole.len() <= FEW_LINES {
             beside.extend(whole);

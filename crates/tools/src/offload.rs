@@ -216,7 +216,7 @@ pub(crate) fn store(workspace: &Workspace, origin: &Origin, content: &str, is_lo
     store_bytes(workspace, origin, content.as_bytes(), extension)
 }
 
-fn store_bytes(workspace: &Workspace, origin: &Origin, content: &[u8], extension: &str) -> Result<String> {
+pub(crate) fn store_bytes(workspace: &Workspace, origin: &Origin, content: &[u8], extension: &str) -> Result<String> {
     let tool = workspace.storage.masked(&origin.tool);
     // Masked before it is cut, so that no part of a secret is left.
     let arguments = if origin.arguments.is_null() { String::new() } else { verbatim::to_text(origin.arguments) };
@@ -233,7 +233,7 @@ fn store_bytes(workspace: &Workspace, origin: &Origin, content: &[u8], extension
 }
 
 /// The `browse` map of a saved file, and its path on disk.
-fn map(workspace: &Workspace, origin: &Origin, path: &str, tokens: usize) -> String {
+pub(crate) fn map(workspace: &Workspace, origin: &Origin, path: &str, tokens: usize) -> String {
     let on_disk = workspace.storage.store.folder_of(Area::Saved).join(path.trim_start_matches("saved/"));
     let [fetch, grep, search] = ["fetch", "grep", "search"].map(origin.name_of_ours);
     let stored =

@@ -60,6 +60,11 @@ impl Table {
         Self { lines, heads: None, columns: Vec::new(), groups: Vec::new(), rows }
     }
 
+    /// The mark between cells, if the table is a CSV file.
+    pub fn delimiter(&self) -> Option<u8> {
+        if let Rows::Csv { delimiter } = self.rows { Some(delimiter) } else { None }
+    }
+
     /// The lines under its heads.
     pub fn body(&self) -> Lines {
         Lines::new(self.lines.first.max(self.heads.map_or(0, |heads| heads.last + 1)), self.lines.last)

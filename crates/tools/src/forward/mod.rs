@@ -1,6 +1,7 @@
 //! `call_read_tool` and `call_tool`: a call of another server's tool.
 
 mod attach;
+mod each;
 mod filter;
 mod link;
 
@@ -31,6 +32,8 @@ pub struct Forward {
     pub name: String,
     #[serde(default)]
     pub arguments: Arguments,
+    /// Call once for each, laid over arguments.
+    pub each: Option<Vec<Arguments>>,
     /// Filter for a JSON result.
     pub jq: Option<String>,
     pub max_tokens: Option<usize>,
@@ -113,6 +116,10 @@ impl Forward {
         }
         if let Some(jq) = arguments::non_blank(&self.jq) {
             filter::check(jq, deadline)?;
+        }
+        if let Some(each) = self.each.take() {
+            let name = format!("{}/{tool}", upstream.name);
+            return each::run(&Self { name, ..self }, &each, workspace, only_reads, caller, deadline);
         }
         let (mut result, notes) = if tool == link::TOOL {
             (link::read(gateway, upstream, &self.arguments, caller, deadline)?, Vec::new())

@@ -65,6 +65,7 @@ pub fn read<R: JsonSchema + DeserializeOwned>(tool: &str, arguments: Arguments) 
                 "integer" => "a whole number",
                 "boolean" => "true or false",
                 "object" => "a JSON object",
+                "array" if schema["properties"][&name]["items"]["type"] == "object" => "a list of JSON objects",
                 "array" => "a list of strings",
                 _ => "one string",
             };

@@ -23,6 +23,7 @@ mod request;
 pub(crate) mod schema;
 mod scope;
 mod skill;
+mod sql;
 mod unread;
 
 use lazyctx_document::Document;

@@ -19,7 +19,7 @@ pub struct Scope {
     /// In an order that depends only on their paths.
     pub targets: Vec<Target>,
     pub skipped: Vec<Skipped>,
-    cut_short: bool,
+    pub cut_short: bool,
     /// Other projects' histories, which are looked at only when nothing else matches.
     pub out_of_scope: Vec<Target>,
     notes: Vec<String>,

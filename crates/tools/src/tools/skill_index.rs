@@ -20,7 +20,6 @@ inventory::submit!(Tool::of::<SkillIndex>());
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SkillIndex {
-    /// The task, to find skills for it.
     query: Option<String>,
     also: Option<Vec<String>>,
     /// A skill to load whole.

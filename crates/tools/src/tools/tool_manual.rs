@@ -28,7 +28,6 @@ inventory::submit!(Tool::of::<ToolManual>());
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ToolManual {
-    /// What you need done, to find tools for it.
     query: Option<String>,
     also: Option<Vec<String>>,
     /// SERVER/TOOL for its manual, or SERVER for its tools.

@@ -28,7 +28,7 @@ inventory::submit!(Tool::of::<Browse>());
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Browse {
-    /// Folder, glob, document or range. Omit for the top level.
+    /// Folder, glob, document or range.
     pub(super) path: Option<String>,
     /// Show every Nth line.
     pub(super) step: Option<u64>,
@@ -161,6 +161,7 @@ impl Browse {
         if fetch::quote(&mut whole, &path, document, &ranges, 1)?.is_none() {
             return Ok(whole);
         }
+        paging::add_notes(&mut reply, &super::sql::example(target, document, call));
         let recording = terminals::recording(target, call).filter(|recording| !recording.is_shell);
         let failed = recording.as_ref().filter(|recording| recording.has_failed());
         let last_success = failed.and_then(|recording| terminals::last_success(target, recording, call));

@@ -27,11 +27,11 @@ pub struct Fetch {
     path: String,
     /// First line, from 1. Negative counts from the end.
     start: Option<i64>,
-    /// Last line, inclusive.
+    /// Inclusive.
     end: Option<i64>,
     /// Character to start at, in a very long line.
     column: Option<usize>,
-    /// A jq filter, to select, count or group JSON: a file's, or all in a folder.
+    /// A jq filter, for JSON.
     jq: Option<String>,
     /// The file's own lines, not its rendered view.
     #[serde(default)]
@@ -41,7 +41,7 @@ pub struct Fetch {
     image: bool,
     /// An older document: give only what differs.
     against: Option<String>,
-    /// Reply budget, 100-20000. Default 1500.
+    /// Default 1500.
     max_tokens: Option<usize>,
     cursor: Option<String>,
 }

@@ -27,23 +27,20 @@ inventory::submit!(Tool::of::<Grep>());
 pub struct Grep {
     /// Rust regex, matched within each line.
     pattern: String,
-    /// File, folder or glob. Default: everything.
+    /// File, folder or glob; !GLOB excludes.
     path: Option<String>,
     #[serde(default)]
     literal: bool,
     #[serde(default)]
     ignore_case: bool,
-    /// Lines around each match.
     context: Option<u64>,
     /// Tally by file, or by the first capture group.
     #[serde(default)]
     count: bool,
-    /// Date, time or age (2h). Inclusive.
     since: Option<String>,
     until: Option<String>,
     /// oldest or newest: merge by time.
     order: Option<String>,
-    /// Files' own lines, not their views.
     #[serde(default)]
     raw: bool,
     max_tokens: Option<usize>,

@@ -29,7 +29,7 @@ inventory::submit!(Tool::of::<Search>());
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Search {
     query: String,
-    /// File, folder or glob. Default: everything.
+    /// Default: everything.
     path: Option<String>,
     also: Option<Vec<String>>,
     /// Only this speaker, sender or role (user).

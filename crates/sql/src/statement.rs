@@ -1,0 +1,135 @@
+//! A query's text: the names in it, and the spellings that models bring from other databases.
+
+use std::sync::LazyLock;
+
+use lazyctx_reply::{Error, Result, text};
+use regex::Regex;
+use rustc_hash::FxHashSet;
+
+const LONGEST: usize = 100_000;
+
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?s)--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|[0-9]*\.[0-9]+|\w+|::|\S"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+#[derive(Default)]
+pub struct Statement {
+    pub text: String,
+    /// Without comments.
+    tokens: Vec<String>,
+    /// Its words and quoted names, in lower case.
+    names: FxHashSet<String>,
+}
+
+impl Statement {
+    pub fn new(typed: &str) -> Result<Self> {
+        static READER: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?i)\b(from|join)\s+read_(?:csv|json|ndjson|xlsx)(?:_auto)?\(\s*('(?:[^']|'')*')\s*\)")
+                .expect("the pattern is valid")
+        });
+        if typed.len() > LONGEST {
+            return Err(Error::limit(format!("the query is over {LONGEST} bytes"), "Shorten it, or join with a file."));
+        }
+        let text = READER.replace_all(typed, "$1 $2");
+        // SQLite's LIKE already ignores case.
+        let text = TOKEN.replace_all(&text, |token: &regex::Captures| {
+            if token[0].eq_ignore_ascii_case("ilike") { "LIKE".into() } else { token[0].to_owned() }
+        });
+        let tokens = TOKEN
+            .find_iter(&text)
+            .map(|token| token.as_str())
+            .filter(|token| !token.starts_with("--") && !token.starts_with("/*"));
+        let tokens: Vec<String> = tokens.map(str::to_owned).collect();
+        let names = tokens
+            .iter()
+            .filter(|token| !token.starts_with('\''))
+            .map(|token| unquoted(token).to_lowercase())
+            .collect();
+        let statement = Self { text: text.into_owned(), tokens, names };
+        statement.check().map(|()| statement)
+    }
+
+    fn check(&self) -> Result<()> {
+        let example = "Give one such as SELECT count(*) FROM 'PATH'.";
+        let Some(first) = self.tokens.first() else { return Err(Error::invalid("the query is empty", example)) };
+        if !["select", "with", "values"].iter().any(|word| first.eq_ignore_ascii_case(word)) {
+            let cause = format!("sql only reads, and takes a SELECT, not {}", text::quoted(first));
+            return Err(Error::denied(cause, "To see a table's columns, give SELECT * FROM 'PATH' LIMIT 1."));
+        }
+        // SQLite would take the year of a date for its value.
+        let is_a_time = |word: &String| {
+            ["date", "datetime", "timestamp", "time"].iter().any(|name| word.eq_ignore_ascii_case(name))
+        };
+        let mut open = Vec::new();
+        for (index, token) in self.tokens.iter().enumerate().skip(1) {
+            let before = &self.tokens[index - 1];
+            let ends_a_cast = token == ")" && open.pop() == Some(true) && is_a_time(before);
+            open.extend((token == "(").then(|| before.eq_ignore_ascii_case("cast")));
+            if token == "::" || ends_a_cast {
+                return Err(Error::invalid(
+                    "SQLite has no :: and no types for times",
+                    "Use CAST(x AS REAL), date(x), or substr(x, 1, 16) for a minute.",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn names(&self, column: &str) -> bool {
+        self.names.contains(&column.to_lowercase())
+    }
+
+    /// Whether it has a `*` that stands for columns.
+    pub fn takes_every_column(&self) -> bool {
+        let is_a_start =
+            |word: &str| [",", ".", "select", "distinct", "all"].iter().any(|start| word.eq_ignore_ascii_case(start));
+        self.tokens.windows(2).any(|pair| pair[1] == "*" && is_a_start(&pair[0])) || self.names("natural")
+    }
+
+    /// How often it names a table. SQLite knows a table whatever its letter case, so two paths must differ in more.
+    pub fn uses(&self, path: &str) -> Result<usize> {
+        let is_a_start =
+            |word: &str| [",", "(", "from", "join", "in"].iter().any(|start| word.eq_ignore_ascii_case(start));
+        let names = self.tokens.windows(2).filter(|pair| is_a_start(&pair[0])).map(|pair| unquoted(&pair[1]));
+        let same: Vec<String> = names.filter(|name| name.eq_ignore_ascii_case(path)).collect();
+        match same.iter().find(|name| *name != path && path.contains(['.', '/'])) {
+            Some(other) => Err(Error::invalid(
+                format!("{path} and {other} differ only in letter case"),
+                "Spell them alike, or give one with its folder.",
+            )),
+            None => Ok(same.len()),
+        }
+    }
+
+    /// The same, with quotes around a path that has none.
+    pub fn with_quoted(&self, path: &str) -> Result<Option<Self>> {
+        let is_bare = path.contains('.') && self.tokens.iter().all(|token| unquoted(token) != path);
+        is_bare.then(|| Self::new(&self.text.replace(path, &format!("'{path}'")))).transpose()
+    }
+
+    /// Whether it divides, with nothing to show that it means fractions.
+    pub fn may_divide_integers(&self) -> bool {
+        let is_real = |token: &String| token.contains('.') && token.parse::<f64>().is_ok();
+        self.tokens.iter().any(|token| token == "/")
+            && !self.tokens.iter().any(is_real)
+            && !["real", "float", "double"].iter().any(|kind| self.names(kind))
+    }
+}
+
+fn unquoted(token: &str) -> String {
+    match token.chars().next() {
+        Some(mark @ ('\'' | '"' | '`' | '[')) if token.len() > 1 => {
+            text::slice(token, 1, token.len() - 1).replace(&format!("{mark}{mark}"), &mark.to_string())
+        }
+        _ => token.to_owned(),
+    }
+}
+
+/// Whether a column of this name must be written in quotes.
+pub fn is_reserved(name: &str) -> bool {
+    const WORDS: &str = "add all alter and as between case check collate commit constraint create default delete distinct drop else escape \
+        except exists foreign from group having in index insert intersect into is join limit not null on or order primary references select \
+        set table then to transaction union unique update using values when where";
+    WORDS.split_whitespace().any(|word| word.eq_ignore_ascii_case(name))
+}
