@@ -113,10 +113,15 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", type=Path, help="folders, each with docs/ and queries.jsonl")
     parser.add_argument("--one-document", nargs="*", default=[], metavar="NAME", help="sets whose questions are each about their own document")
     parser.add_argument("--most", type=int, default=400, help="how many questions are taken from a set")
+    parser.add_argument("--take", nargs="*", default=[], metavar="NAME=N", help="the same, for single sets")
     parser.add_argument("--bin", type=Path, default=Path("target/release/lazyctx"))
     parser.add_argument("--leave-out", action="store_true", help="measure, and leave the weights as they are")
     options = parser.parse_args()
-    sets = [Set(folder.resolve(), read_questions(folder, options.most, folder.name in options.one_document)) for folder in options.sets]
+    most = {name: int(number) for name, _, number in (entry.partition("=") for entry in options.take)}
+    sets = [
+        Set(folder.resolve(), read_questions(folder, most.get(folder.name, options.most), folder.name in options.one_document))
+        for folder in options.sets
+    ]
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         collected = [collect(options.bin, one, [other for other in sets if other is not one], work) for one in sets]

@@ -63,7 +63,7 @@ fn manuals_are_kept_and_a_server_starts_only_for_a_call() {
     let tools = server.tools();
     let replies = [json!({}), json!({"query": "remove a note"}), json!({"name": "notes/delete_note"})]
         .map(|arguments| server.call("tool_manual", arguments));
-    insta::assert_snapshot!(format!("{:#}\n\n{}", json!(tools[8..]), replies.join("\n\n")));
+    insta::assert_snapshot!(format!("{:#}\n\n{}", json!(tools[9..]), replies.join("\n\n")));
     assert_eq!(server.grep("by quarter"), ["tools/notes/(instructions):1: Notes are filed by quarter."]);
     assert_eq!(heard(&sandbox, "legacy", "start"), 1);
 
@@ -139,6 +139,39 @@ fn a_servers_file_reads_as_clients_write_it() {
 
     sandbox.write("servers.json", "{\"mcpServers\": ");
     assert!(run(&["serve"]).stderr.contains("servers.json is not JSON"));
+}
+
+#[test]
+fn each_keeps_its_results_and_failures_as_one_table() {
+    let sandbox = notes("legacy");
+    let mut server = serve(&sandbox);
+    let result = |n: u64| {
+        let text = if n == 7 { "no such order".into() } else { json!({"sum": n}).to_string() };
+        json!({"result": {"content": [{"type": "text", "text": text}], "isError": n == 7}})
+    };
+    let each: Vec<Value> = (1..=20).map(result).collect();
+    let reply = server.call("call_tool", json!({"name": "notes/reply", "each": each}));
+    assert!(reply.contains("20 calls") && reply.contains("1 failed"), "{reply}");
+    let path = heading(&reply).split(" · ").next().unwrap().to_owned();
+    let query = format!("SELECT sum(\"result.sum\"), max(call) FILTER (WHERE error = 'no such order') FROM '{path}'");
+    assert!(server.call("sql", json!({"query": query})).contains("\n| 203 | 7"));
+
+    let laid_over = json!({"name": "notes/echo", "arguments": {"text": "a", "kept": 1}, "each": [{"text": "b"}, {}], "jq": "[.text, .kept]"});
+    let reply = server.call("call_tool", laid_over);
+    assert!(reply.contains(r#"["b",1]"#) && reply.contains(r#"["a",1]"#), "{reply}");
+}
+
+#[test]
+fn each_has_the_permissions_of_one_call_and_a_limit() {
+    let sandbox = notes("legacy");
+    let mut server = serve(&sandbox);
+    let deleting = json!({"name": "notes/delete_note", "each": [{"id": 1}, {"id": 2}]});
+    server.fails("call_read_tool", deleting, "denied", "call_tool");
+    let with_a_file = json!({"name": "notes/list_notes", "each": [{"a": {"$file": "docs/x"}}]});
+    server.fails("call_read_tool", with_a_file, "denied", "$file");
+    server.fails("call_tool", json!({"name": "notes/count", "each": vec![json!({}); 1001]}), "limit", "1000");
+    server.fails("call_tool", json!({"name": "notes/count", "each": []}), "invalid_argument", "empty");
+    assert_eq!(heard(&sandbox, "legacy", "tools/call"), 0);
 }
 
 #[test]

@@ -49,6 +49,7 @@ mod secrets;
 mod setup;
 mod skills;
 mod skills_and_tools;
+mod sql;
 mod store;
 mod structure;
 mod support;

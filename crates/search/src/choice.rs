@@ -336,7 +336,8 @@ fn has_word(name: &str, word: &str, is_whole: bool) -> bool {
     };
     name.match_indices(word).any(|(start, _)| {
         let goes_on = joins(word.chars().next_back(), text::rest(name, start + word.len()).chars().next());
-        !joins(word.chars().next(), text::head(name, start).chars().next_back()) && !(is_whole && goes_on)
+        let starts_earlier = joins(word.chars().next(), text::head(name, start).chars().next_back());
+        !(starts_earlier || (is_whole && goes_on))
     })
 }
 

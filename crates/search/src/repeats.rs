@@ -23,12 +23,15 @@ const FEWEST_FOLDED: usize = 4;
 /// A value of which a pattern has no more kinds than this is a status, a host or the like, and keeps lines apart.
 const MAX_KINDS: usize = 6;
 
+/// A line that stands for others, with those and what is said of them. `None` is the hit of the unit that comes first.
+type Standing = (Option<Quote>, Repeats, Vec<String>);
+
 pub struct Folds<'a> {
     reading: &'a Reading,
     /// The group of each unit that is in one.
     groups: FxHashMap<usize, u64>,
-    /// The hits that stand for each group that has not been shown. `None` is the hit of the unit that comes first.
-    hits: FxHashMap<u64, Vec<(Option<Quote>, Repeats, Vec<String>)>>,
+    /// The hits that stand for each group that has not been shown.
+    hits: FxHashMap<u64, Vec<Standing>>,
 }
 
 impl<'a> Folds<'a> {

@@ -231,7 +231,7 @@ fn on_subject(features: Features) -> (Vec<usize>, Vec<usize>) {
     let Features { reading, weighted } = features;
     let Reading { units, titles, is_allowed, .. } = reading;
     let [own, together] = features.subject();
-    let name = letters(&weighted.name());
+    let name = letters(weighted.name());
     let has_name = |unit: usize| name.len() > 1 && letters(units[unit].quote.words()).contains(&name);
     let is_eligible = |unit: &usize| {
         own[*unit] > 0.0 && is_allowed[*unit] && !weighted.choice.is_unnamed(units[*unit].quote.source.target)

@@ -10,6 +10,7 @@ use crate::batch::Value;
 /// An `i64` holds more digits, but a longer number is an id.
 const MAX_DIGITS: usize = 15;
 const LONGEST_UNIT: usize = 6;
+const JOINED_UNITS: [&str; 9] = ["ns", "us", "ms", "kB", "KB", "MB", "GB", "kg", "km"];
 
 /// Whether a cell of a column of numbers or times says that it has none.
 pub fn is_blank(cell: &str) -> bool {
@@ -61,9 +62,9 @@ pub fn amount(cell: &str, decimal: u8) -> Option<Amount<'_>> {
         && month_named(currency).is_none();
     let is_currency =
         (is_code && before.ends_with(' ')) || (currency.ends_with(is_sign) && currency.chars().count() <= 3);
-    // "2B" is a seat, and "2 kg" an amount.
-    let is_unit =
-        unit.chars().count() <= LONGEST_UNIT && !after.starts_with(|c: char| c.is_ascii() && !" %$)-".contains(c));
+    // "2B" is a seat, but "2 kg" and "12ms" are amounts.
+    let is_set_off = !after.starts_with(|c: char| c.is_ascii() && !" %$)-".contains(c));
+    let is_unit = (unit.chars().count() <= LONGEST_UNIT && is_set_off) || JOINED_UNITS.contains(&unit);
     if !(currency.is_empty() || (is_currency && unit.is_empty())) || !is_unit {
         return None;
     }
@@ -160,6 +161,7 @@ mod tests {
             ("40-", b'.', -40.0, ""),
             ("12.5%", b'.', 12.5, "%"),
             ("USD 9", b'.', 9.0, "USD"),
+            ("12ms", b'.', 12.0, "ms"),
             ("300元", b'.', 300.0, "元"),
             ("1.5e-3", b'.', 0.0015, ""),
             ("1.2M (1234567)", b'.', 1_234_567.0, ""),

@@ -144,8 +144,7 @@ impl Query<'_> {
     fn answer(&self, connection: &Connection, shared: &Shared, page: Page) -> rusqlite::Result<Answer> {
         let _span = tracing::debug_span!("query").entered();
         let mut prepared = connection.prepare(&self.statement.text)?;
-        let mut answer =
-            Answer { names: prepared.column_names().into_iter().map(str::to_owned).collect(), ..Answer::default() };
+        let mut answer = Answer { names: prepared.column_names().map(str::to_owned).collect(), ..Answer::default() };
         let mut rows = prepared.query([])?;
         let (mut number, mut bytes, mut has_fractions) = (0, 0, false);
         while !answer.is_uncounted

@@ -13,8 +13,11 @@ use rusqlite::{Connection, Error, Result};
 const PARTS: [(&str, usize, usize); 6] =
     [("year", 0, 4), ("month", 5, 7), ("day", 8, 10), ("hour", 11, 13), ("minute", 14, 16), ("second", 17, 19)];
 
+type Function = Arc<dyn Fn(&Context) -> Result<Option<Value>> + Send + Sync>;
+type OfOneNumber = fn(f64) -> f64;
+
 pub fn register(connection: &Connection) -> Result<()> {
-    let add = |names: &str, arguments: i32, function: Arc<dyn Fn(&Context) -> Result<Option<Value>> + Send + Sync>| {
+    let add = |names: &str, arguments: i32, function: Function| {
         names.split(' ').try_for_each(|name| {
             let function = Arc::clone(&function);
             let is_null = |context: &Context| (0..context.len()).any(|index| context.get_raw(index) == ValueRef::Null);
@@ -52,7 +55,7 @@ pub fn register(connection: &Connection) -> Result<()> {
         add(part.0, 1, Arc::new(move |context| Ok(number_in(&words(context, 0), part))))?;
     }
     let real = |number: f64| Ok(number.is_finite().then_some(Value::Real(number)));
-    let of_one: [(&str, fn(f64) -> f64); 7] = [
+    let of_one: [(&str, OfOneNumber); 7] = [
         ("sqrt", f64::sqrt),
         ("ln", f64::ln),
         ("log log10", f64::log10),

@@ -87,6 +87,17 @@ impl Statement {
         self.tokens.windows(2).any(|pair| pair[1] == "*" && is_a_start(&pair[0])) || self.names("natural")
     }
 
+    /// Whether it only shows rows as they stand, so that a total or a blank among them can mislead nobody.
+    pub fn only_lists(&self) -> bool {
+        self.tokens.iter().all(|token| token != "(") && !self.names("order") && !self.names("join")
+    }
+
+    /// The texts in it, in lower case and without LIKE's wildcards.
+    pub fn texts(&self) -> Vec<String> {
+        let quoted = self.tokens.iter().filter(|token| token.starts_with('\''));
+        quoted.map(|token| unquoted(token).trim_matches('%').to_lowercase()).collect()
+    }
+
     /// How often it names a table. SQLite knows a table whatever its letter case, so two paths must differ in more.
     pub fn uses(&self, path: &str) -> Result<usize> {
         let is_a_start =

@@ -59,6 +59,9 @@ pub struct Table {
     of_file: Option<usize>,
     of_line: Option<usize>,
     zone: Option<i32>,
+    /// What the query's `only_lists` and `texts` give.
+    is_only_listed: bool,
+    texts: Vec<String>,
     deadline: Deadline,
 }
 
@@ -94,6 +97,8 @@ impl Table {
             of_file: None,
             of_line: None,
             zone: learnt.iter().find_map(|(source, ..)| sources::time_zone(source)),
+            is_only_listed: statement.only_lists(),
+            texts: statement.texts(),
             deadline: deadline.clone(),
         };
         let mut indexes = FxHashMap::<String, usize>::default();
@@ -135,6 +140,16 @@ impl Table {
             (column.kind, column.samples) = (kind.unwrap_or_else(|| evidence.kind()), evidence.samples);
         }
         table.finish(statement).map(|()| table)
+    }
+
+    /// Whether the query has a total's label, or the word for a total that is in it. It then knows of that row.
+    fn asks_for_total(&self, label: &str) -> bool {
+        let label = label.to_lowercase();
+        let is_a_total = |text: &str| is_total(&[Cell { column: 0, text }]);
+        let has_the_word = |text: &str| {
+            text.char_indices().any(|(start, _)| is_a_total(text::rest(text, start))) || text.split(' ').any(is_a_total)
+        };
+        self.texts.iter().any(|text| label.contains(text.as_str()) && has_the_word(text))
     }
 
     fn finish(&mut self, statement: &Statement) -> Result<()> {
@@ -312,7 +327,9 @@ impl Sink for Typed<'_> {
         let is_labelled = || line > file.surveyed_to && is_total(&[Cell { column: 0, text: cell(0) }]);
         if file.source.is_hand_made() && (file.totals.binary_search(&line).is_ok() || is_labelled()) {
             let cells: Vec<&str> = (0..file.width).map(cell).filter(|cell| !cell.is_empty()).take(6).collect();
-            return self.remark(Remark::Total, line, &cells.join(" | "));
+            if !table.is_only_listed && !cells.iter().any(|label| table.asks_for_total(label)) {
+                return self.remark(Remark::Total, line, &cells.join(" | "));
+            }
         }
         for &index in self.used {
             let Column { name, kind, .. } = &table.columns[index];
@@ -324,7 +341,10 @@ impl Sink for Typed<'_> {
                 Some((field, _)) if matches!(*file.source, Source::Log(_)) && cell(field).is_empty() => Value::Null,
                 Some((field, spelling)) => columns::value(cell(field), kind, spelling, &mut self.scratch)
                     .unwrap_or_else(|reason| {
-                        self.tally.add(Remark::Cell(reason, name.clone()), || cited(table, file, line, cell(field)));
+                        if reason != columns::LeftOut::Blank || !table.is_only_listed {
+                            let example = || cited(table, file, line, cell(field));
+                            self.tally.add(Remark::Cell(reason, name.clone()), example);
+                        }
                         Value::Null
                     }),
             };

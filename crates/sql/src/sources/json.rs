@@ -145,7 +145,8 @@ pub fn learn(document: &Arc<Document>, asked: &Asked) -> io::Result<Learnt> {
             && let read = pieces.next(str::len)?
             && !read.is_empty()
         {
-            read.iter().inspect(|piece| bytes += piece.text.len() as u64).for_each(&mut *visit);
+            bytes += read.iter().map(|piece| piece.text.len() as u64).sum::<u64>();
+            read.iter().for_each(&mut *visit);
         }
         io::Result::Ok(())
     };

@@ -53,7 +53,7 @@ pub fn run(
                 "Give a list of objects, or leave it out.",
             ));
         }
-        ..=MAX_CALLS => {}
+        1..=MAX_CALLS => {}
         _ => {
             return Err(Error::limit(
                 format!("each has over {MAX_CALLS} entries, so nothing was called"),
