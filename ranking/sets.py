@@ -110,7 +110,7 @@ def quotes(reply: str) -> list[Piece]:
 
 
 def read_evidence(folder: Path, place: Json, answers: list[str]) -> Evidence:
-    lines = {}
+    lines: dict[int, int] = {}
     for first, last in place.get("lines", []):
         source = lines_of(folder / ROOT / place["doc"])
         lines |= {number: len(letters(source[number - 1])) for number in range(first, last + 1)}

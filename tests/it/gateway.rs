@@ -159,6 +159,8 @@ fn each_keeps_its_results_and_failures_as_one_table() {
     let laid_over = json!({"name": "notes/echo", "arguments": {"text": "a", "kept": 1}, "each": [{"text": "b"}, {}], "jq": "[.text, .kept]"});
     let reply = server.call("call_tool", laid_over);
     assert!(reply.contains(r#"["b",1]"#) && reply.contains(r#"["a",1]"#), "{reply}");
+    let whole = reply.split_once("the whole results are in ").unwrap().1.lines().next().unwrap();
+    assert_eq!(stored(&sandbox, whole).matches("\"kept\":1").count(), 2);
 }
 
 #[test]

@@ -128,6 +128,29 @@ fn a_folder_of_logs_is_one_table_with_their_own_fields() {
 }
 
 #[test]
+fn times_in_several_zones_compare_as_instants() {
+    let table = "who,at\nAna,2026-05-04T09:00:00+02:00\nLi,2026-05-04T13:30:00+08:00\nBo,2026-05-04T08:00:00Z\n";
+    let mail = |who: &str, date: &str| {
+        format!(
+            "From x Mon May  4 09:00:00 2026\nFrom: {who} <a@example.com>\nDate: Mon, 4 May 2026 {date}\nSubject: Rye\n\nMore rye.\n\n"
+        )
+    };
+    let mailbox = mail("Ana", "09:00:00 +0200") + &mail("Li", "13:30:00 +0800");
+    let (_sandbox, mut server) = serving(&[("a.csv", table), ("b.mbox", &mailbox)]);
+    let reply = ask(&mut server, "SELECT who, min(at) FROM 'a.csv'");
+    assert!(rows(&reply) == ["Li | 2026-05-04T07:30:00+02:00"] && reply.contains("2 times of another zone"), "{reply}");
+    let reply = ask(&mut server, "SELECT substr(speaker, 1, 2), substr(min(time), 12, 5) FROM 'b.mbox'");
+    assert_eq!(rows(&reply), ["Li | 07:30"]);
+}
+
+#[test]
+fn a_key_among_thousands_can_be_named() {
+    let records: String = (0..1500).map(|n| format!("{{\"id\": {n}, \"key{n}\": 7}}\n")).collect();
+    let (_sandbox, mut server) = serving(&[("a.jsonl", &records)]);
+    assert_eq!(rows(&ask(&mut server, "SELECT sum(key1400) FROM 'a.jsonl'")), ["7"]);
+}
+
+#[test]
 fn talk_has_its_speakers() {
     let (_sandbox, mut server) = serving(&[("a.txt", &(crate::asking::chatter(40) + "Bo: That is all.\n"))]);
     let reply = ask(&mut server, "SELECT speaker, count(*), max(line) FROM 'a.txt' GROUP BY 1");

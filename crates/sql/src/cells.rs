@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use lazyctx_document::time::{Calendar, DAY, Moment, month_named};
+use lazyctx_document::time::{Calendar, DAY, Moment, month_named, zone_name};
 use lazyctx_reply::text;
 
 use crate::batch::Value;
@@ -117,6 +117,27 @@ pub fn moment(cell: &str, calendar: Calendar) -> Option<Moment> {
     let (moment, length) = calendar.read(cell)?;
     let has_year = Calendar::default().read(cell).is_some_and(|(moment, _)| moment.has_year());
     (length == cell.len() && has_year && moment.length <= DAY).then_some(moment)
+}
+
+/// The same instant in `zone`, if a time names another.
+pub fn moved(time: Moment, zone: Option<i32>) -> Option<Moment> {
+    let is_elsewhere = time.date.is_some() && zone.zip(time.offset).is_some_and(|(wanted, own)| wanted != own);
+    is_elsewhere.then(|| Moment { nanosecond: time.nanosecond, ..Moment::from_seconds(time.seconds_in(zone)) })
+}
+
+/// Writes a cell's time as it is in `zone`, and in the cell's own style. False if it names no other zone.
+pub fn write_moved(cell: &str, calendar: Calendar, zone: i32, out: &mut String) -> bool {
+    if zone == 0 && cell.ends_with('Z') {
+        return false;
+    }
+    out.clear();
+    let time = moment(cell, calendar).and_then(|time| moved(time, Some(zone)));
+    let is_written = time.is_some_and(|time| write_time(time, out).is_ok());
+    if is_written && is_iso(cell) {
+        out.replace_range(10..11, text::slice(cell, 10, 11));
+        out.push_str(&zone_name(zone).replace("UTC", "Z"));
+    }
+    is_written
 }
 
 /// As SQLite's own functions write a time, with any fraction of its second.

@@ -32,6 +32,8 @@ pub struct Column {
     /// `SELECT *` leaves it out.
     pub is_hidden: bool,
     pub samples: Vec<String>,
+    /// The zone that its first time names. Times compare as text, so the others are put into it.
+    pub zone: Option<i32>,
 }
 
 impl Column {
@@ -90,6 +92,7 @@ pub struct Evidence {
     pub ambiguous: Option<String>,
     units: FxHashMap<String, u64>,
     pub dates: Vec<String>,
+    pub zone: Option<i32>,
     pub samples: Vec<String>,
 }
 
@@ -115,6 +118,9 @@ impl Evidence {
         if self.ambiguous.is_none() && by_point.as_ref().zip(by_comma.as_ref()).is_some_and(|(a, b)| a.value != b.value)
         {
             self.ambiguous = Some(cell.to_owned());
+        }
+        if self.zone.is_none() && cell.contains(':') {
+            self.zone = cells::moment(cell, Calendar::default()).and_then(|time| time.offset);
         }
         match by_point.or(by_comma) {
             Some(amount) if amount.unit.is_empty() => {}
@@ -145,6 +151,7 @@ impl Evidence {
         self.codes += other.codes;
         self.truths += other.truths;
         self.times += other.times;
+        self.zone = self.zone.or(other.zone);
         self.numbers[0] += other.numbers[0].max(other.numbers[1]);
         other.units.iter().for_each(|(unit, count)| *self.units.entry(unit.clone()).or_default() += count);
         let new: Vec<String> = other.samples.iter().filter(|sample| !self.samples.contains(sample)).cloned().collect();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use lazyctx_document::time::zone_name;
 use lazyctx_reply::{Error, text};
 use parking_lot::Mutex;
 
@@ -18,6 +19,8 @@ pub enum Remark {
     ExtraCells,
     /// Text that a sum or the like was given.
     NotSummed,
+    /// A time that was put into this zone.
+    Moved(i32),
     /// A key that the survey did not see.
     UnknownKey,
 }
@@ -56,6 +59,9 @@ impl Tally {
                     "left out of the arithmetic {} that is no number{such_as} {example}",
                     if *count == 1 { "1 value".into() } else { format!("{count} values with text") }
                 ),
+                Remark::Moved(zone) => {
+                    format!("{} of another zone given in {}", text::plural(*count, "time"), zone_name(*zone))
+                }
                 Remark::UnknownKey => {
                     format!("later records have other keys too, such as {example}; name one to get it")
                 }

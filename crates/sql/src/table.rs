@@ -11,12 +11,13 @@ use rustc_hash::FxHashMap;
 use crate::batch::{Batch, Value};
 use crate::columns::{self, Column, Evidence, Spelling, Type, as_typed};
 use crate::notes::{Remark, Tally};
-use crate::sources::{self, Asked, Field, Learnt, Scan, Sink, Source};
+use crate::sources::{Asked, Field, Learnt, Scan, Sink, Source};
 use crate::statement::Statement;
 use crate::survey::{Survey, survey};
 
 /// How many bytes of a table are read to find its columns and their types, and of each of its files at least.
 pub const SURVEY_BYTES: u64 = 1 << 20;
+const MAX_NOTES: usize = 4;
 const MAX_COLUMNS: usize = 1900;
 /// A smaller log is read whole sooner than a window of it is found.
 const WORTH_A_WINDOW: u64 = 1 << 20;
@@ -96,7 +97,7 @@ impl Table {
             files: Vec::new(),
             of_file: None,
             of_line: None,
-            zone: learnt.iter().find_map(|(source, ..)| sources::time_zone(source)),
+            zone: learnt.iter().find_map(|(source, ..)| source.zone()),
             is_only_listed: statement.only_lists(),
             texts: statement.texts(),
             deadline: deadline.clone(),
@@ -113,6 +114,7 @@ impl Table {
                         kind: Type::Unknown,
                         is_hidden: field.is_hidden,
                         samples: Vec::new(),
+                        zone: None,
                     });
                     evidence.push((field.kind.clone(), Evidence::default()));
                 }
@@ -125,7 +127,7 @@ impl Table {
             table
                 .notes
                 .extend(notes.into_iter().chain(survey.doubts.iter().filter(is_used).map(|(_, doubt)| doubt.clone())));
-            let zone = sources::time_zone(&source);
+            let zone = source.zone();
             table.files.push(File {
                 input,
                 source,
@@ -137,6 +139,7 @@ impl Table {
             });
         }
         for (column, (kind, evidence)) in table.columns.iter_mut().zip(evidence) {
+            column.zone = evidence.zone;
             (column.kind, column.samples) = (kind.unwrap_or_else(|| evidence.kind()), evidence.samples);
         }
         table.finish(statement).map(|()| table)
@@ -161,12 +164,13 @@ impl Table {
         }
         let is_hidden = self.files.len() == 1;
         let samples = Vec::from_iter(self.files.first().map(|file| file.input.path.clone()));
-        self.of_file = self.add(Column { name: "file".into(), kind: Type::Text, is_hidden, samples });
+        self.of_file = self.add(Column { name: "file".into(), kind: Type::Text, is_hidden, samples, zone: None });
         self.of_line = self.add(Column {
             name: "line".into(),
             kind: Type::Number(String::new()),
             is_hidden: true,
             samples: Vec::new(),
+            zone: None,
         });
         // SQLite needs one that is not hidden.
         if self.columns.iter().all(|column| column.is_hidden) {
@@ -177,7 +181,10 @@ impl Table {
             self.notes.push(format!("times that name a zone are given in {}", lazyctx_document::time::zone_name(zone)));
         }
         self.notes.dedup();
-        self.notes.truncate(4);
+        if self.notes.len() > MAX_NOTES + 1 {
+            let more = self.notes.split_off(MAX_NOTES).len();
+            self.notes.push(format!("{more} more notes on how these files were read; give fewer files to see them"));
+        }
         Ok(())
     }
 
@@ -230,7 +237,7 @@ pub fn example(input: Input, deadline: &Deadline) -> Result<Option<String>> {
     let amount =
         shown().rfind(|column| matches!(column.kind, Type::Number(_)) && !column.name.to_lowercase().ends_with("id"));
     let sum = amount.map(|amount| format!(", avg({})", as_typed(&amount.name))).unwrap_or_default();
-    let is_a_table = table.files.iter().all(|file| !matches!(*file.source, Source::Lines | Source::Turns));
+    let is_a_table = table.files.iter().all(|file| !matches!(*file.source, Source::Lines | Source::Turns(_)));
     Ok(is_a_table.then(|| match group {
         Some(group) => format!("SELECT {}, count(*){sum} FROM '{path}' GROUP BY 1", as_typed(&group.name)),
         None => format!("SELECT count(*){sum} FROM '{path}'"),
@@ -332,13 +339,20 @@ impl Sink for Typed<'_> {
             }
         }
         for &index in self.used {
-            let Column { name, kind, .. } = &table.columns[index];
+            let Column { name, kind, zone, .. } = &table.columns[index];
             let value = match file.fields.get(index).copied().flatten() {
                 _ if Some(index) == table.of_file => Value::Text(file.input.path.as_bytes()),
                 _ if Some(index) == table.of_line => Value::Integer(line as i64),
                 None => Value::Null,
                 // A log's entries have different fields, so it is no news that one is absent.
                 Some((field, _)) if matches!(*file.source, Source::Log(_)) && cell(field).is_empty() => Value::Null,
+                Some((field, spelling))
+                    if let Some(zone) = zone.filter(|_| *kind == Type::Time)
+                        && crate::cells::write_moved(cell(field), spelling.calendar, zone, &mut self.scratch) =>
+                {
+                    self.tally.add(Remark::Moved(zone), String::new);
+                    Value::Text(self.scratch.as_bytes())
+                }
                 Some((field, spelling)) => columns::value(cell(field), kind, spelling, &mut self.scratch)
                     .unwrap_or_else(|reason| {
                         if reason != columns::LeftOut::Blank || !table.is_only_listed {

@@ -201,7 +201,7 @@ pub fn learn(document: &Arc<Document>, asked: &Asked) -> io::Result<Learnt> {
         sample(&mut |piece| {
             position.read(list.number, piece, &mut |event| {
                 if let Event::Cell(key, _) = event {
-                    keys.add(key)
+                    keys.add(key, asked.statement)
                 }
             })
         })?;
@@ -228,8 +228,9 @@ pub fn learn(document: &Arc<Document>, asked: &Asked) -> io::Result<Learnt> {
 pub struct Keys(pub Vec<String>, rustc_hash::FxHashSet<String>);
 
 impl Keys {
-    pub fn add(&mut self, key: &str) {
-        if self.0.len() < MAX_KEYS && !self.1.contains(key) {
+    /// Past the limit, only those that the query names.
+    pub fn add(&mut self, key: &str, statement: &crate::statement::Statement) {
+        if !self.1.contains(key) && (self.0.len() < MAX_KEYS || statement.names(key)) {
             self.1.insert(key.to_owned());
             self.0.push(key.to_owned());
         }

@@ -4,7 +4,6 @@ use std::io;
 use std::sync::Arc;
 
 use lazyctx_document::Document;
-use lazyctx_document::time::Moment;
 use lazyctx_logs::{Layout, Record, each_record_in, request_fields, write_shape};
 use lazyctx_reply::text;
 use rustc_hash::FxHashMap;
@@ -39,7 +38,7 @@ pub fn learn(document: &Arc<Document>, asked: &Asked) -> io::Result<Learnt> {
         && !read.is_empty()
     {
         for line in read.iter().inspect(|piece| bytes += piece.text.len() as u64).flat_map(|piece| piece.text.lines()) {
-            each_field(line, &layout, &mut |key, _| keys.add(key));
+            each_field(line, &layout, &mut |key, _| keys.add(key, asked.statement));
         }
     }
     // A field of its own that has one of our names is what ours was read from.
@@ -56,11 +55,6 @@ pub fn learn(document: &Arc<Document>, asked: &Asked) -> io::Result<Learnt> {
         fields,
         notes: Vec::from_iter(document.dates().doubt.clone().filter(|_| asked.statement.names("time"))),
     })
-}
-
-/// The zone that a log's first time names.
-pub fn time_zone(source: &Source) -> Option<i32> {
-    if let Source::Log(log) = source { log.layout.first_time?.offset } else { None }
 }
 
 /// Gives `visit` each key and value of a line: those of its JSON, of its request, and any written as `key=value`.
@@ -107,6 +101,10 @@ fn each_pair(line: &str, visit: &mut dyn FnMut(&str, &str)) {
 }
 
 impl Log {
+    pub fn zone(&self) -> Option<i32> {
+        self.layout.first_time?.offset
+    }
+
     /// How many bytes of some lines are whole entries. The last with a header may go on.
     pub fn whole(&self, text: &str) -> usize {
         let opens = |line: &&str| {
@@ -135,10 +133,7 @@ impl Log {
                 row[LINE] = line.to_string();
             }
             if let Some(time) = record.time.filter(|_| wants[TIME]) {
-                let moved = || Moment { nanosecond: time.nanosecond, ..Moment::from_seconds(time.seconds_in(zone)) };
-                let is_elsewhere =
-                    time.date.is_some() && zone.zip(time.offset).is_some_and(|(wanted, own)| wanted != own);
-                written = written.and(cells::write_time(if is_elsewhere { moved() } else { time }, &mut row[TIME]));
+                written = written.and(cells::write_time(cells::moved(time, zone).unwrap_or(time), &mut row[TIME]));
             }
             row[LEVEL].replace_range(.., record.level.map_or("", |level| level.name()));
             if wants[MESSAGE] {

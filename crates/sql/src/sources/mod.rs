@@ -18,8 +18,6 @@ use crate::notes::Remark;
 use crate::pieces::{Piece, Pieces};
 use crate::statement::Statement;
 
-pub use self::log::time_zone;
-
 /// A column of one document.
 #[derive(Clone)]
 pub struct Field {
@@ -52,7 +50,8 @@ pub enum Source {
     Json(json::Json),
     Log(log::Log),
     Tables(tables::Tables),
-    Turns,
+    /// With the zone that its first time names.
+    Turns(Option<i32>),
     Lines,
 }
 
@@ -80,7 +79,8 @@ impl Source {
             Kind::Json => Some(json::learn(document, asked).map_err(error)?),
             Kind::Log | Kind::Terminal => Some(log::learn(document, asked).map_err(error)?),
             _ if document.kind.is_talk() || document.structure.has_records() => {
-                tables::learn(document, asked, &records::turns().fields)?.or_else(|| Some(records::turns()))
+                let turns = records::turns(document).map_err(error)?;
+                tables::learn(document, asked, &turns.fields)?.or(Some(turns))
             }
             _ => tables::learn(document, asked, &records::lines().fields)?,
         };
@@ -93,7 +93,7 @@ impl Source {
             Self::Csv(_) | Self::Tables(_) => "table",
             Self::Json(_) => "JSON file",
             Self::Log(_) => "log",
-            Self::Turns => "conversation",
+            Self::Turns(_) => "conversation",
             Self::Lines => "text",
         }
     }
@@ -101,6 +101,15 @@ impl Source {
     /// Whether its rows are a table's as people make them, with totals and labels among them.
     pub fn is_hand_made(&self) -> bool {
         matches!(self, Self::Csv(_) | Self::Tables(_))
+    }
+
+    /// The zone that the first time of a log or of turns names.
+    pub fn zone(&self) -> Option<i32> {
+        match self {
+            Self::Log(log) => log.zone(),
+            Self::Turns(zone) => *zone,
+            _ => None,
+        }
     }
 
     /// Its decimal mark, where its cells do not tell.
@@ -117,7 +126,7 @@ pub struct Scan {
     /// What is left for a source that reads lines by their numbers, the last first.
     ranges: Vec<Lines>,
     json: json::Position,
-    /// The zone that a log's times are given in.
+    /// The zone that the times of a log or of turns are given in.
     zone: Option<i32>,
 }
 
@@ -171,8 +180,8 @@ impl Scan {
                 Some(lines) => tables.read(&self.document, lines, &mut one)?,
                 None => return Ok(Vec::new()),
             },
-            Source::Turns => match self.ranges.pop() {
-                Some(lines) => records::read_turns(&self.document, lines, &mut one)?,
+            Source::Turns(_) => match self.ranges.pop() {
+                Some(lines) => records::read_turns(&self.document, lines, self.zone, &mut one)?,
                 None => return Ok(Vec::new()),
             },
         }

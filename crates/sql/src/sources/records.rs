@@ -9,6 +9,7 @@ use lazyctx_reply::{Lines, text};
 use super::{Field, Learnt, Sink, Source};
 use crate::cells;
 use crate::columns::Type;
+use crate::notes::Remark;
 use crate::pieces::Piece;
 
 pub fn lines() -> Learnt {
@@ -24,18 +25,20 @@ pub fn read_lines(piece: &Piece, sink: &mut impl Sink) -> io::Result<()> {
     Ok(())
 }
 
-pub fn turns() -> Learnt {
+pub fn turns(document: &Document) -> io::Result<Learnt> {
+    let zone = if document.structure.has_records() {
+        document.structure.records()?.iter().find_map(|record| record.time?.offset)
+    } else {
+        None
+    };
     let kinds =
         [("line", Type::Number(String::new())), ("time", Type::Time), ("speaker", Type::Text), ("text", Type::Text)];
-    Learnt {
-        source: Source::Turns,
-        fields: kinds.map(|(name, kind)| Field::new(name, Some(kind))).to_vec(),
-        notes: Vec::new(),
-    }
+    let fields = kinds.map(|(name, kind)| Field::new(name, Some(kind))).to_vec();
+    Ok(Learnt { source: Source::Turns(zone), fields, notes: Vec::new() })
 }
 
 /// A row for each turn, and for each message of a mailbox.
-pub fn read_turns(document: &Document, lines: Lines, sink: &mut impl Sink) -> io::Result<()> {
+pub fn read_turns(document: &Document, lines: Lines, zone: Option<i32>, sink: &mut impl Sink) -> io::Result<()> {
     let all = document.text.read(lines)?;
     let texts: Vec<&str> = all.lines().collect();
     let read = Lines::new(lines.first, lines.first + texts.len() as u64 - 1);
@@ -43,7 +46,11 @@ pub fn read_turns(document: &Document, lines: Lines, sink: &mut impl Sink) -> io
         let own = &texts[(turn.first - lines.first) as usize..=(turn.last - lines.first) as usize];
         let said = own.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n");
         let (line, mut written) = (turn.first.to_string(), String::new());
-        time.map_or(Ok(()), |time| cells::write_time(time, &mut written)).map_err(io::Error::other)?;
+        let moved = time.and_then(|time| cells::moved(time, zone));
+        if let Some(zone) = zone.filter(|_| moved.is_some() && sink.wants(1)) {
+            sink.remark(Remark::Moved(zone), turn.first, author);
+        }
+        moved.or(time).map_or(Ok(()), |time| cells::write_time(time, &mut written)).map_err(io::Error::other)?;
         sink.row(turn.first, &|field| [&line, &written, author, text::rest(&said, label_length).trim()][field]);
         io::Result::Ok(())
     };

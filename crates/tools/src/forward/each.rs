@@ -37,6 +37,16 @@ impl Caller for Shared<'_> {
     }
 }
 
+/// One call, as a line of JSON.
+struct Done {
+    index: usize,
+    line: String,
+    /// The same, with only what `jq` gives of its result.
+    filtered: Option<String>,
+    has_failed: bool,
+    error: Option<Error>,
+}
+
 /// Each call is checked, and may fail, as it would alone.
 pub fn run(
     request: &Forward,
@@ -64,6 +74,7 @@ pub fn run(
     let shared = Shared { caller, asking: Mutex::default() };
     let (taken, bytes) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let done = Mutex::new(Vec::new());
+    let filter = arguments::non_blank(&request.jq);
     let work = || {
         while let index = taken.fetch_add(1, Ordering::Relaxed)
             && let Some(own) = each.get(index)
@@ -81,52 +92,55 @@ pub fn run(
                 one.run(workspace, only_reads, false, &shared, deadline)
                     .map_err(|error| workspace.storage.reader.masks.apply_to_error(error))
             };
-            let (line, has_failed) = row(index, own, &result, arguments::non_blank(&request.jq), workspace, deadline);
+            let row = row(index, own, &result);
+            let line = verbatim::to_text(&row);
             bytes.fetch_add(line.len(), Ordering::Relaxed);
+            let has_failed = row.get("error").is_some();
+            let filtered = filter.map(|filter| filtered(row, filter, workspace, deadline));
             let mut done = done.lock();
-            done.push((index, line, has_failed, result.err()));
+            done.push(Done { index, line, filtered, has_failed, error: result.err() });
             caller.progress(done.len() as f64, Some(each.len() as f64), None);
         }
     };
     std::thread::scope(|threads| (0..AT_ONCE.min(each.len())).for_each(|_| drop(threads.spawn(work))));
 
     let mut done = done.into_inner();
-    done.sort_by_cached_key(|(index, ..)| *index);
+    done.sort_by_cached_key(|call| call.index);
     // What stops every call alike, such as a permission, is the whole call's error.
-    if let Some(first) = &done[0].3
-        && done.iter().all(|(.., error)| error.as_ref().is_some_and(|error| error.cause == first.cause))
+    if let Some(first) = &done[0].error
+        && done.iter().all(|call| call.error.as_ref().is_some_and(|error| error.cause == first.cause))
     {
         return Err(first.clone());
     }
-    let failures = done.iter().filter(|(_, _, has_failed, _)| *has_failed).count();
-    let content: String = done.iter().map(|(_, line, ..)| format!("{line}\n")).collect();
+    let failures = done.iter().filter(|call| call.has_failed).count();
     let asked = Value::from(request.arguments.clone());
     let mut origin = Origin::new("call", request.name.clone(), &asked);
     origin.map_tokens = request.max_tokens.map_or(origin.map_tokens, |asked| Budget::for_reply(Some(asked)).tokens);
-    let shown = match offload::store_bytes(workspace, &origin, content.as_bytes(), "jsonl") {
-        Ok(path) => offload::map(workspace, &origin, &path, origin.map_tokens),
-        // The calls have been made, so their results must not be lost.
-        Err(error) => format!("{content}{}", Row::note(&format!("these could not be stored: {}", error.message()))),
-    };
+    let stored = |content: &str| offload::store_bytes(workspace, &origin, content.as_bytes(), "jsonl");
+    let content: String = done.iter().map(|call| format!("{}\n", call.line)).collect();
+    let filtered: String = done.iter().filter_map(|call| Some(format!("{}\n", call.filtered.as_ref()?))).collect();
+    let shown = stored(&content).and_then(|whole| {
+        if filter.is_none() {
+            return Ok(offload::map(workspace, &origin, &whole, origin.map_tokens));
+        }
+        let map = offload::map(workspace, &origin, &stored(&filtered)?, origin.map_tokens);
+        Ok(format!("{map}\n{}", Row::note(&format!("the whole results are in {whole}"))))
+    });
+    // The calls have been made, so their results must not be lost.
+    let shown = shown.unwrap_or_else(|error| {
+        format!("{content}{}", Row::note(&format!("these could not be stored: {}", error.message())))
+    });
     account::count_offload(&workspace.storage.stats, origin.way, [content.as_str()], &shown);
     let failed = if failures == 0 {
         "none failed".to_owned()
     } else {
         format!("{failures} failed, and have an error in place of a result")
     };
-    let note = Row::note(&format!("{}, a line each; {failed}", text::plural(each.len(), "call")));
+    let note = Row::note(&format!("{}, a line each, for sql or jq; {failed}", text::plural(each.len(), "call")));
     Ok(json!({"content": [offload::text_block(&format!("{shown}\n{note}"))], "isError": failures == each.len()}))
 }
 
-/// One call as a line of JSON, and whether it failed.
-fn row(
-    index: usize,
-    arguments: &Arguments,
-    result: &Result<Value>,
-    filter: Option<&str>,
-    workspace: &Workspace,
-    deadline: &Deadline,
-) -> (String, bool) {
+fn row(index: usize, arguments: &Arguments, result: &Result<Value>) -> Value {
     let mut row = json!({"call": index + 1, "arguments": arguments});
     match result {
         Err(error) => row["error"] = error.message().into(),
@@ -148,7 +162,11 @@ fn row(
             }
         }
     }
-    if let Some(filter) = filter.filter(|_| row.get("result").is_some()) {
+    row
+}
+
+fn filtered(mut row: Value, filter: &str, workspace: &Workspace, deadline: &Deadline) -> String {
+    if row.get("result").is_some() {
         // A filter must not see what is masked, and one that fails leaves the result whole.
         let masked = workspace.storage.masked(&verbatim::to_text(&row["result"]));
         let filtered = jq::run(
@@ -161,5 +179,5 @@ fn row(
             Err(error) => row["jq_error"] = error.what().into(),
         }
     }
-    (verbatim::to_text(&row), row.get("error").is_some())
+    verbatim::to_text(&row)
 }

@@ -101,7 +101,8 @@ impl Searching<'_> {
         }
 
         if first_round == 0 && start == 0 {
-            notes.extend(notes::about_words(&ranking.missing, ranking.is_absent, &corrections, &found));
+            let has_only_near_hits = ranking.is_absent && !ranking.hits.is_empty();
+            notes.extend(notes::about_words(&ranking.missing, has_only_near_hits, &corrections, &found));
             if ranking.is_absent || ranking.hits.is_empty() {
                 notes.extend(hidden::note_on_words(&ranking.missing, &scope.targets, call));
             }
