@@ -134,7 +134,7 @@ fn maps_are_as_reviewed() {
     let maps = ["en.txt", "zh.txt", "chat.jsonl", "orders.json", "guide.md", "people.csv"]
         .map(|path| server.call("browse", json!({"path": path, "max_tokens": 380})));
     insta::assert_snapshot!(maps.join("\n\n"));
-    let filter = maps[3].split("such as: ").nth(1).unwrap();
+    let filter = maps[3].split("such as: ").nth(1).unwrap().lines().next().unwrap();
     assert!(
         server.call("fetch", json!({"path": "orders.json", "jq": filter})).contains(r#"{"value":"open","count":12}"#)
     );

@@ -96,6 +96,24 @@ fn a_miss_lists_the_columns() {
 }
 
 #[test]
+fn a_column_is_known_whatever_its_separators() {
+    let (_sandbox, mut server) = serving(&[("a.csv", "loafType,Unit Price,a_b,a b\nrye,3,1,2\nloaf_type,4,1,2\n")]);
+    let query = "SELECT sum(t.unit_price) FROM 'a.csv' t WHERE loaf_type = 'loaf_type'";
+    assert_eq!(rows(&ask(&mut server, query)), ["4"]);
+    server.fails("sql", json!({"query": "SELECT ab FROM 'a.csv'"}), "invalid_argument", "no column");
+}
+
+#[test]
+fn a_logs_rare_keys_are_named_rather_than_shown() {
+    let line = |n| format!("2026-05-04T08:00:{n:02}Z INFO baked tray={n}{}\n", if n == 9 { " burnt=2" } else { "" });
+    let (_sandbox, mut server) = serving(&[("a.log", &(0..40).map(line).collect::<String>())]);
+    let reply = ask(&mut server, "SELECT * FROM 'a.log' LIMIT 1");
+    assert!(reply.contains("| message | tray\n") && reply.contains("few entries have: burnt"), "{reply}");
+    let reply = ask(&mut server, "SELECT time FROM 'a.log' WHERE burnt = 2");
+    assert!(rows(&reply) == ["2026-05-04 08:00:09"] && reply.contains("time is in UTC"), "{reply}");
+}
+
+#[test]
 fn a_maps_query_works() {
     let table: String = (0..2000).map(|n| format!("{},{n}\n", ["north", "south"][n % 2])).collect();
     let (_sandbox, mut server) = serving(&[("a.csv", &format!("sales area,units\n{table}"))]);
@@ -141,6 +159,17 @@ fn times_in_several_zones_compare_as_instants() {
     assert!(rows(&reply) == ["Li | 2026-05-04T07:30:00+02:00"] && reply.contains("2 times of another zone"), "{reply}");
     let reply = ask(&mut server, "SELECT substr(speaker, 1, 2), substr(min(time), 12, 5) FROM 'b.mbox'");
     assert_eq!(rows(&reply), ["Li | 07:30"]);
+}
+
+#[test]
+fn text_around_json_and_a_record_cut_short_are_noted_and_hide_no_other() {
+    let lines =
+        "// exported on Monday\n{\"n\": 1}\n{\"n\": 2}\n{\"n\": 400, \"by\": \"A\n{\"n\": 4}\n{\"n\": 8}\n{\"n\": 900,";
+    let (_sandbox, mut server) =
+        serving(&[("a.jsonl", lines), ("b.json", "```json\n[\n{\"n\": 1},\n{\"n\": 2}\n]\n```\n")]);
+    let reply = ask(&mut server, "SELECT count(*), sum(n) FROM 'a.jsonl'");
+    assert!(rows(&reply) == ["4 | 15"] && reply.contains("left out 3 pieces of damaged JSON"), "{reply}");
+    assert_eq!(rows(&ask(&mut server, "SELECT count(*), sum(n) FROM 'b.json'")), ["2 | 3"]);
 }
 
 #[test]

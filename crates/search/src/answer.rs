@@ -111,7 +111,7 @@ impl<'a> Answer<'a> {
         }
     }
 
-    /// The best for each query, each named document and each named speaker, and what may change the best of all.
+    /// The best for each query, each named document, speaker and time, and what may change the best of all.
     pub fn add_essential(&mut self, weighted: &Weighted, is_absent: bool) -> Result<()> {
         let Reading { units, sources, .. } = self.reading;
         let question = &self.scored[0];
@@ -127,9 +127,21 @@ impl<'a> Answer<'a> {
         let of_speaker = |speaker: &&str| {
             question.best(|unit| units[unit].block.author == *speaker && question.own[unit] >= PART_OF_SUBJECT)
         };
+        let of_speakers = weighted.speakers.iter().filter_map(of_speaker);
         let others: Vec<usize> =
-            weighted.speakers.iter().filter_map(of_speaker).chain(self.beside_the_best()).collect();
+            of_speakers.chain(self.of_named_time(weighted)).chain(self.beside_the_best()).collect();
         others.into_iter().try_for_each(|unit| self.add_with_companions(unit, Rank::OnSubject))
+    }
+
+    /// The best from the time that the question names. If it has no subject, any line from then may answer it.
+    fn of_named_time(&self, weighted: &Weighted) -> Option<usize> {
+        let (units, question) = (&self.reading.units, &self.scored[0]);
+        let has_subject = question.own.iter().any(|share| *share > 0.0);
+        let is_wanted = |unit: &usize| {
+            let is_on_it = if has_subject { question.own[*unit] >= ON_SUBJECT } else { self.reading.is_allowed[*unit] };
+            is_on_it && units[*unit].block.kind != BlockKind::Heading && weighted.nearness(&units[*unit].block) >= 1.0
+        };
+        (0..units.len()).filter(is_wanted).max_by(|a, b| question.shares[*a].total_cmp(&question.shares[*b]))
     }
 
     /// The last word on the subject; and where they are few, all lines on it, and the later ones that have a part of it.

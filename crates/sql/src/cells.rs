@@ -39,6 +39,14 @@ pub fn amount(cell: &str, decimal: u8) -> Option<Amount<'_>> {
     if let Some(value) = plain(cell, decimal) {
         return Some(Amount { value, unit: "" });
     }
+    if cell.contains(|c| ('０'..='９').contains(&c)) {
+        let narrow =
+            |c: char| char::from_u32(u32::from(c).wrapping_sub(0xFEE0)).filter(char::is_ascii_graphic).unwrap_or(c);
+        let cell: String = cell.chars().map(narrow).collect();
+        return amount(&cell, decimal)
+            .filter(|amount| amount.unit.is_empty())
+            .map(|bare| Amount { value: bare.value, unit: "" });
+    }
     let is_bracketed = cell.starts_with('(') && cell.ends_with(')');
     // A sheet shows a number that its format scales or names, and then the number itself.
     if let Some((_, exact)) = cell
@@ -63,7 +71,7 @@ pub fn amount(cell: &str, decimal: u8) -> Option<Amount<'_>> {
     let is_currency =
         (is_code && before.ends_with(' ')) || (currency.ends_with(is_sign) && currency.chars().count() <= 3);
     // "2B" is a seat, but "2 kg" and "12ms" are amounts.
-    let is_set_off = !after.starts_with(|c: char| c.is_ascii() && !" %$)-".contains(c));
+    let is_set_off = after == "-" || !after.starts_with(|c: char| c.is_ascii() && !" %$)".contains(c));
     let is_unit = (unit.chars().count() <= LONGEST_UNIT && is_set_off) || JOINED_UNITS.contains(&unit);
     if !(currency.is_empty() || (is_currency && unit.is_empty())) || !is_unit {
         return None;
@@ -182,6 +190,7 @@ mod tests {
             ("40-", b'.', -40.0, ""),
             ("12.5%", b'.', 12.5, "%"),
             ("USD 9", b'.', 9.0, "USD"),
+            ("１，２３４．５", b'.', 1234.5, ""),
             ("12ms", b'.', 12.0, "ms"),
             ("300元", b'.', 300.0, "元"),
             ("1.5e-3", b'.', 0.0015, ""),

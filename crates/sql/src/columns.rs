@@ -82,7 +82,7 @@ pub fn as_typed(name: &str) -> String {
 #[derive(Default, Clone)]
 pub struct Evidence {
     /// Those that are not blank.
-    filled: u64,
+    pub filled: u64,
     codes: u64,
     truths: u64,
     times: u64,

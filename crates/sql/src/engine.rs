@@ -236,6 +236,14 @@ impl Query<'_> {
         let column = message
             .strip_prefix("no such column: ")
             .map(|name| name.split(" - should").next().unwrap_or(name).trim_matches('"'));
+        if let Some(typed) = column.and_then(|column| column.rsplit('.').next())
+            && let Some(name) = self.respelt(typed)
+            && let Some(statement) = self.statement.with_renamed(typed, &name)?
+        {
+            // What a table notes depends on the columns that are named.
+            (self.statement, self.tables) = (statement, Vec::new());
+            return Ok(());
+        }
         // A key may first come far into a log or a list.
         if let Some(index) =
             self.tables.iter().position(|(table, _)| !table.is_fully_surveyed).filter(|_| column.is_some())
@@ -245,6 +253,16 @@ impl Query<'_> {
             return Ok(());
         }
         Err(self.explained(error, &message, column))
+    }
+
+    /// The one column that differs from a name only in its separators, as formType does from form_type.
+    fn respelt(&self, typed: &str) -> Option<String> {
+        let letters = |name: &str| name.replace(['_', ' ', '-', '.'], "").to_lowercase();
+        let columns = self.tables.iter().flat_map(|(table, _)| &table.columns);
+        let mut names: Vec<&String> =
+            columns.map(|column| &column.name).filter(|name| letters(name) == letters(typed)).collect();
+        names.dedup();
+        if let [name] = names[..] { (!name.eq_ignore_ascii_case(typed)).then(|| name.clone()) } else { None }
     }
 
     fn explained(&self, error: &rusqlite::Error, message: &str, column: Option<&str>) -> Error {

@@ -17,6 +17,7 @@ pub enum Remark {
     /// A row that has only a label, or repeats the heads.
     Label,
     ExtraCells,
+    NotJson,
     /// Text that a sum or the like was given.
     NotSummed,
     /// A time that was put into this zone.
@@ -54,6 +55,12 @@ impl Tally {
                 Remark::Label => format!("left out {rows} with only a label or the heads{such_as} {example}"),
                 Remark::ExtraCells => {
                     format!("{rows} with more cells than there are columns, which may be misread{such_as} {example}")
+                }
+                Remark::NotJson => {
+                    format!(
+                        "left out {} of damaged JSON or other text{such_as} {example}",
+                        text::plural(*count, "piece")
+                    )
                 }
                 Remark::NotSummed => format!(
                     "left out of the arithmetic {} that is no number{such_as} {example}",

@@ -119,6 +119,15 @@ impl Statement {
         is_bare.then(|| Self::new(&self.text.replace(path, &format!("'{path}'")))).transpose()
     }
 
+    /// The same, with another name for a column. `None` if it has no such name.
+    pub fn with_renamed(&self, typed: &str, name: &str) -> Result<Option<Self>> {
+        let renamed = TOKEN.replace_all(&self.text, |token: &regex::Captures| {
+            let is_it = !token[0].starts_with('\'') && unquoted(&token[0]) == typed;
+            if is_it { crate::columns::quoted(name) } else { token[0].to_owned() }
+        });
+        (renamed != self.text).then(|| Self::new(&renamed)).transpose()
+    }
+
     /// Whether it divides, with nothing to show that it means fractions.
     pub fn may_divide_integers(&self) -> bool {
         let is_real = |token: &String| token.contains('.') && token.parse::<f64>().is_ok();

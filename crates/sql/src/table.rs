@@ -138,6 +138,9 @@ impl Table {
                 zone,
             });
         }
+        if statement.takes_every_column() && table.files.iter().all(|file| matches!(*file.source, Source::Log(_))) {
+            table.hide_rare(&evidence);
+        }
         for (column, (kind, evidence)) in table.columns.iter_mut().zip(evidence) {
             column.zone = evidence.zone;
             (column.kind, column.samples) = (kind.unwrap_or_else(|| evidence.kind()), evidence.samples);
@@ -153,6 +156,21 @@ impl Table {
             text.char_indices().any(|(start, _)| is_a_total(text::rest(text, start))) || text.split(' ').any(is_a_total)
         };
         self.texts.iter().any(|text| label.contains(text.as_str()) && has_the_word(text))
+    }
+
+    /// A log's entries have different keys, so `*` would give mostly NULLs.
+    fn hide_rare(&mut self, evidence: &[(Option<Type>, Evidence)]) {
+        let entries = evidence.iter().map(|(_, cells)| cells.filled).max().unwrap_or(0);
+        let mut rare = Vec::new();
+        for (column, (kind, cells)) in self.columns.iter_mut().zip(evidence) {
+            if kind.is_none() && !column.is_hidden && cells.filled * 4 < entries {
+                column.is_hidden = true;
+                rare.push(as_typed(&column.name));
+            }
+        }
+        if !rare.is_empty() {
+            self.notes.push(format!("* leaves out keys that few entries have: {}", text::some_of(&rare, 8)));
+        }
     }
 
     fn finish(&mut self, statement: &Statement) -> Result<()> {
@@ -176,9 +194,8 @@ impl Table {
         if self.columns.iter().all(|column| column.is_hidden) {
             self.columns[0].is_hidden = false;
         }
-        let has_zones = self.files.iter().any(|file| file.zone.is_some() && file.zone != self.zone);
-        if let Some(zone) = self.zone.filter(|_| has_zones && statement.names("time")) {
-            self.notes.push(format!("times that name a zone are given in {}", lazyctx_document::time::zone_name(zone)));
+        if let Some(zone) = self.zone.filter(|_| statement.names("time")) {
+            self.notes.push(format!("time is in {}", lazyctx_document::time::zone_name(zone)));
         }
         self.notes.dedup();
         if self.notes.len() > MAX_NOTES + 1 {

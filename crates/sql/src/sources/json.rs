@@ -54,6 +54,15 @@ fn tokens(json: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// A line around the JSON: a comment, a sentence or a code fence.
+fn is_prose(line: &str) -> bool {
+    let line = line.trim_ascii_start();
+    let is_a_value = || ["true", "false", "null", "NaN", "Infinity"].iter().any(|word| line.starts_with(word));
+    line.starts_with(|c: char| !c.is_ascii_digit() && !"[]{}\",:-".contains(c))
+        && !line.contains(['[', '{'])
+        && !is_a_value()
+}
+
 fn is_key(token: &str) -> bool {
     token.ends_with(':')
 }
@@ -162,7 +171,7 @@ pub fn learn(document: &Arc<Document>, asked: &Asked) -> io::Result<Learnt> {
         }
     };
     sample(&mut |piece| {
-        for token in tokens(&piece.text) {
+        for token in piece.text.lines().filter(|line| !is_prose(line)).flat_map(tokens) {
             let Some(outer) = open.last_mut() else { return };
             outer.tokens += 1;
             match token {
@@ -241,6 +250,9 @@ enum Event<'a> {
     Cell(&'a str, &'a str),
     /// The end of a row, with its first line.
     Row(u64),
+    Prose(u64, &'a str),
+    /// A row that never ended, with its first line.
+    CutShort(u64),
 }
 
 /// How far a document has been read.
@@ -252,12 +264,24 @@ pub struct Position {
     /// The first line of the row that is being read.
     line: Option<u64>,
     flattener: Flattener,
+    /// The last line left room for a value.
+    awaits_value: bool,
     row: Vec<String>,
 }
 
 impl Position {
     fn read(&mut self, list: u64, piece: &Piece, visit: &mut dyn FnMut(Event)) {
         for (number, line) in (piece.first_line..).zip(piece.text.lines()) {
+            if is_prose(line) {
+                visit(Event::Prose(number, line));
+                continue;
+            }
+            // A record that was cut short would take in all those after it.
+            if let Some(first) = self.line.take_if(|_| list == 0 && line.starts_with('{') && !self.awaits_value) {
+                self.flattener = Flattener::default();
+                visit(Event::CutShort(first));
+            }
+            let ending = line.trim_ascii_end().bytes().next_back();
             for token in tokens(line) {
                 match (self.line, token) {
                     _ if self.is_past => return,
@@ -273,6 +297,11 @@ impl Position {
                     }
                 }
             }
+            self.awaits_value = match ending {
+                Some(b',') => self.flattener.list_depth > 0,
+                Some(byte) => byte == b'[' || byte == b':',
+                None => self.awaits_value,
+            };
         }
     }
 }
@@ -291,9 +320,19 @@ impl Json {
                 sink.row(line, &|field| &row[field]);
                 row.iter_mut().for_each(String::clear);
             }
+            Event::Prose(line, text) => sink.remark(Remark::NotJson, line, text),
+            Event::CutShort(line) => {
+                sink.remark(Remark::NotJson, line, "{…");
+                row.iter_mut().for_each(String::clear);
+            }
         });
         position.row = row;
         Ok(())
+    }
+
+    /// Says if the document ended inside a row. False if there is nothing to say.
+    pub fn finish(position: &mut Position, sink: &mut impl Sink) -> bool {
+        position.line.take().inspect(|line| sink.remark(Remark::NotJson, *line, "{…")).is_some()
     }
 }
 

@@ -171,7 +171,7 @@ impl Scan {
             Source::Lines => return each(self.pieces.next(str::len)?, &records::read_lines),
             Source::Json(json) => {
                 let pieces = self.pieces.next(str::len)?;
-                if pieces.is_empty() {
+                if pieces.is_empty() && !json::Json::finish(&mut self.json, &mut one) {
                     return Ok(Vec::new());
                 }
                 pieces.iter().try_for_each(|piece| json.read(piece, &mut self.json, &mut one))?;

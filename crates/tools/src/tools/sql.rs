@@ -34,7 +34,7 @@ impl Request for Sql {
     const NAME: &str = "sql";
     const TITLE: &str = "Query tables and logs";
     const DESCRIPTION: &str = "Count or compute with SQLite. FROM 'PATH' is a CSV, sheet, JSON list, log (time, level, message, its keys), \
-        chat (time, speaker, text) or folder (adds file). Guess columns: a miss lists them. Also median, percentile, stdev, corr, regexp_extract.";
+        chat (time, speaker, text) or folder (adds file). Don't peek: guess columns (case and _ are ignored); a miss lists them. Also median, percentile, stdev, corr, regexp_extract.";
     const POSITIONAL: &[&str] = &["query"];
 
     fn run(&self, call: &Call) -> Result<Reply> {
