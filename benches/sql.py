@@ -17,7 +17,7 @@ from pathlib import Path
 import duckdb
 
 BINARY = Path(sys.argv[1] if len(sys.argv) > 1 else "target/release/lazyctx").resolve()
-CSV_ROWS_IN_MB = 18_200
+CSV_ROWS_IN_MB = 20_400
 LOG_LINES_IN_MB = 10_900
 
 SUM = "SELECT region, sum(cents) FROM 'sales.csv' GROUP BY 1 ORDER BY 1"

@@ -230,6 +230,16 @@ fn a_long_result_is_paged_and_a_cell_stays_a_cell() {
 }
 
 #[test]
+fn a_file_of_many_pieces_gives_every_row_once() {
+    let filler = "x".repeat(200);
+    let table: String =
+        (1..=60_000).map(|n| format!("{},{n},\"{filler}\n{n}\"\n", ["odd", "even"][(n + 1) % 2])).collect();
+    let (_sandbox, mut server) = serving(&[("a.csv", &format!("kind,n,remark\n{table}"))]);
+    let reply = ask(&mut server, "SELECT kind, count(*), sum(n), max(line) FROM 'a.csv' GROUP BY 1");
+    assert_eq!(rows(&reply), ["even | 30000 | 900030000 | 120000", "odd | 30000 | 900000000 | 119998"]);
+}
+
+#[test]
 fn sums_and_counts_are_those_of_plain_rust() {
     let (sandbox, mut server) = serving(&[]);
     let mut random = fastrand::Rng::with_seed(1);

@@ -5,6 +5,7 @@
 //! first, so memory does not grow with a file.
 
 mod aggregates;
+mod ahead;
 mod batch;
 mod cells;
 mod columns;

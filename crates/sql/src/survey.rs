@@ -52,7 +52,7 @@ impl Sink for Sample {
 }
 
 pub fn survey(source: &Arc<Source>, document: &Arc<Document>, fields: &[Field], asked: &Asked) -> io::Result<Survey> {
-    let mut scan = Scan::new(source, document, asked.ranges, None);
+    let mut scan = Scan::new(source, document, asked.ranges, None, None);
     let mut rows = Vec::new();
     let size = document.text.size_of(asked.ranges)?;
     let mut is_whole = size <= asked.survey_bytes;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use lazyctx_document::structure::{Cell, is_total};
 use lazyctx_document::{Document, Window};
+use lazyctx_logs::Level;
 use lazyctx_reply::{Deadline, Error, Lines, Result, text};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -267,6 +268,7 @@ pub struct Rows {
     /// The columns that are wanted, in the order in which a row has them.
     used: Vec<usize>,
     window: Option<Window>,
+    level: Option<Level>,
     /// The next file, and the reading of the one before it.
     next_file: usize,
     scan: Option<Scan>,
@@ -274,9 +276,9 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// Rows outside `window` may be left out.
-    pub fn new(table: &Arc<Table>, used: Vec<usize>, window: Option<Window>) -> Self {
-        Self { table: Arc::clone(table), used, window, next_file: 0, scan: None, tally: Tally::default() }
+    /// Rows outside `window`, or of another `level`, may be left out.
+    pub fn new(table: &Arc<Table>, used: Vec<usize>, window: Option<Window>, level: Option<Level>) -> Self {
+        Self { table: Arc::clone(table), used, window, level, next_file: 0, scan: None, tally: Tally::default() }
     }
 
     /// Some more rows, and none at the end. A row of no columns has one NULL.
@@ -314,7 +316,7 @@ impl Rows {
                     ranges = ranges.iter().flat_map(|lines| lines.clip(&selection.lines)).collect();
                 }
             }
-            self.scan = Some(Scan::new(&file.source, &document, &ranges, table.zone));
+            self.scan = Some(Scan::new(&file.source, &document, &ranges, table.zone, self.level));
             self.next_file += 1;
         }
     }
@@ -348,7 +350,9 @@ fn cited(table: &Table, file: &File, line: u64, text: &str) -> String {
 impl Sink for Typed<'_> {
     fn row<'c>(&mut self, line: u64, cell: &dyn Fn(usize) -> &'c str) {
         let (table, file) = (self.table, self.file);
-        let is_labelled = || line > file.surveyed_to && is_total(&[Cell { column: 0, text: cell(0) }]);
+        let is_a_label =
+            |text: &str| !text.starts_with(|c: char| c.is_ascii_digit()) && is_total(&[Cell { column: 0, text }]);
+        let is_labelled = || line > file.surveyed_to && is_a_label(cell(0));
         if file.source.is_hand_made() && (file.totals.binary_search(&line).is_ok() || is_labelled()) {
             let cells: Vec<&str> = (0..file.width).map(cell).filter(|cell| !cell.is_empty()).take(6).collect();
             if !table.is_only_listed && !cells.iter().any(|label| table.asks_for_total(label)) {

@@ -7,6 +7,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use lazyctx_document::Window;
+use lazyctx_logs::Level;
 use lazyctx_reply::Error;
 use rusqlite::types::{Null, ValueRef};
 use rusqlite::vtab::{
@@ -15,6 +16,7 @@ use rusqlite::vtab::{
 use rusqlite::{Connection, Result, ffi};
 use serde_json::json;
 
+use crate::ahead::ReadAhead;
 use crate::batch::{Batch, Value};
 use crate::columns::{Type, quoted};
 use crate::grouped::Groups;
@@ -65,7 +67,7 @@ unsafe impl VTab for VirtualTable {
         Ok((schema.into(), Self { base: ffi::sqlite3_vtab::default(), parts }))
     }
 
-    /// The plan says which columns are wanted, which of them the rows are to be sorted by, and which bounds of time follow.
+    /// The plan says which columns are wanted, which of them the rows are to be sorted by, and which bounds of time or level follow.
     fn best_index(&self, info: &mut IndexInfo) -> Result<bool> {
         let table = &self.parts.table;
         let used: Vec<usize> =
@@ -81,8 +83,12 @@ unsafe impl VTab for VirtualTable {
                 }
                 _ => continue,
             };
-            if is_on_time && constraint.column() >= 0 {
-                bounds.push(bound);
+            let column = usize::try_from(constraint.column()).ok().and_then(|column| table.columns.get(column));
+            let is_one_level = constraint.is_usable()
+                && constraint.operator() == IndexConstraintOp::SQLITE_INDEX_CONSTRAINT_EQ
+                && column.is_some_and(|column| column.kind == Type::Level);
+            if is_one_level || (is_on_time && column.is_some()) {
+                bounds.push(if is_one_level { LEVEL } else { bound });
                 usage.set_argv_index(bounds.len() as c_int);
             }
         }
@@ -119,6 +125,7 @@ unsafe impl VTab for VirtualTable {
 
 const SINCE: usize = 1;
 const UNTIL: usize = 2;
+const LEVEL: usize = 4;
 
 impl CreateVTab for VirtualTable {
     const KIND: VTabKind = VTabKind::Default;
@@ -128,7 +135,7 @@ impl CreateVTab for VirtualTable {
 struct Cursor<'a> {
     base: ffi::sqlite3_vtab_cursor,
     parts: &'a Parts,
-    rows: Option<Rows>,
+    rows: Option<ReadAhead>,
     groups: Option<Groups>,
     /// The last is being read, and there are none at the end.
     batches: Vec<Batch>,
@@ -145,10 +152,8 @@ impl Cursor<'_> {
     fn read(&mut self) -> Result<Option<Vec<Batch>>> {
         let Parts { shared, table, .. } = self.parts;
         let Some(rows) = &mut self.rows else { return Ok(None) };
-        let batches = rows.next().map_err(|error| shared.fail(error))?;
-        shared.with(|state| {
-            state.of_tables.entry(table.path.clone()).or_default().merge(std::mem::take(&mut rows.tally))
-        });
+        let (batches, tally) = rows.next().map_err(|error| shared.fail(error))?;
+        shared.with(|state| state.of_tables.entry(table.path.clone()).or_default().merge(tally));
         Ok(Some(batches).filter(|batches| !batches.is_empty()))
     }
 
@@ -200,7 +205,9 @@ unsafe impl VTabCursor for Cursor<'_> {
         self.starts = vec![0; used.len().max(1)];
         shared.with(|state| state.of_tables.remove(&table.path));
         (self.batches, self.groups, self.next, self.number) = (Vec::new(), None, 0, 0);
-        self.rows = Some(Rows::new(table, used, window(&bounds, values)));
+        let level = bounds.iter().zip(values.iter()).find(|(bound, _)| **bound == LEVEL);
+        let level = level.and_then(|(_, value)| Level::named(value.as_str().ok()?));
+        self.rows = Some(ReadAhead::new(Rows::new(table, used, window(&bounds, values), level)));
         if !keys.is_empty() {
             self.sort(Groups::new(keys, self.starts.len()))?;
         }

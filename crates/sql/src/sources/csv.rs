@@ -45,6 +45,14 @@ fn parser(delimiter: u8, text: &str) -> csv::Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
+/// Nearly every cell needs no trimming, which two bytes tell.
+fn trimmed(cell: &str) -> &str {
+    match cell.as_bytes() {
+        [b'!'..=b'~', .., b'!'..=b'~'] => cell,
+        _ => cell.trim(),
+    }
+}
+
 impl Csv {
     /// How many bytes of some lines are whole rows: all of them, unless they end inside quotes.
     pub fn whole(&self, text: &str) -> usize {
@@ -86,7 +94,7 @@ impl Csv {
             self.row(
                 piece.first_line + start.1 - 1 + empty,
                 record.len(),
-                &|field| record.get(field).unwrap_or_default().trim(),
+                &|field| trimmed(record.get(field).unwrap_or_default()),
                 sink,
             );
         }
@@ -103,11 +111,8 @@ impl Csv {
             starts.push(end + 1);
             if bytes.get(end) != Some(&self.delimiter) {
                 let cell = |field: usize| {
-                    starts
-                        .get(field + 1)
-                        .and_then(|next| piece.text.get(starts[field]..next - 1))
-                        .unwrap_or_default()
-                        .trim()
+                    let end = starts.get(field + 1);
+                    trimmed(end.and_then(|next| piece.text.get(starts[field]..next - 1)).unwrap_or_default())
                 };
                 self.row(line, starts.len() - 1, &cell, sink);
                 starts.clear();

@@ -114,8 +114,14 @@ impl Log {
         text.lines().rev().take(2000).find(opens).map_or(text.len(), |line| text::offset_of(line, text))
     }
 
-    /// Times that name another zone are put into `zone`.
-    pub fn read(&self, piece: &Piece, zone: Option<i32>, sink: &mut impl Sink) -> io::Result<()> {
+    /// Times that name another zone are put into `zone`. With a `level`, only its entries are given.
+    pub fn read(
+        &self,
+        piece: &Piece,
+        zone: Option<i32>,
+        level: Option<lazyctx_logs::Level>,
+        sink: &mut impl Sink,
+    ) -> io::Result<()> {
         let lines: Vec<&str> = piece.text.lines().collect();
         let mut row = vec![String::new(); NAMES.len() + self.fields.len()];
         let wants: Vec<bool> = (0..row.len()).map(|field| sink.wants(field)).collect();
@@ -124,7 +130,7 @@ impl Log {
         each_record_in(&lines, &self.layout, |record: &Record| {
             let own = || record.pieces().flat_map(|piece| &lines[piece.first as usize..=piece.last as usize]);
             let first = lines[record.lines.first as usize];
-            if first.trim().is_empty() && record.message.is_empty() {
+            if (level.is_some() && record.level != level) || (first.trim().is_empty() && record.message.is_empty()) {
                 return;
             }
             let line = piece.first_line + record.lines.first;

@@ -10,6 +10,7 @@ use std::io;
 use std::sync::Arc;
 
 use lazyctx_document::{Document, Kind};
+use lazyctx_logs::Level;
 use lazyctx_reply::{Lines, Result};
 use rayon::prelude::*;
 
@@ -128,10 +129,18 @@ pub struct Scan {
     json: json::Position,
     /// The zone that the times of a log or of turns are given in.
     zone: Option<i32>,
+    /// A log's entries of other levels are not wanted.
+    level: Option<Level>,
 }
 
 impl Scan {
-    pub fn new(source: &Arc<Source>, document: &Arc<Document>, ranges: &[Lines], zone: Option<i32>) -> Self {
+    pub fn new(
+        source: &Arc<Source>,
+        document: &Arc<Document>,
+        ranges: &[Lines],
+        zone: Option<i32>,
+        level: Option<Level>,
+    ) -> Self {
         let ranges = match &**source {
             Source::Csv(csv) => csv.body.clip(ranges),
             Source::Tables(tables) => tables.bodies(ranges),
@@ -146,6 +155,7 @@ impl Scan {
             ranges,
             json: json::Position::default(),
             zone,
+            level,
         }
     }
 
@@ -165,7 +175,7 @@ impl Scan {
             }
             Source::Log(log) => {
                 return each(self.pieces.next(|text| log.whole(text))?, &|piece, sink| {
-                    log.read(piece, self.zone, sink)
+                    log.read(piece, self.zone, self.level, sink)
                 });
             }
             Source::Lines => return each(self.pieces.next(str::len)?, &records::read_lines),
