@@ -109,10 +109,10 @@ fn reports(name: impl Fn(&str, u32) -> String, filler: usize) -> Sandbox {
 
 #[test]
 fn a_name_and_a_year_pick_among_like_documents() {
-    let names: [&dyn Fn(&str, u32) -> String; 3] = [
-        &|firm, year| format!("{}_{year}_annual.md", firm.replace(' ', "").to_uppercase()),
-        &|firm, year| format!("{firm}/FY{year}.md"),
-        &|firm, year| format!("{year}-{}.md", log_id(u64::from(firm.as_bytes()[0]))),
+    let names: [fn(&str, u32) -> String; 3] = [
+        |firm, year| format!("{}_{year}_annual.md", firm.replace(' ', "").to_uppercase()),
+        |firm, year| format!("{firm}/FY{year}.md"),
+        |firm, year| format!("{year}-{}.md", log_id(u64::from(firm.as_bytes()[0]))),
     ];
     // The larger folders are searched through the index.
     for (name, filler) in names.into_iter().flat_map(|name| [(name, 1), (name, 3500)]) {

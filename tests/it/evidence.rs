@@ -199,7 +199,8 @@ fn whatever_matched_is_shown_counted_or_reached() {
 
         let shown: BTreeSet<(String, u64)> = quotes(&all).into_iter().map(|(path, line, _)| (path, line)).collect();
         for (path, text) in &documents {
-            let of_document = all.split("## docs/").filter(|part| part.starts_with(&path["docs/".len()..]));
+            let of_document =
+                all.split("## docs/").filter(|part| part.starts_with(path.strip_prefix("docs/").unwrap()));
             let counts = of_document.flat_map(str::lines).filter(|row| row.ends_with("lines like it"));
             let folded: u64 = counts.map(|row| row.split(' ').nth(1).unwrap().parse::<u64>().unwrap() - 1).sum();
             let is_a_copy =
@@ -213,4 +214,24 @@ fn whatever_matched_is_shown_counted_or_reached() {
             assert!(is_a_copy || lost.len() as u64 <= folded, "{arguments}: {path} lacks {lost:?}\n{all}");
         }
     }
+}
+
+#[test]
+fn a_fact_comes_with_its_authors_change_of_it_among_many_later_mentions() {
+    let sandbox = Sandbox::new();
+    let turn = |role: &str, content: &str| format!("{}\n", json!({"role": role, "content": content}));
+    let filler = |from: usize| -> String {
+        let pair = |n| {
+            turn("user", &format!("Tell me about step {n}.")) + &turn("assistant", &format!("Step {n} takes a while."))
+        };
+        (from..from + 60).map(pair).collect()
+    };
+    let mentions: String = ["photos", "prices", "posters", "samples", "crates", "labels"]
+        .map(|thing| turn("user", &format!("Do I need {thing} for the stall permit?")) + &turn("assistant", "You may."))
+        .concat();
+    let stated = turn("user", "The stall permit fee for Hythe market is 40 pounds.") + &turn("assistant", "Noted.");
+    let changed = turn("user", "They raised the stall permit fee to 55.") + &turn("assistant", "Noted.");
+    sandbox.write("docs/a.jsonl", [stated, filler(0), changed, filler(60), mentions, filler(120)].concat());
+    let reply = sandbox.serve().call("search", json!({"query": "stall permit fee Hythe market"}));
+    assert!(reply.contains("40 pounds") && reply.contains("to 55"), "{reply}");
 }

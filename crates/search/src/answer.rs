@@ -18,6 +18,7 @@ use crate::weighted::Weighted;
 
 /// A unit with this share of the subject is on it. One with a part may still undo the best: "the launch moves to May" has no "date".
 pub const ON_SUBJECT: f32 = 0.8;
+const HALF_OF_SUBJECT: f32 = 0.5;
 const PART_OF_SUBJECT: f32 = 0.3;
 /// Up to this many lines on the subject are all shown, and this many later ones with a part of it.
 const FEW_LINES: usize = 10;
@@ -174,6 +175,17 @@ impl<'a> Answer<'a> {
         let goes_on =
             |unit: &usize| is_beside(unit) && (named.offset..named.offset + GOES_ON).contains(&units[*unit].offset);
         beside.extend(parts.iter().copied().filter(goes_on).max());
+        // Whoever stated a fact may change it much later, and in fewer words.
+        let author = &units[best].block.author;
+        let may_change = |unit: &usize| {
+            !author.is_empty()
+                && is_beside(unit)
+                && units[*unit].block.author == *author
+                && question.own[*unit] >= HALF_OF_SUBJECT
+        };
+        beside.extend(
+            parts.iter().copied().filter(may_change).max_by(|a, b| question.own[*a].total_cmp(&question.own[*b])),
+        );
         if whole.len() <= FEW_LINES {
             beside.extend(whole);
         }
@@ -204,7 +216,7 @@ impl<'a> Answer<'a> {
                 && *uses > MAX_OF_A_FORMULA
                 && !is_in_a_sheet)
                 || (!is_match && nearby_tokens == 0);
-            let rank = if own_share(index) >= 0.5 { Rank::OnSubject } else { Rank::Other };
+            let rank = if own_share(index) >= HALF_OF_SUBJECT { Rank::OnSubject } else { Rank::Other };
             // A document whose best match is a copy has nothing to add with weaker ones.
             let has_a_place = (is_match && tried.insert(unit.source))
                 || rank == Rank::OnSubject
