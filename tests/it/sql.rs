@@ -79,6 +79,48 @@ fn a_total_is_not_summed_again_but_can_be_asked_for() {
 }
 
 #[test]
+fn a_total_stays_out_unless_it_is_all_that_is_asked_for() {
+    let table = "k,v\na,10\nb,20\nSubtotal,30\nc,6\nSubtotal,6\nTotal,36\nAverage,12\n";
+    let (_sandbox, mut server) = serving(&[("a.csv", table)]);
+    for query in [
+        "SELECT sum(v) AS 'Total' FROM 'a.csv'",
+        "SELECT sum(v) FROM 'a.csv' WHERE k <> 'total'",
+        "SELECT sum(v) FROM 'a.csv' WHERE k != 'Total' AND k NOT LIKE 'Sub%'",
+        "SELECT sum(v) FROM 'a.csv' WHERE k = 'Total'",
+        "SELECT (SELECT sum(v) FROM 'a.csv') WHERE 'Total' = 'Total'",
+    ] {
+        assert_eq!(rows(&ask(&mut server, query)), ["36"], "{query}");
+    }
+}
+
+#[test]
+fn times_levels_and_extracted_numbers_compare_as_they_are_meant() {
+    let log = "2026-03-14 08:00:00 INFO took 90 ms\n2026-03-14 09:00:00 WARN took 1200 ms\n2026-03-14 10:00:00 ERROR took 5 ms\n";
+    let table = "at,n\n2026-03-14T01:00:00+08:00,1\n2026-03-14T09:00:00+08:00,2\n";
+    let (_sandbox, mut server) = serving(&[("a.log", log), ("b.csv", table)]);
+    for (condition, count) in [
+        (r"regexp_extract(message, '(\d+) ms') > 1000", "1"),
+        (r"regexp_extract(message, '(\d+) ms') = '90'", "1"),
+        ("time BETWEEN '2026-03-14 08:00' AND '2026-03-14 09:00'", "2"),
+        ("time < '2026/03/01'", "0"),
+        ("level >= 'warn'", "2"),
+    ] {
+        let reply = ask(&mut server, &format!("SELECT count(*) FROM 'a.log' WHERE {condition}"));
+        assert_eq!(rows(&reply), [count], "{condition}");
+    }
+    for (query, note) in [
+        ("SELECT count(*) FROM 'a.log' WHERE time > '09:30'", "compare time(time)"),
+        ("SELECT max(time) - min(time) FROM 'a.log'", "unixepoch(time)"),
+        ("SELECT count(*) FROM 'a.log' WHERE upper(level) IN ('WARN', 'ERROR')", "spelt warning"),
+    ] {
+        assert!(ask(&mut server, query).contains(note), "{query}");
+    }
+    let reply =
+        ask(&mut server, "SELECT date(at), sum(n) FROM 'b.csv' WHERE at >= '2026-03-14T01:00:00+08:00' GROUP BY 1");
+    assert!(rows(&reply) == ["2026-03-14 | 3"] && reply.contains("at is in +08:00"), "{reply}");
+}
+
+#[test]
 fn codes_and_long_ids_stay_as_written() {
     let (_sandbox, mut server) = serving(&[("a.csv", "post,parcel\n00731,98765432109876543210987\n54321,6\n")]);
     let reply = ask(&mut server, "SELECT post, parcel FROM 'a.csv' WHERE post = '00731'");
@@ -156,7 +198,7 @@ fn times_in_several_zones_compare_as_instants() {
     let mailbox = mail("Ana", "09:00:00 +0200") + &mail("Li", "13:30:00 +0800");
     let (_sandbox, mut server) = serving(&[("a.csv", table), ("b.mbox", &mailbox)]);
     let reply = ask(&mut server, "SELECT who, min(at) FROM 'a.csv'");
-    assert!(rows(&reply) == ["Li | 2026-05-04T07:30:00+02:00"] && reply.contains("2 times of another zone"), "{reply}");
+    assert!(rows(&reply) == ["Li | 2026-05-04T07:30:00"] && reply.contains("2 times of another zone"), "{reply}");
     let reply = ask(&mut server, "SELECT substr(speaker, 1, 2), substr(min(time), 12, 5) FROM 'b.mbox'");
     assert_eq!(rows(&reply), ["Li | 07:30"]);
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use lazyctx_document::time::{Calendar, DAY, Moment, month_named, zone_name};
+use lazyctx_document::time::{Calendar, DAY, Moment, month_named};
 use lazyctx_reply::text;
 
 use crate::batch::Value;
@@ -39,7 +39,7 @@ pub fn amount(cell: &str, decimal: u8) -> Option<Amount<'_>> {
     if let Some(value) = plain(cell, decimal) {
         return Some(Amount { value, unit: "" });
     }
-    if cell.contains(|c| ('０'..='９').contains(&c)) {
+    if cell.contains(|c| ('（'..='９').contains(&c)) {
         let narrow =
             |c: char| char::from_u32(u32::from(c).wrapping_sub(0xFEE0)).filter(char::is_ascii_graphic).unwrap_or(c);
         let cell: String = cell.chars().map(narrow).collect();
@@ -85,7 +85,7 @@ pub fn amount(cell: &str, decimal: u8) -> Option<Amount<'_>> {
 }
 
 /// A number as a program writes it.
-fn plain(cell: &str, decimal: u8) -> Option<Value<'static>> {
+pub fn plain(cell: &str, decimal: u8) -> Option<Value<'static>> {
     let unsigned = cell.strip_prefix('-').unwrap_or(cell);
     if unsigned.len() <= 18 && !unsigned.is_empty() && unsigned.bytes().all(|byte| byte.is_ascii_digit()) {
         return cell.parse().ok().map(Value::Integer);
@@ -133,19 +133,21 @@ pub fn moved(time: Moment, zone: Option<i32>) -> Option<Moment> {
     is_elsewhere.then(|| Moment { nanosecond: time.nanosecond, ..Moment::from_seconds(time.seconds_in(zone)) })
 }
 
-/// Writes a cell's time as it is in `zone`, and in the cell's own style. False if it names no other zone.
-pub fn write_moved(cell: &str, calendar: Calendar, zone: i32, out: &mut String) -> bool {
+/// Writes a cell's time as it is in `zone`, and says whether it named another. `None` if the cell can stand as it is.
+///
+/// No offset is written, since SQLite's functions would then give the day and hour in UTC.
+pub fn write_in_zone(cell: &str, calendar: Calendar, zone: i32, out: &mut String) -> Option<bool> {
     if zone == 0 && cell.ends_with('Z') {
-        return false;
+        return None;
     }
     out.clear();
-    let time = moment(cell, calendar).and_then(|time| moved(time, Some(zone)));
-    let is_written = time.is_some_and(|time| write_time(time, out).is_ok());
-    if is_written && is_iso(cell) {
+    let time = moment(cell, calendar).filter(|time| time.offset.is_some())?;
+    let elsewhere = moved(time, Some(zone));
+    write_time(elsewhere.unwrap_or(time), out).ok()?;
+    if is_iso(cell) {
         out.replace_range(10..11, text::slice(cell, 10, 11));
-        out.push_str(&zone_name(zone).replace("UTC", "Z"));
     }
-    is_written
+    Some(elsewhere.is_some())
 }
 
 /// As SQLite's own functions write a time, with any fraction of its second.
@@ -191,6 +193,8 @@ mod tests {
             ("12.5%", b'.', 12.5, "%"),
             ("USD 9", b'.', 9.0, "USD"),
             ("１，２３４．５", b'.', 1234.5, ""),
+            ("（200）", b'.', -200.0, ""),
+            ("－500", b'.', -500.0, ""),
             ("12ms", b'.', 12.0, "ms"),
             ("300元", b'.', 300.0, "元"),
             ("1.5e-3", b'.', 0.0015, ""),

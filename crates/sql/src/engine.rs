@@ -14,7 +14,7 @@ use crate::notes::Shared;
 use crate::statement::Statement;
 use crate::table::{Catalog, SURVEY_BYTES, Table};
 use crate::virtual_table::{self, Parts};
-use crate::{aggregates, functions};
+use crate::{aggregates, functions, slips};
 
 /// What SQLite may use, for all queries at once. Beyond that it sorts in temporary files.
 const MEMORY: u64 = 256 << 20;
@@ -136,7 +136,7 @@ impl Query<'_> {
         connection.execute_batch("PRAGMA temp_store = FILE; PRAGMA cache_size = -16000; PRAGMA threads = 2")?;
         let deadline = self.deadline.clone();
         connection.progress_handler(10_000, Some(move || deadline.has_passed()))?;
-        functions::register(&connection)?;
+        functions::register(&connection, &self.statement)?;
         aggregates::register(&connection, shared)?;
         Ok(connection)
     }
@@ -167,6 +167,8 @@ impl Query<'_> {
         }
         answer.notes = shared.notes();
         answer.notes.extend(self.tables.iter().flat_map(|(table, _)| &table.notes).chain(&self.notes).cloned());
+        let columns = self.tables.iter().flat_map(|(table, _)| &table.columns);
+        answer.notes.extend(columns.flat_map(|column| slips::notes(&self.statement, column)));
         if self.statement.may_divide_integers() && !has_fractions && !answer.rows.is_empty() {
             answer.notes.push("/ of two whole numbers drops the fraction; write 1.0 * a / b to keep it".into());
         }

@@ -9,6 +9,8 @@ use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, Error, Result};
 
+use crate::statement::Statement;
+
 /// The parts of a time in ISO's spelling, each with its bytes.
 const PARTS: [(&str, usize, usize); 6] =
     [("year", 0, 4), ("month", 5, 7), ("day", 8, 10), ("hour", 11, 13), ("minute", 14, 16), ("second", 17, 19)];
@@ -16,7 +18,7 @@ const PARTS: [(&str, usize, usize); 6] =
 type Function = Arc<dyn Fn(&Context) -> Result<Option<Value>> + Send + Sync>;
 type OfOneNumber = fn(f64) -> f64;
 
-pub fn register(connection: &Connection) -> Result<()> {
+pub fn register(connection: &Connection, statement: &Statement) -> Result<()> {
     let add = |names: &str, arguments: i32, function: Function| {
         names.split(' ').try_for_each(|name| {
             let function = Arc::clone(&function);
@@ -34,6 +36,13 @@ pub fn register(connection: &Connection) -> Result<()> {
         2,
         Arc::new(move |context| truth(pattern(context, 1)?.is_match(&words(context, 0)))),
     )?;
+    // To SQLite any text is greater than any number, and '90' is greater than '1200'.
+    let wants_numbers = !statement.has_text(|text| text.parse::<f64>().is_ok());
+    let compares =
+        statement.names_any(&["max", "min", "between"]) || statement.has_token(|token| matches!(token, "<" | ">"));
+    let extract = move |context: &Context| {
+        Ok(extract(context)?.map(|found| if wants_numbers { as_number(found, compares) } else { Value::Text(found) }))
+    };
     add("regexp_extract regexp_substr", 2, Arc::new(extract))?;
     add("regexp_extract", 3, Arc::new(extract))?;
     add("regexp_replace", 3, Arc::new(|context| replace(context, 1)))?;
@@ -70,16 +79,29 @@ pub fn register(connection: &Connection) -> Result<()> {
     add("pow power", 2, Arc::new(move |context| real(number(context, 0)?.powf(number(context, 1)?))))?;
     add("mod", 2, Arc::new(move |context| real(number(context, 0)? % number(context, 1)?)))?;
 
-    // A time may be typed with a T or a Z, whether or not the file has them.
     connection.create_collation("times", |a, b| spelling(a).cmp(spelling(b)))?;
-    connection.create_collation("levels", |a, b| {
-        let [a, b] = [a, b].map(|level| Level::named(level).map_or(level, |level| level.name()));
-        a.cmp(b)
+    connection.create_collation("levels", |a, b| severity(a).cmp(&severity(b)))
+}
+
+/// A time as it is compared. It may be typed with slashes, a T or a zone, and what it leaves off is the start of its period.
+fn spelling(time: &str) -> impl Iterator<Item = u8> {
+    const START: &[u8] = b"0000-01-01 00:00:00.000000000";
+    let bytes = time.trim_end_matches('Z').as_bytes();
+    let is_dated = bytes.get(..4).is_some_and(|year| year.iter().all(u8::is_ascii_digit));
+    let length =
+        bytes.iter().skip(16).position(|byte| is_dated && b"+-".contains(byte)).map_or(bytes.len(), |at| 16 + at);
+    let rest = START.get(length..).filter(|_| is_dated).unwrap_or_default();
+    bytes[..length].iter().chain(rest).map(|byte| match byte {
+        b'T' => b' ',
+        b'/' => b'-',
+        other => *other,
     })
 }
 
-fn spelling(time: &str) -> impl Iterator<Item = u8> {
-    time.trim_end_matches('Z').bytes().map(|byte| if byte == b'T' { b' ' } else { byte })
+/// What a level is compared by. Any other word comes first.
+fn severity(word: &str) -> (Option<usize>, &str) {
+    let name = Level::named(word).map_or(word, |level| level.name());
+    (["debug", "info", "warning", "error", "fatal"].iter().position(|level| *level == name), name)
 }
 
 fn words(context: &Context, index: usize) -> String {
@@ -115,13 +137,19 @@ fn pattern(context: &Context, index: usize) -> Result<Arc<Regex>> {
 }
 
 /// The group that is asked for, or else the first if there is one. NULL if nothing matches.
-fn extract(context: &Context) -> Result<Option<Value>> {
+/// A number if the text is one. 1.10 may be a version, so it is 1.1 only if the query `compares`.
+fn as_number(found: String, compares: bool) -> Value {
+    match crate::cells::plain(&found, b'.').filter(|_| !crate::cells::is_code(&found) && !found.contains(['e', 'E'])) {
+        Some(crate::batch::Value::Integer(number)) => Value::Integer(number),
+        Some(crate::batch::Value::Real(number)) if compares || number.to_string() == found => Value::Real(number),
+        _ => Value::Text(found),
+    }
+}
+
+fn extract(context: &Context) -> Result<Option<String>> {
     let pattern = pattern(context, 1)?;
     let group = if context.len() == 3 { count(context, 2)? } else { usize::from(pattern.captures_len() > 1) };
-    Ok(pattern
-        .captures(&words(context, 0))
-        .and_then(|groups| groups.get(group))
-        .map(|found| Value::Text(found.as_str().to_owned())))
+    Ok(pattern.captures(&words(context, 0)).and_then(|groups| groups.get(group)).map(|found| found.as_str().to_owned()))
 }
 
 /// With a `limit` of 0, every match is replaced.

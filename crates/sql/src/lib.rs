@@ -14,6 +14,7 @@ mod functions;
 mod grouped;
 mod notes;
 mod pieces;
+mod slips;
 mod sources;
 mod statement;
 mod survey;

@@ -89,13 +89,43 @@ impl Statement {
 
     /// Whether it only shows rows as they stand, so that a total or a blank among them can mislead nobody.
     pub fn only_lists(&self) -> bool {
-        self.tokens.iter().all(|token| token != "(") && !self.names("order") && !self.names("join")
+        self.tokens.iter().all(|token| token != "(") && !self.names_any(&["order", "join", "group", "distinct"])
     }
 
-    /// The texts in it, in lower case and without LIKE's wildcards.
-    pub fn texts(&self) -> Vec<String> {
-        let quoted = self.tokens.iter().filter(|token| token.starts_with('\''));
-        quoted.map(|token| unquoted(token).trim_matches('%').to_lowercase()).collect()
+    pub fn names_any(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.names(word))
+    }
+
+    pub fn has_token(&self, is_it: impl Fn(&str) -> bool) -> bool {
+        self.tokens.iter().any(|token| is_it(token))
+    }
+
+    pub fn has_text(&self, is_it: impl Fn(&str) -> bool) -> bool {
+        self.has_token(|token| token.starts_with('\'') && is_it(&unquoted(token)))
+    }
+
+    /// Whether something is subtracted from a column, or from its greatest value.
+    pub fn subtracts_from(&self, column: &str) -> bool {
+        let is_it = |token: &String| unquoted(token).eq_ignore_ascii_case(column);
+        self.tokens.windows(2).any(|pair| is_it(&pair[0]) && pair[1] == "-")
+            || self
+                .tokens
+                .windows(5)
+                .any(|run| run[0].eq_ignore_ascii_case("max") && is_it(&run[2]) && run[3] == ")" && run[4] == "-")
+    }
+
+    /// The texts that each row of its result must have, in lower case and without LIKE's wildcards.
+    pub fn required_texts(&self) -> Vec<String> {
+        let is = |token: &String, words: &[&str]| words.iter().any(|word| token.eq_ignore_ascii_case(word));
+        let selects = self.tokens.iter().filter(|token| is(token, &["select"])).count();
+        if selects > 1 || self.names_any(&["or", "not", "case", "filter", "iif"]) {
+            return Vec::new();
+        }
+        let start = self.tokens.iter().position(|token| is(token, &["where"])).unwrap_or(self.tokens.len());
+        let condition = self.tokens[start..].split(|token| is(token, &["group", "order"])).next().unwrap_or_default();
+        let is_required =
+            |run: &&[String]| !is(&run[0], &["!", "<", ">"]) && is(&run[1], &["=", "like"]) && run[2].starts_with('\'');
+        condition.windows(3).filter(is_required).map(|run| unquoted(&run[2]).trim_matches('%').to_lowercase()).collect()
     }
 
     /// How often it names a table. SQLite knows a table whatever its letter case, so two paths must differ in more.

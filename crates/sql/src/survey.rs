@@ -157,7 +157,17 @@ fn totals(rows: &[(u64, Vec<Box<str>>)], evidence: &[Evidence], spellings: &[Spe
         let is_unlabelled = || labels().next().is_none() && cells.first().is_some_and(|first| first.is_empty());
         // A firm may be called Total, but then its row has other text too.
         let is_called = labels().next().is_some_and(is_a_total) && labels().skip(1).all(cells::is_blank);
-        if is_called || (adds_up && (has_the_word() || is_unlabelled())) {
+        let is_an_average =
+            |label: &str| ["average", "mean", "平均", "平均值"].iter().any(|word| label.eq_ignore_ascii_case(word));
+        let sums_up_the_end =
+            rows.iter().rev().take(3).any(|(last, _)| last == line) && labels().next().is_some_and(is_an_average);
+        // An average is also a rating, so it must be that of the rows above it.
+        let is_their_average = sums_up_the_end
+            && sums
+                .iter()
+                .zip(&numbers)
+                .any(|(sums, number)| number.is_some_and(|number| (sums[0] / f64::from(count) - number).abs() < 0.051));
+        if is_called || is_their_average || (adds_up && (has_the_word() || is_unlabelled())) {
             totals.push(*line);
             sums.iter_mut().for_each(|sums| sums[1] = 0.0);
         } else {

@@ -61,9 +61,9 @@ pub struct Table {
     of_file: Option<usize>,
     of_line: Option<usize>,
     zone: Option<i32>,
-    /// What the query's `only_lists` and `texts` give.
+    /// What the query's `only_lists` and `required_texts` give.
     is_only_listed: bool,
-    texts: Vec<String>,
+    required_texts: Vec<String>,
     deadline: Deadline,
 }
 
@@ -100,7 +100,7 @@ impl Table {
             of_line: None,
             zone: learnt.iter().find_map(|(source, ..)| source.zone()),
             is_only_listed: statement.only_lists(),
-            texts: statement.texts(),
+            required_texts: statement.required_texts(),
             deadline: deadline.clone(),
         };
         let mut indexes = FxHashMap::<String, usize>::default();
@@ -149,14 +149,14 @@ impl Table {
         table.finish(statement).map(|()| table)
     }
 
-    /// Whether the query has a total's label, or the word for a total that is in it. It then knows of that row.
+    /// Whether the query keeps only rows with a total's label, or with the word for a total that is in it.
     fn asks_for_total(&self, label: &str) -> bool {
         let label = label.to_lowercase();
         let is_a_total = |text: &str| is_total(&[Cell { column: 0, text }]);
         let has_the_word = |text: &str| {
             text.char_indices().any(|(start, _)| is_a_total(text::rest(text, start))) || text.split(' ').any(is_a_total)
         };
-        self.texts.iter().any(|text| label.contains(text.as_str()) && has_the_word(text))
+        self.required_texts.iter().any(|text| label.contains(text.as_str()) && has_the_word(text))
     }
 
     /// A log's entries have different keys, so `*` would give mostly NULLs.
@@ -197,6 +197,13 @@ impl Table {
         }
         if let Some(zone) = self.zone.filter(|_| statement.names("time")) {
             self.notes.push(format!("time is in {}", lazyctx_document::time::zone_name(zone)));
+        }
+        let is_shown = |column: &&Column| {
+            column.kind == Type::Time && (statement.names(&column.name) || statement.takes_every_column())
+        };
+        for column in self.columns.iter().filter(is_shown) {
+            let zone = column.zone.filter(|zone| *zone != 0).map(lazyctx_document::time::zone_name);
+            self.notes.extend(zone.map(|zone| format!("{} is in {zone}", as_typed(&column.name))));
         }
         self.notes.dedup();
         if self.notes.len() > MAX_NOTES + 1 {
@@ -369,9 +376,12 @@ impl Sink for Typed<'_> {
                 Some((field, _)) if matches!(*file.source, Source::Log(_)) && cell(field).is_empty() => Value::Null,
                 Some((field, spelling))
                     if let Some(zone) = zone.filter(|_| *kind == Type::Time)
-                        && crate::cells::write_moved(cell(field), spelling.calendar, zone, &mut self.scratch) =>
+                        && let Some(is_moved) =
+                            crate::cells::write_in_zone(cell(field), spelling.calendar, zone, &mut self.scratch) =>
                 {
-                    self.tally.add(Remark::Moved(zone), String::new);
+                    if is_moved {
+                        self.tally.add(Remark::Moved(zone), String::new);
+                    }
                     Value::Text(self.scratch.as_bytes())
                 }
                 Some((field, spelling)) => columns::value(cell(field), kind, spelling, &mut self.scratch)
