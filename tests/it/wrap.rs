@@ -111,7 +111,7 @@ fn the_reference_servers_work_behind_the_gateway_and_wrapped() {
 
     let mut wrapped = Server::start(sandbox.command(&["wrap", "--", &files]).arg(sandbox.path("files")));
     wrapped.initialize();
-    assert!(names(&wrapped.tools()).ends_with(&["browse", "fetch", "grep", "search"]));
+    assert!(names(&wrapped.tools()).ends_with(&["browse", "fetch", "grep", "search", "sql"]));
     let path = heading(&wrapped.call("read_text_file", read));
     assert!(path.starts_with("saved/mcp-server-filesystem-read_text_file-") && stored(&sandbox, &path) == big);
 }
