@@ -28,12 +28,14 @@ pub struct Pieces {
     line: u64,
     /// The start of a record that the last piece did not finish.
     carried: String,
+    /// How many pieces have been read.
+    taken: usize,
 }
 
 impl Pieces {
     pub fn new(document: &Arc<Document>, ranges: &[Lines]) -> Self {
         let ranges = ranges.iter().rev().copied().collect();
-        Self { document: Arc::clone(document), ranges, bytes: 0..0, line: 1, carried: String::new() }
+        Self { document: Arc::clone(document), ranges, bytes: 0..0, line: 1, carried: String::new(), taken: 0 }
     }
 
     /// The next few pieces, and none at the end. `whole` says how many bytes of some lines are whole records.
@@ -44,8 +46,9 @@ impl Pieces {
             let (start, end) = text.extent(lines)?;
             (self.bytes, self.line) = (start.offset..end.min(text.body.range.end), start.line);
         }
-        // The first piece comes alone, since a survey or a LIMIT may need no more.
-        let count = if self.carried.capacity() == 0 { 1 } else { PIECES_A_CORE * rayon::current_num_threads() };
+        // The first pieces come alone, since a survey or a LIMIT may need no more.
+        let count = self.taken.clamp(1, PIECES_A_CORE * rayon::current_num_threads());
+        self.taken += count;
         let slices = text.body.slices(self.bytes.clone(), PIECE).take(count).collect::<io::Result<Vec<_>>>()?;
         self.bytes.start = slices.last().map_or(self.bytes.end, |last| last.end);
         let read = |slice: Range<u64>| {
@@ -63,7 +66,6 @@ impl Pieces {
             let is_last = self.bytes.is_empty() && texts.peek().is_none();
             let length = if is_last { read.len() } else { whole(&read) };
             self.carried.clear();
-            self.carried.reserve(1);
             self.carried.push_str(text::rest(&read, length));
             if self.carried.len() > LONGEST_RECORD {
                 return Err(io::Error::other(format!(
