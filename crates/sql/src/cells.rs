@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use lazyctx_document::structure::{self, Cell};
 use lazyctx_document::time::{Calendar, DAY, Moment, month_named};
 use lazyctx_reply::text;
 
@@ -19,6 +20,11 @@ pub fn is_blank(cell: &str) -> bool {
         "暂无",
     ];
     cell.len() <= 6 && WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+/// Whether a label is a word for a total, and no more.
+pub fn is_total(label: &str) -> bool {
+    structure::is_total(&[Cell { column: 0, text: label }])
 }
 
 /// A code with leading zeros, or a number too long to be an amount.

@@ -1,5 +1,6 @@
 //! The functions that SQLite lacks, also under the names that DuckDB and Postgres give them; and how times and levels compare.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use lazyctx_logs::Level;
@@ -99,9 +100,9 @@ fn spelling(time: &str) -> impl Iterator<Item = u8> {
 }
 
 /// What a level is compared by. Any other word comes first.
-fn severity(word: &str) -> (Option<usize>, &str) {
-    let name = Level::named(word).map_or(word, |level| level.name());
-    (["debug", "info", "warning", "error", "fatal"].iter().position(|level| *level == name), name)
+fn severity(word: &str) -> (Option<Reverse<Level>>, &str) {
+    let level = Level::named(word);
+    (level.map(Reverse), level.map_or(word, |level| level.name()))
 }
 
 fn words(context: &Context, index: usize) -> String {

@@ -53,14 +53,12 @@ impl Statement {
     fn check(&self) -> Result<()> {
         let example = "Give one such as SELECT count(*) FROM 'PATH'.";
         let Some(first) = self.tokens.first() else { return Err(Error::invalid("the query is empty", example)) };
-        if !["select", "with", "values"].iter().any(|word| first.eq_ignore_ascii_case(word)) {
+        if !is_one_of(first, &["select", "with", "values"]) {
             let cause = format!("sql only reads, and takes a SELECT, not {}", text::quoted(first));
             return Err(Error::denied(cause, "To see a table's columns, give SELECT * FROM 'PATH' LIMIT 1."));
         }
         // SQLite would take the year of a date for its value.
-        let is_a_time = |word: &String| {
-            ["date", "datetime", "timestamp", "time"].iter().any(|name| word.eq_ignore_ascii_case(name))
-        };
+        let is_a_time = |word: &str| is_one_of(word, &["date", "datetime", "timestamp", "time"]);
         let mut open = Vec::new();
         for (index, token) in self.tokens.iter().enumerate().skip(1) {
             let before = &self.tokens[index - 1];
@@ -82,8 +80,7 @@ impl Statement {
 
     /// Whether it has a `*` that stands for columns.
     pub fn takes_every_column(&self) -> bool {
-        let is_a_start =
-            |word: &str| [",", ".", "select", "distinct", "all"].iter().any(|start| word.eq_ignore_ascii_case(start));
+        let is_a_start = |word: &str| is_one_of(word, &[",", ".", "select", "distinct", "all"]);
         self.tokens.windows(2).any(|pair| pair[1] == "*" && is_a_start(&pair[0])) || self.names("natural")
     }
 
@@ -116,22 +113,22 @@ impl Statement {
 
     /// The texts that each row of its result must have, in lower case and without LIKE's wildcards.
     pub fn required_texts(&self) -> Vec<String> {
-        let is = |token: &String, words: &[&str]| words.iter().any(|word| token.eq_ignore_ascii_case(word));
-        let selects = self.tokens.iter().filter(|token| is(token, &["select"])).count();
+        let selects = self.tokens.iter().filter(|token| is_one_of(token, &["select"])).count();
         if selects > 1 || self.names_any(&["or", "not", "case", "filter", "iif"]) {
             return Vec::new();
         }
-        let start = self.tokens.iter().position(|token| is(token, &["where"])).unwrap_or(self.tokens.len());
-        let condition = self.tokens[start..].split(|token| is(token, &["group", "order"])).next().unwrap_or_default();
-        let is_required =
-            |run: &&[String]| !is(&run[0], &["!", "<", ">"]) && is(&run[1], &["=", "like"]) && run[2].starts_with('\'');
+        let start = self.tokens.iter().position(|token| is_one_of(token, &["where"])).unwrap_or(self.tokens.len());
+        let condition =
+            self.tokens[start..].split(|token| is_one_of(token, &["group", "order"])).next().unwrap_or_default();
+        let is_required = |run: &&[String]| {
+            !is_one_of(&run[0], &["!", "<", ">"]) && is_one_of(&run[1], &["=", "like"]) && run[2].starts_with('\'')
+        };
         condition.windows(3).filter(is_required).map(|run| unquoted(&run[2]).trim_matches('%').to_lowercase()).collect()
     }
 
     /// How often it names a table. SQLite knows a table whatever its letter case, so two paths must differ in more.
     pub fn uses(&self, path: &str) -> Result<usize> {
-        let is_a_start =
-            |word: &str| [",", "(", "from", "join", "in"].iter().any(|start| word.eq_ignore_ascii_case(start));
+        let is_a_start = |word: &str| is_one_of(word, &[",", "(", "from", "join", "in"]);
         let names = self.tokens.windows(2).filter(|pair| is_a_start(&pair[0])).map(|pair| unquoted(&pair[1]));
         let same: Vec<String> = names.filter(|name| name.eq_ignore_ascii_case(path)).collect();
         match same.iter().find(|name| *name != path && path.contains(['.', '/'])) {
@@ -160,11 +157,15 @@ impl Statement {
 
     /// Whether it divides, with nothing to show that it means fractions.
     pub fn may_divide_integers(&self) -> bool {
-        let is_real = |token: &String| token.contains('.') && token.parse::<f64>().is_ok();
-        self.tokens.iter().any(|token| token == "/")
-            && !self.tokens.iter().any(is_real)
-            && !["real", "float", "double"].iter().any(|kind| self.names(kind))
+        let is_real = |token: &str| token.contains('.') && token.parse::<f64>().is_ok();
+        self.has_token(|token| token == "/")
+            && !self.has_token(is_real)
+            && !self.names_any(&["real", "float", "double"])
     }
+}
+
+fn is_one_of(token: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| token.eq_ignore_ascii_case(word))
 }
 
 fn unquoted(token: &str) -> String {

@@ -4,7 +4,6 @@ use std::io;
 use std::sync::Arc;
 
 use lazyctx_document::Document;
-use lazyctx_document::structure::{Cell, is_total};
 use lazyctx_document::time::Calendar;
 use lazyctx_reply::text;
 
@@ -119,7 +118,6 @@ fn spellings(
 /// The rows that are called a total; and those that have such a word or no label at all, and add up the rows above them.
 fn totals(rows: &[(u64, Vec<Box<str>>)], evidence: &[Evidence], spellings: &[Spelling]) -> Vec<u64> {
     let is_number: Vec<bool> = evidence.iter().map(|evidence| matches!(evidence.kind(), Type::Number(_))).collect();
-    let is_a_total = |word: &str| is_total(&[Cell { column: 0, text: word }]);
     // For each column, the sum of all rows so far, and of those since the last total.
     let mut sums = vec![[0.0; 2]; evidence.len()];
     let mut totals = Vec::new();
@@ -149,14 +147,14 @@ fn totals(rows: &[(u64, Vec<Box<str>>)], evidence: &[Evidence], spellings: &[Spe
         };
         let has_the_word = || {
             labels().any(|label| {
-                label.split([' ', '(', '（']).any(is_a_total)
+                label.split([' ', '(', '（']).any(cells::is_total)
                     || label.ends_with(['计', '計'])
                     || label.to_lowercase().starts_with("sum")
             })
         };
         let is_unlabelled = || labels().next().is_none() && cells.first().is_some_and(|first| first.is_empty());
         // A firm may be called Total, but then its row has other text too.
-        let is_called = labels().next().is_some_and(is_a_total) && labels().skip(1).all(cells::is_blank);
+        let is_called = labels().next().is_some_and(cells::is_total) && labels().skip(1).all(cells::is_blank);
         let is_an_average =
             |label: &str| ["average", "mean", "平均", "平均值"].iter().any(|word| label.eq_ignore_ascii_case(word));
         let sums_up_the_end =

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use lazyctx_document::structure::{Cell, is_total};
 use lazyctx_document::{Document, Window};
 use lazyctx_logs::Level;
 use lazyctx_reply::{Deadline, Error, Lines, Result, text};
@@ -10,6 +9,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::batch::{Batch, Value};
+use crate::cells::{is_total, write_in_zone};
 use crate::columns::{self, Column, Evidence, Spelling, Type, as_typed};
 use crate::notes::{Remark, Tally};
 use crate::sources::{Asked, Field, Learnt, Scan, Sink, Source};
@@ -47,7 +47,6 @@ struct File {
     totals: Vec<u64>,
     /// The last line of the survey. After that, a total is known only by its label.
     surveyed_to: u64,
-    zone: Option<i32>,
 }
 
 pub struct Table {
@@ -128,7 +127,6 @@ impl Table {
             table
                 .notes
                 .extend(notes.into_iter().chain(survey.doubts.iter().filter(is_used).map(|(_, doubt)| doubt.clone())));
-            let zone = source.zone();
             table.files.push(File {
                 input,
                 source,
@@ -136,7 +134,6 @@ impl Table {
                 width: fields.len(),
                 totals: survey.totals,
                 surveyed_to: survey.last_line,
-                zone,
             });
         }
         if statement.takes_every_column() && table.files.iter().all(|file| matches!(*file.source, Source::Log(_))) {
@@ -152,9 +149,8 @@ impl Table {
     /// Whether the query keeps only rows with a total's label, or with the word for a total that is in it.
     fn asks_for_total(&self, label: &str) -> bool {
         let label = label.to_lowercase();
-        let is_a_total = |text: &str| is_total(&[Cell { column: 0, text }]);
         let has_the_word = |text: &str| {
-            text.char_indices().any(|(start, _)| is_a_total(text::rest(text, start))) || text.split(' ').any(is_a_total)
+            text.char_indices().any(|(start, _)| is_total(text::rest(text, start))) || text.split(' ').any(is_total)
         };
         self.required_texts.iter().any(|text| label.contains(text.as_str()) && has_the_word(text))
     }
@@ -312,7 +308,7 @@ impl Rows {
             let Some(file) = table.files.get(self.next_file) else { return Ok(Vec::new()) };
             let document = (file.input.open)()?;
             let mut ranges = file.input.ranges.clone();
-            let is_in_one_zone = file.zone.is_none() || file.zone == table.zone;
+            let is_in_one_zone = file.source.zone().is_none_or(|zone| Some(zone) == table.zone);
             if let Some(window) =
                 self.window.as_ref().filter(|_| is_in_one_zone && document.text.body.len() >= WORTH_A_WINDOW)
             {
@@ -357,8 +353,7 @@ fn cited(table: &Table, file: &File, line: u64, text: &str) -> String {
 impl Sink for Typed<'_> {
     fn row<'c>(&mut self, line: u64, cell: &dyn Fn(usize) -> &'c str) {
         let (table, file) = (self.table, self.file);
-        let is_a_label =
-            |text: &str| !text.starts_with(|c: char| c.is_ascii_digit()) && is_total(&[Cell { column: 0, text }]);
+        let is_a_label = |text: &str| !text.starts_with(|c: char| c.is_ascii_digit()) && is_total(text);
         let is_labelled = || line > file.surveyed_to && is_a_label(cell(0));
         if file.source.is_hand_made() && (file.totals.binary_search(&line).is_ok() || is_labelled()) {
             let cells: Vec<&str> = (0..file.width).map(cell).filter(|cell| !cell.is_empty()).take(6).collect();
@@ -377,7 +372,7 @@ impl Sink for Typed<'_> {
                 Some((field, spelling))
                     if let Some(zone) = zone.filter(|_| *kind == Type::Time)
                         && let Some(is_moved) =
-                            crate::cells::write_in_zone(cell(field), spelling.calendar, zone, &mut self.scratch) =>
+                            write_in_zone(cell(field), spelling.calendar, zone, &mut self.scratch) =>
                 {
                     if is_moved {
                         self.tally.add(Remark::Moved(zone), String::new);
