@@ -6,7 +6,6 @@ README.md beside this file has the folders' layout.
 from __future__ import annotations
 
 import argparse
-import json
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,13 +13,19 @@ from statistics import mean
 
 import numpy as np
 import tiktoken
-from model import Example, fit
+from model import Example, Fitting, fit, read_trace
 from server import serving
 from sets import ROOT, Json, Piece, Question, read_questions
 
 WEIGHTS = Path(__file__).parent.parent / "crates" / "search" / "src" / "weights.txt"
 # Of this many questions that a set is asked, one is another set's, so that the model learns what having no answer looks like.
 ONE_ABSENT_IN = 8
+# Having more of the query never makes a unit less likely. That keeps the model sensible on text unlike any that it has seen.
+RISING = """sentence rare_words any_words bm25 fit line block page document opening named titles title_fit introduced previous_block together
+    only_in_block only_in_document phrase phrase_nearby around_near around_mid around_far after_peak near_peak discussion discussion_odds
+    after_first_mention first_mention speaker first_speaker named_time tells_a_time definition bm25_of_best together_of_best
+    page_of_best near_of_best mid_of_best far_of_best document_of_best""".split()
+FITTING = Fitting(steps=10000, decay=3e-4, rising=RISING)
 
 
 @dataclass
@@ -33,25 +38,13 @@ class Set:
         return mean(question.query.isascii() for question in self.questions) < 0.5
 
 
-def read_trace(path: Path) -> list[tuple[Json, np.ndarray]]:
-    """What the server wrote for each query since the file was last emptied."""
-    traced = []
-    with path.open("r+b") as file:
-        while line := file.readline():
-            about = json.loads(line)
-            shape = len(about["units"]), len(about["features"])
-            traced.append((about, np.frombuffer(file.read(4 * shape[0] * shape[1]), "<f4").reshape(shape)))
-        file.truncate(0)
-    return traced
-
-
 def example_of(question: Question, about: Json, features: np.ndarray) -> Example | None:
     """`None` if the evidence is not among the units, since that says nothing of how to rank them."""
     if not about["units"]:
         return None
-    pieces = [Piece(path.removeprefix(f"{ROOT}/"), line, page, text) for path, line, page, text, *_ in about["units"]]
-    stands_for = np.array([unit[5] for unit in about["units"]], np.float32)
-    priors = np.array([unit[4] for unit in about["units"]], np.float32) + np.log(stands_for)
+    pieces = [Piece(path.removeprefix(f"{ROOT}/"), line, page, text) for (path, line, page, text, _), _ in about["units"]]
+    stands_for = np.array([count for _, count in about["units"]], np.float32)
+    priors = np.array([unit[4] for unit, _ in about["units"]], np.float32) + np.log(stands_for)
     shares = np.array([list(map(evidence.share, pieces)) for evidence in question.evidence], np.float32).reshape(-1, len(pieces))
     parts, weights = [], []
     if question.needs_one:
@@ -84,7 +77,7 @@ def collect(binary: Path, one: Set, others: list[Set], work: Path) -> tuple[list
     names, examples = [], []
     with serving(binary, one.folder, work, {"LAZYCTX_RANKER_TRACE": str(trace)}) as server:
         for question in one.questions + absent + of_the_folder:
-            server.search({"query": question.query, "path": question.path, "also": question.also, "max_tokens": 100})
+            server.call("search", {"query": question.query, "path": question.path, "also": question.also, "max_tokens": 100})
             for number, (about, features) in enumerate(read_trace(trace)):
                 names = about["features"]
                 # An entry of `also` is after one part of the evidence.
@@ -101,7 +94,7 @@ def measure(binary: Path, one: Set, weights: Path, work: Path) -> str:
             found, spent = [], []
             for question in (question for question in one.questions if question.also or not takes_also):
                 also = question.also if takes_also else None
-                reply = server.search({"query": question.query, "path": question.path, "also": also, "max_tokens": budget})
+                reply = server.call("search", {"query": question.query, "path": question.path, "also": also, "max_tokens": budget})
                 found.append(100 * question.share_quoted(reply))
                 spent.append(len(encoding.encode_ordinary(reply)))
             cells.append(f"{mean(found):.1f}% in {mean(spent):.0f}" if found else "")
@@ -127,12 +120,12 @@ def main() -> None:
         collected = [collect(options.bin, one, [other for other in sets if other is not one], work) for one in sets]
         names = collected[0][0]
         if not options.leave_out:
-            WEIGHTS.write_text(fit(names, [examples for _, examples in collected]).text())
+            WEIGHTS.write_text(fit(names, [examples for _, examples in collected], FITTING).text())
             return
         print("| Set | Questions | With no budget | In 1,000 tokens | With `also` |\n|---|---|---|---|---|")
         for one, (_, own) in zip(sets, collected):
             weights = work / "weights.txt"
-            weights.write_text(fit(names, [examples for _, examples in collected if examples is not own]).text())
+            weights.write_text(fit(names, [examples for _, examples in collected if examples is not own], FITTING).text())
             print(measure(options.bin, one, weights, work), flush=True)
 
 

@@ -1,24 +1,28 @@
-"""The ranker's model, as crates/search/src/model.rs has it, and how its weights are fitted."""
+"""The model, as crates/scoring has it, and how its weights are fitted."""
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from sets import Json
 
 Floats = NDArray[np.float32]
 
 HIDDEN = 24
-STEPS = 10000
 QUESTIONS_A_STEP = 32
 LEARNING_RATE = 0.02
-DECAY = 3e-4
-# Having more of the query never makes a unit less likely. That keeps the model sensible on text unlike any that it has seen.
-RISING = """sentence rare_words any_words bm25 fit line block page document opening named titles title_fit introduced previous_block together
-    only_in_block only_in_document phrase phrase_nearby around_near around_mid around_far after_peak near_peak discussion discussion_odds
-    after_first_mention first_mention speaker first_speaker named_time tells_a_time definition bm25_of_best together_of_best
-    page_of_best near_of_best mid_of_best far_of_best document_of_best""".split()
+
+
+@dataclass
+class Fitting:
+    steps: int
+    decay: float
+    # The features of which more never makes a unit less likely.
+    rising: list[str]
 
 
 @dataclass
@@ -36,9 +40,9 @@ class Example:
 class Model:
     """Column `HIDDEN` of the weights goes straight to the sum."""
 
-    def __init__(self, names: list[str], random: np.random.Generator) -> None:
+    def __init__(self, names: list[str], rising: list[str], random: np.random.Generator) -> None:
         self.names = names
-        self.is_rising = np.array([name in RISING for name in names])
+        self.is_rising = np.array([name in rising for name in names])
         self.weights = random.normal(0, 0.25, (len(names), HIDDEN + 1)).astype(np.float32)
         self.bias = np.array([-0.5] * HIDDEN + [-8], np.float32)
         self.output = np.array([0.5, 0.5, 0.5, -0.5] * (HIDDEN // 4) + [1], np.float32)
@@ -65,25 +69,37 @@ class Model:
     def text(self) -> str:
         rows = [*zip(self.names, self.weights), ("(bias)", self.bias), ("(output)", self.output)]
         lines = [f"{name:<20}" + "".join(f"{weight + 0:7.2f}" for weight in weights.round(2)) for name, weights in rows]
-        return "\n".join(["# Written by ranking/fit.py. A feature's weight in each hidden unit, and last in the sum.", *lines, ""])
+        return "\n".join(["# Written by a script in ranking/. A feature's weight in each hidden unit, and last in the sum.", *lines, ""])
 
 
-def fit(names: list[str], sets: list[list[Example]]) -> Model:
+def fit(names: list[str], sets: list[list[Example]], fitting: Fitting) -> Model:
     """Adam. A set counts by the square root of its size, so that no large one decides alone."""
     random = np.random.default_rng(0)
-    model = Model(names, random)
+    model = Model(names, fitting.rising, random)
     sizes = np.sqrt(list(map(len, sets)))
     parameters = [model.weights, model.bias]
     means, squares = ([np.zeros_like(parameter) for parameter in parameters] for _ in range(2))
-    for step in range(1, STEPS + 1):
+    for step in range(1, fitting.steps + 1):
         chosen = [sets[index] for index in random.choice(len(sets), QUESTIONS_A_STEP, p=sizes / sizes.sum())]
         of_each = [model.gradients(examples[random.integers(len(examples))]) for examples in chosen]
         gradients = [np.mean(of_parameter, axis=0) for of_parameter in zip(*of_each)]
-        gradients[0] += DECAY * model.weights
-        rate = LEARNING_RATE * (1 - step / STEPS)
+        gradients[0] += fitting.decay * model.weights
+        rate = LEARNING_RATE * (1 - step / fitting.steps)
         for parameter, gradient, mean, square in zip(parameters, gradients, means, squares):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             parameter -= rate * (mean / (1 - 0.9**step)) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
         model.constrain()
     return model
+
+
+def read_trace(path: Path) -> list[tuple[Json, np.ndarray]]:
+    """What the server wrote for each query since the file was last emptied."""
+    traced = []
+    with path.open("r+b") as file:
+        while line := file.readline():
+            about = json.loads(line)
+            shape = len(about["units"]), len(about["features"])
+            traced.append((about, np.frombuffer(file.read(4 * shape[0] * shape[1]), "<f4").reshape(shape)))
+        file.truncate(0)
+    return traced

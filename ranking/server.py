@@ -30,8 +30,8 @@ class Server:
                 return result
         raise RuntimeError("lazyctx stopped")
 
-    def search(self, arguments: Json) -> str:
-        result = self.request("tools/call", {"name": "search", "arguments": arguments})
+    def call(self, tool: str, arguments: Json) -> str:
+        result = self.request("tools/call", {"name": tool, "arguments": arguments})
         text: str = result["content"][0]["text"]
         if result.get("isError"):
             raise RuntimeError(f"{arguments}: {text}")

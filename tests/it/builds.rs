@@ -99,7 +99,7 @@ fn each_tools_causes_are_listed_once_with_their_counts_and_places() {
             );
         }
         assert!(run["summary"].as_str().is_none_or(|summary| digest.contains(summary)), "{name}: {digest}");
-        assert!(tokens(&digest) < 700, "{name}: {digest}");
+        assert!(tokens(&digest) < 900, "{name}: {digest}");
     }
 }
 
@@ -186,4 +186,107 @@ fn asking_a_log_why_it_failed_gives_its_digest() {
             .stdout
             .contains("1: Build language")
     );
+}
+
+/// A run of 200 files that pass, and then a failure for each of `crops`, with a diff in which one line of many differs.
+fn harvest_run(crops: &[&str]) -> String {
+    let passes: String = (0..200).map(|n| format!(" ✓ src/field{n}.test.ts (3 tests) {n}ms\n")).collect();
+    let same: String = (b'a'..b'n').map(|key| format!("    \"{}\": 0,\n", char::from(key))).collect();
+    let failure = |(n, crop): (usize, &&str)| {
+        format!(
+            " FAIL  src/{crop}.test.ts > weighs {crop}\nAssertionError: expected {{ …(14) }} to deeply equal {{ …(14) }}\n\n\
+             - Expected\n+ Received\n\n  {{\n{same}-   \"kilos\": 51{n},\n+   \"kilos\": 62{n},\n  }}\n\n ❯ src/{crop}.test.ts:8:3\n\n"
+        )
+    };
+    let failures: String = crops.iter().enumerate().map(failure).collect();
+    format!("{passes}\n{failures}      Tests  {} failed | 600 passed\n", crops.len())
+}
+
+fn browse(log: &str) -> String {
+    let sandbox = Sandbox::new();
+    sandbox.write("job.log", log);
+    sandbox.run(&["browse", "job.log"]).stdout
+}
+
+#[test]
+fn each_failed_test_has_its_name_its_place_and_the_lines_that_differ() {
+    let crops = ["oats", "rye", "barley", "maize", "flax", "hops"];
+    let digest = browse(&harvest_run(&crops));
+    for (n, crop) in crops.iter().enumerate() {
+        for wanted in [format!("weighs {crop}"), format!("{crop}.test.ts:8:3"), format!("51{n},"), format!("62{n},")] {
+            assert!(digest.contains(&wanted), "{wanted}: {digest}");
+        }
+    }
+}
+
+#[test]
+fn a_run_reads_the_same_inside_any_runner() {
+    let run = harvest_run(&["oats"]);
+    let alone = texts(&browse(&run));
+    assert!(alone.iter().any(|line| line.contains("620")), "{alone:?}");
+    for prefix in ["apps/farm test: ", "farm:test: ", "#14 2.50 ", "farm-1  | ", "[2026-03-09T14:05:07.000Z] "] {
+        let digest = browse(&run.lines().map(|line| format!("{prefix}{line}\n")).collect::<String>());
+        assert_eq!(texts(&digest), alone, "{prefix}");
+    }
+}
+
+#[test]
+fn jobs_that_print_in_turns_are_read_one_by_one() {
+    let run = harvest_run(&["oats"]);
+    let mixed = run.lines().enumerate().map(|(n, line)| format!("farm:test: {line}\nshop:build:   packed chunk {n}\n"));
+    let digest = browse(&mixed.collect::<String>());
+    let wanted = ["failure ×1 · farm:test\n", "weighs oats", "510", "620", "oats.test.ts:8:3"];
+    assert!(wanted.iter().all(|text| digest.contains(text)), "{digest}");
+}
+
+#[test]
+fn events_in_json_are_read_as_the_lines_that_they_hold() {
+    let mut log = String::new();
+    for n in 0..150 {
+        let said = if n == 40 { vec!["    silo_test.go:12: 3 sacks are missing".to_owned()] } else { Vec::new() };
+        let verdict = format!("--- {}: TestSilo{n} (0.00s)", if n == 40 { "FAIL" } else { "PASS" });
+        for line in [vec![format!("=== RUN   TestSilo{n}")], said, vec![verdict]].concat() {
+            log += &format!("{}\n", json!({"Time": "2026-03-09T14:05:07Z", "Action": "output", "Output": line + "\n"}));
+        }
+    }
+    let digest = browse(&log);
+    assert!(digest.contains(":     silo_test.go:12: 3 sacks are missing\n") && tokens(&digest) < 300, "{digest}");
+}
+
+#[test]
+fn what_a_test_printed_before_its_verdict_is_part_of_the_cause() {
+    let passes: String = (0..300).map(|n| format!("ok  \tfarm.test/field{n}\t0.{n}s\n")).collect();
+    let race = "WARNING: DATA RACE\nRead at 0x00c0 by goroutine 4:\n  farm.test/silo.Level()\n      /farm/silo/level.go:18 +0x1c\n\n\
+                Previous write at 0x00c0 by goroutine 5:\n  farm.test/silo.Fill()\n      /farm/silo/fill.go:33 +0x2d\n\
+                --- FAIL: TestFill (0.01s)\n    testing.go:1400: race detected during execution of test\nFAIL\n";
+    let digest = browse(&format!("{passes}{race}{passes}"));
+    assert!(["TestFill", "level.go:18", "fill.go:33"].iter().all(|text| digest.contains(text)), "{digest}");
+}
+
+#[test]
+fn a_test_that_passed_in_another_package_under_the_same_name_is_no_cause() {
+    let run = |said: &str, verdict: &str| {
+        format!("=== RUN   TestAll\n    all_test.go:9: {said}\n--- {verdict}: TestAll (0.00s)\n")
+    };
+    let digest = digest_of(&(run("the gate is stuck", "FAIL") + &downloads() + &run("all gates open", "PASS")));
+    assert!(digest.matches("] failure ×").count() == 1 && digest.contains("×1\n401: "), "{digest}");
+}
+
+#[test]
+fn tests_that_one_import_breaks_are_one_cause_with_its_exception() {
+    let report = |n| {
+        format!(
+            "ERROR: tests.test_{n} (unittest.loader._FailedTest)\nImportError: Failed to import test module: tests.test_{n}\n\
+             Traceback (most recent call last):\n  File \"tests/test_{n}.py\", line 1, in <module>\n    import farm\n  \
+             File \"farm/__init__.py\", line 7, in <module>\n    seed()\nNameError: name 'seed' is not defined\n\n"
+        )
+    };
+    let digest = digest_of(&(0..12).map(report).collect::<String>());
+    assert!(["failure ×12\n", "'seed' is not defined", "line 7"].iter().all(|text| digest.contains(text)), "{digest}");
+}
+
+#[test]
+fn a_long_line_of_a_build_keeps_its_end() {
+    let digest = digest_of(&format!("error: {}the lock file is stale\n", "while resolving a dependency: ".repeat(60)));
+    assert!(digest.contains("… ") && digest.contains("the lock file is stale\n") && tokens(&digest) < 250, "{digest}");
 }

@@ -106,3 +106,129 @@ fn an_order_says_what_it_assumed() {
         "{reply}"
     );
 }
+
+/// The digest of a log with a line for each of the first `count` seconds after 14:00, which gets that time.
+fn digest_of(name: &str, count: u64, line: impl Fn(u64, &str) -> String) -> (Sandbox, String) {
+    let sandbox = Sandbox::new();
+    let clock = |n: u64| format!("{}:{:02}:{:02}", 14 + n / 3600, n / 60 % 60, n % 60);
+    sandbox.write(name, (0..count).map(|n| line(n, &clock(n)) + "\n").collect::<String>());
+    let digest = sandbox.run(&["browse", name]).stdout;
+    (sandbox, digest)
+}
+
+/// The reply to the query that a digest offers.
+fn offered(sandbox: &Sandbox, digest: &str) -> String {
+    let query = digest.lines().find_map(|line| line.strip_prefix("note: sql takes it as a table: "));
+    sandbox.run(&["sql", query.unwrap_or_else(|| panic!("{digest}"))]).stdout
+}
+
+#[test]
+fn a_folders_digest_comes_before_its_files_and_offers_a_query() {
+    let sandbox = outage();
+    let digest = sandbox.run(&["browse", "docs"]).stdout;
+    assert!(digest.find("Too many connections").unwrap() < digest.find("\n- docs/").unwrap(), "{digest}");
+    assert!(offered(&sandbox, &digest).contains("db.log | 2026-03-09 14:10 | 60"), "{}", offered(&sandbox, &digest));
+}
+
+#[test]
+fn a_field_is_an_error_only_where_its_value_says_so() {
+    for (well, ill) in
+        [("failed=0", "failed=3"), (r#"{\"failed\": null}"#, r#"{\"failed\": 2}"#), ("'error': None", "'error': 7")]
+    {
+        for odd in [0, 300] {
+            let said = |n| if n == odd { ill } else { well };
+            let (_, digest) =
+                digest_of("a.log", 500, |n, time| format!("2026-03-09 {time} sent batch {n} {}", said(n)));
+            assert!(digest.contains(" · 1 error, 499 info") && digest.contains(ill), "{digest}");
+        }
+    }
+}
+
+#[test]
+fn an_outage_with_pauses_between_retries_is_one_burst_and_a_later_one_is_another() {
+    let (_, digest) = digest_of("a.log", 14_400, |n, time| {
+        let is_down = ((2400..3200).contains(&n) && n % 240 < 30) || (12_000..12_060).contains(&n);
+        format!("2026-03-09 {time} {}", if is_down { "ERROR the queue is away" } else { "INFO served" })
+    });
+    let bursts: Vec<&str> =
+        digest.lines().filter_map(|line| line.split_once("burst of ")).map(|(_, rest)| rest).collect();
+    assert_eq!(bursts, ["120 errors · 14:40:00 to 14:52:29", "60 errors · 17:20:00 to 17:20:59"]);
+}
+
+#[test]
+fn errors_are_counted_by_endpoint_and_by_host() {
+    let (sandbox, digest) = digest_of("access.log", 900, |n, time| {
+        let path = if n % 3 == 0 { format!("/orders/{n}000/pay?try=1") } else { "/home".to_owned() };
+        let status = if n == 1 || (n % 3 == 0 && n >= 600) { 503 } else { 200 };
+        format!(r#"10.1.1.1 - - [09/Mar/2026:{time} +0000] "GET {path} HTTP/1.1" {status} 12"#)
+    });
+    assert!(digest.contains("error ×101") && digest.contains(" · /orders/*/pay ×100\n"), "{digest}");
+    assert!(offered(&sandbox, &digest).contains("/home | 600 | 1"));
+
+    let (_, digest) = digest_of("a.log", 900, |n, time| {
+        let said =
+            if n % 10 == 0 { format!("ERROR no answer from db-{}:5432", 1 + n.min(1)) } else { "INFO served".into() };
+        format!("2026-03-09 {time} {said}")
+    });
+    assert!(digest.contains(" · db-2:5432 ×89"), "{digest}");
+}
+
+#[test]
+fn syslog_is_a_log_whatever_its_name_and_its_errors_name_their_host() {
+    let (_, digest) = digest_of("messages", 900, |n, time| {
+        let said = if n % 90 == 2 { "smartd: Reading the disk failed." } else { "cron: Started the hourly job." };
+        format!("Mar  9 {time} barn{} {said}", n % 3)
+    });
+    assert!(digest.contains("messages · log") && digest.contains("smartd · on barn2 ×10"), "{digest}");
+}
+
+#[test]
+fn a_long_error_keeps_its_end() {
+    for layers in [12, 200] {
+        let error = format!("ERROR {}no space left", "while saving the order: ".repeat(layers));
+        let (_, digest) = digest_of("a.log", 600, |n, time| {
+            format!("2026-03-09 {time} {}", if n == 9 { &error } else { "INFO saved" })
+        });
+        assert!(digest.contains("no space left\n") && tokens(&digest) < 300, "{digest}");
+    }
+}
+
+#[test]
+fn a_date_in_a_message_does_not_date_the_log() {
+    let sandbox = Sandbox::new();
+    let lines = [
+        "WARN the permit runs out on 2033-01-05\n",
+        "INFO 许可证的有效期至 2033-01-05\n",
+        "{\"msg\":\"ends on 2033-01-05\"}\n",
+    ];
+    for line in lines {
+        sandbox.write("docs/a.log", line.repeat(30));
+        sandbox.set_modified("docs/a.log", "2026-03-09T12:00:00Z");
+        let found = sandbox.run(&["grep", "2033", "docs", "--until", "2026-12"]).stdout;
+        assert_eq!(quotes(&found).len(), 30, "{found}");
+    }
+}
+
+#[test]
+fn chinese_months_and_weblogic_give_times() {
+    let stamps = [
+        "DAY-三月-2026 14:05:07.123 严重 [main] full",
+        "DAY-3月-2026 14:05:07.123 严重 [main] full",
+        "三月 DAY, 2026 2:05:07 下午 org.farm.Silo full",
+        "####<Mar DAY, 2026 2:05:07,123 PM UTC> <Error> <JDBC> <barn> <BEA-001112> <full>",
+    ];
+    let sandbox = Sandbox::new();
+    for stamp in stamps {
+        sandbox.write("a.log", ["07", "08", "09"].map(|day| stamp.replace("DAY", day) + "\n").concat());
+        let found =
+            sandbox.run(&["grep", "full", "a.log", "--since", "2026-03-08 14:05", "--until", "2026-03-08"]).stdout;
+        assert_eq!(quotes(&found).iter().map(|(_, number, _)| *number).collect::<Vec<_>>(), [2], "{stamp}: {found}");
+    }
+}
+
+#[test]
+fn a_search_for_errors_passes_over_counts_of_none() {
+    let said = |n| if n == 77 { "FATAL the silo is empty".to_owned() } else { format!("INFO fed pen {n} errors=0") };
+    let (sandbox, _) = digest_of("a.log", 500, |n, time| format!("2026-03-09 {time} {}", said(n)));
+    assert!(sandbox.run(&["search", "any errors?", "a.log"]).stdout.contains("the silo is empty"));
+}

@@ -3,7 +3,7 @@
 use lazyctx_document::Kind;
 use lazyctx_document::structure::turn::{Turn, Turns};
 use lazyctx_document::time::Calendar;
-use lazyctx_logs::{Layout, LogLine, runner};
+use lazyctx_logs::{Layout, LogLine, is_build};
 use rustc_hash::FxHashMap;
 
 use crate::Sample;
@@ -28,19 +28,32 @@ pub fn kind_of(sample: &Sample) -> Kind {
         _ if sample.json.as_object().is_some_and(|fields| !fields.is_empty()) || sample.json[0].is_object() => {
             Kind::Json
         }
+        _ if is_syslog(&lines) => Kind::Log,
         _ if !is_code && is_talk(&lines) => Kind::Transcript,
         "md" | "markdown" | "mdx" => Kind::Markdown,
         _ if lines.iter().filter(|line| starts_with_clock(line)).count() * 2 > lines.len() => Kind::Log,
         _ if is_code => Kind::Text,
         "out" | "err" | "stdout" | "stderr" => Kind::Log,
         "txt" | ""
-            if runner::is_build(sample.text)
+            if is_build(sample.text)
                 || Layout::learn(&lines[..lines.len().min(20)].join("\n"), Calendar::default()).has_headers =>
         {
             Kind::Log
         }
         _ => Kind::Text,
     }
+}
+
+/// A time, a host and a program look like a time and a speaker, but a program's name is in lower case.
+fn is_syslog(lines: &[&str]) -> bool {
+    let lines = &lines[..lines.len().min(20)];
+    if !lines.first().is_some_and(|line| starts_with_clock(line)) {
+        return false;
+    }
+    let layout = Layout::learn(&lines.join("\n"), Calendar::default());
+    let entries = lines.iter().map(|line| layout.read(line));
+    let of_programs = entries.filter(|entry| !entry.host.is_empty() && entry.service.starts_with(char::is_lowercase));
+    of_programs.count() * 2 > lines.len()
 }
 
 /// Records of data may have times and messages too, but not levels.

@@ -6,7 +6,7 @@ use lazyctx_document::Document;
 use lazyctx_document::structure::Command;
 use lazyctx_reply::{Budget, Deadline, Lines, Row};
 
-use crate::{Layout, commands, failure, runner, service};
+use crate::{Layout, commands, failure, service};
 
 /// How the command that printed a document ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -48,5 +48,5 @@ pub fn digest(document: &Document, lines: Lines, room: Budget, options: &MapOpti
 /// Whether a log tells of events as they happen, and not of a job with an outcome.
 pub fn is_service_log(document: &Document, layout: &Layout, line_count: u64) -> io::Result<bool> {
     let is_long_lived = layout.has_times || layout.has_requests || (layout.has_headers && line_count > 1000);
-    Ok(is_long_lived && !runner::is_build(&document.text.sample(16 << 10)?))
+    Ok(is_long_lived && !failure::is_build(&document.text.sample(16 << 10)?))
 }

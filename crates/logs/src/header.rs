@@ -13,7 +13,7 @@ use lazyctx_reply::text;
 use rustc_hash::FxBuildHasher;
 
 use super::fields::{Class, Field, Fields};
-use super::{Level, access, keyed, runner};
+use super::{Level, access, container, keyed, weblogic};
 
 /// No header has more fields than this.
 const MAX_COLUMNS: usize = 12;
@@ -29,6 +29,8 @@ pub struct LogLine<'a> {
     pub time: Option<Moment>,
     pub level: Option<Level>,
     pub service: &'a str,
+    /// The machine that wrote it.
+    pub host: &'a str,
     pub message: &'a str,
     /// A second field that tells one such message from another: its error, or its address.
     pub detail: &'a str,
@@ -49,6 +51,9 @@ pub struct Layout {
     pub has_times: bool,
     /// Most lines are a web server's requests.
     pub has_requests: bool,
+    /// Most lines name their level.
+    pub has_levels: bool,
+    pub(crate) has_several_hosts: bool,
     pub first_time: Option<Moment>,
     pub(crate) status_column: Option<isize>,
     /// Some keyed records name a level, so the others are routine.
@@ -68,8 +73,8 @@ impl Layout {
 
     pub fn learn(sample: &str, calendar: Calendar) -> Self {
         let lines: Vec<&str> =
-            sample.lines().filter(|line| !is_in_trace(runner::unwrap(line, calendar).line)).collect();
-        let unwrapped = lines.iter().map(|line| runner::unwrap(line, calendar).line);
+            sample.lines().filter(|line| !is_in_trace(container::unwrap(line, calendar).line)).collect();
+        let unwrapped = lines.iter().map(|line| container::unwrap(line, calendar).line);
         let rows: Vec<Vec<Class>> = unwrapped.clone().filter_map(|line| header_classes(line, calendar)).collect();
         let mut layout = Self {
             columns: columns(&rows),
@@ -84,12 +89,16 @@ impl Layout {
         let mut headed = 0;
         let mut timed = 0;
         let mut requests = 0;
+        let mut levelled = 0;
+        let mut host = None;
         let mut in_traces = 0;
         let mut trace_left = 0;
         for line in lines {
             let entry = layout.read(line);
             timed += usize::from(entry.time.is_some());
             requests += usize::from(entry.status.is_some());
+            levelled += usize::from(entry.level.is_some());
+            layout.has_several_hosts |= !entry.host.is_empty() && entry.host != *host.get_or_insert(entry.host);
             layout.first_time = layout.first_time.or(entry.time);
             if entry.time.is_some() || entry.level.is_some() {
                 headed += 1;
@@ -107,13 +116,21 @@ impl Layout {
         }
         layout.has_headers = headed * 2 > count;
         layout.has_times = timed * 2 > count;
+        layout.has_levels = levelled * 2 > count;
         layout.has_requests = requests * 2 > count;
         layout
     }
 
     /// Layouts with the same fingerprint read every line alike.
     pub fn fingerprint(&self) -> u64 {
-        let rules = (&self.columns, self.calendar, self.has_headers, self.status_column, self.names_levels);
+        let rules = (
+            &self.columns,
+            self.calendar,
+            self.has_headers,
+            self.status_column,
+            self.names_levels,
+            self.has_several_hosts,
+        );
         FxBuildHasher.hash_one(rules)
     }
 
@@ -122,17 +139,17 @@ impl Layout {
         if let Some(time) = self.columns.iter().position(|class| *class == Class::Time) {
             self.columns.truncate(time + 1);
         }
-        Self { names_levels: false, ..self }
+        Self { names_levels: false, has_several_hosts: false, ..self }
     }
 
     /// Most lines start with their time, and then the rest need not be read.
     pub fn time_of(&self, line: &str) -> Option<Moment> {
-        let first = Fields::new(runner::unwrap(line, self.calendar).line, self.calendar).next();
+        let first = Fields::new(container::unwrap(line, self.calendar).line, self.calendar).next();
         first.and_then(|field| field.time).or_else(|| self.read(line).time)
     }
 
     pub fn read<'a>(&self, line: &'a str) -> LogLine<'a> {
-        let outer = runner::unwrap(line, self.calendar);
+        let outer = container::unwrap(line, self.calendar);
         let mut entry = self.read_unwrapped(outer.line);
         // A runtime's record may hold the program's own, with a header of its own.
         if entry.level.is_none() && entry.time.is_some() {
@@ -140,7 +157,13 @@ impl Layout {
                 keyed::read(entry.message, self.calendar).unwrap_or_else(|| read_alone(entry.message, self.calendar));
             if inner.level.is_some() {
                 let service = if entry.service.is_empty() { inner.service } else { entry.service };
-                entry = LogLine { time: entry.time, service, is_keyed: entry.is_keyed || inner.is_keyed, ..inner };
+                entry = LogLine {
+                    time: entry.time,
+                    service,
+                    host: entry.host,
+                    is_keyed: entry.is_keyed || inner.is_keyed,
+                    ..inner
+                };
             }
         }
         if !entry.is_keyed
@@ -169,7 +192,9 @@ impl Layout {
             let entry = read_alone(rest.strip_prefix("1 ").unwrap_or(rest), self.calendar);
             return LogLine { level: Level::of_priority(u32::from(priority % 8)), ..entry };
         }
-        let read = keyed::read(line, self.calendar).or_else(|| self.by_columns(line));
+        let read = keyed::read(line, self.calendar)
+            .or_else(|| weblogic::read(line, self.calendar))
+            .or_else(|| self.by_columns(line));
         read.unwrap_or_else(|| read_alone(line, self.calendar))
     }
 
@@ -263,11 +288,21 @@ struct Header<'a> {
     /// The field before, if it could be a name.
     name: &'a str,
     has_logger: bool,
+    /// How many fields have been read, and the last if it could be a host. syslog has one between the time and the program.
+    count: usize,
+    previous: &'a str,
 }
 
 impl<'a> Header<'a> {
     fn new(line: &'a str) -> Self {
-        Self { line, entry: LogLine { message: line, ..LogLine::default() }, name: "", has_logger: false }
+        Self {
+            line,
+            entry: LogLine { message: line, ..LogLine::default() },
+            name: "",
+            has_logger: false,
+            count: 0,
+            previous: "",
+        }
     }
 
     fn add(&mut self, field: &Field<'a>, expected: Class) {
@@ -286,6 +321,9 @@ impl<'a> Header<'a> {
             (Class::Tag | Class::Cell | Class::Dotted, Some(name)) if !self.has_logger => {
                 entry.service = name;
                 self.has_logger = true;
+                if expected == Class::Tag && self.count == 2 && entry.time.is_some() && entry.level.is_none() {
+                    entry.host = self.previous;
+                }
             }
             (Class::Separator, _) if !self.has_logger && !self.name.is_empty() => entry.service = self.name,
             // Brackets also hold threads and ids.
@@ -296,6 +334,8 @@ impl<'a> Header<'a> {
             }
             _ => {}
         }
+        self.count += 1;
+        self.previous = if matches!(field.class, Class::Word | Class::Dotted) { field.text } else { "" };
         self.name = if expected == Class::Word { name.unwrap_or_default() } else { "" };
     }
 }
@@ -354,7 +394,21 @@ mod tests {
     use super::*;
 
     /// A line of each format, with its level, service and message. All are from 14:05:07.
-    const SAMPLES: [(&str, Option<Level>, &str, &str); 22] = [
+    const SAMPLES: [(&str, Option<Level>, &str, &str); 26] = [
+        (
+            "####<Mar 9, 2026 2:05:07,123 PM UTC> <Error> <JDBC> <web1> <main> <<WLS Kernel>> <> <BEA-001112> <No <a> <b>>",
+            Some(Level::Error),
+            "JDBC",
+            "No <a> <b>",
+        ),
+        (
+            "<Mar 9, 2026 2:05:07 PM UTC> <Notice> <Server> <BEA-002613> <Listening>",
+            Some(Level::Info),
+            "Server",
+            "Listening",
+        ),
+        ("09-三月-2026 14:05:07.123 严重 [exec-1] 连接池已满", Some(Level::Error), "", "连接池已满"),
+        ("3月 09 14:05:07 web1 sshd[24]: Session opened", None, "sshd", "Session opened"),
         ("Mar  9 14:05:07 web1 sshd[24]: Session opened", None, "sshd", "Session opened"),
         ("<11>1 2026-03-09T14:05:07Z web1 cron: Job died", Some(Level::Error), "cron", "Job died"),
         (

@@ -19,6 +19,7 @@ enum Meaning {
     Status,
     /// What a request was for, which serves where there is no message.
     Address,
+    Host,
 }
 
 /// What loggers call their fields. The first of a record's keys with a meaning is the one used.
@@ -26,6 +27,9 @@ fn meaning(parent: &str, key: &str) -> Option<Meaning> {
     Some(match (parent, key) {
         ("error" | "err" | "exception", "message" | "msg" | "value") => Meaning::Cause,
         ("service", "name") | ("kubernetes", "container_name") => Meaning::Service,
+        ("", "host" | "hostname" | "_HOSTNAME" | "host.name" | "pod" | "instance")
+        | ("host", "name")
+        | ("kubernetes", "pod_name") => Meaning::Host,
         ("level", "name") => Meaning::Level,
         ("t" | "time", "$date" | "repr") => Meaning::Time,
         ("" | "log" | "fields" | "record" | "jsonPayload" | "http" | "req" | "res" | "request" | "response", _) => {
@@ -70,7 +74,7 @@ fn meaning(parent: &str, key: &str) -> Option<Meaning> {
 /// The values that have a meaning, as they stand in the line, escapes and all.
 #[derive(Default)]
 struct Values<'a> {
-    texts: [Option<&'a str>; 7],
+    texts: [Option<&'a str>; 8],
     /// A level that is a number. It means something only if the logger is known.
     number: Option<u32>,
     logger: Logger,
@@ -104,7 +108,7 @@ impl<'a> Values<'a> {
     }
 
     fn entry(self, line: &'a str, calendar: Calendar) -> Option<LogLine<'a>> {
-        let [time, level, service, message, cause, status, address] = self.texts;
+        let [time, level, service, message, cause, status, address, host] = self.texts;
         let time = time.and_then(|time| calendar.stamp(time)).map(|(time, _)| time);
         let named = level.and_then(|level| Level::named(level).or_else(|| Level::lettered(level)));
         let level = named.or_else(|| match self.logger {
@@ -123,6 +127,7 @@ impl<'a> Values<'a> {
             time,
             level,
             service,
+            host: host.unwrap_or_default(),
             message: message.unwrap_or(line),
             detail,
             status,

@@ -7,6 +7,8 @@ use lazyctx_reply::text;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::VARIABLE;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Level {
     Fatal,
@@ -95,31 +97,46 @@ impl Level {
 
     /// What the wording of a message suggests, for logs that have no levels.
     pub(crate) fn of_wording(message: &str) -> Self {
-        static WORDS: LazyLock<[(Level, Regex); 3]> = LazyLock::new(|| {
-            let fatal =
-                r"\b(?:fatal|panic(?:ked)?|segfault|segmentation fault|out of memory|oom.kill|core dumped)\b|崩溃";
-            let error = r"(?:error|exception)\b|\b(?:fail(?:ed|ure|s)?|refused|denied|cannot|can't|unable|abnormally)\b|exited with (?:code|status) [1-9]|失败|错误|异常";
-            let warning = r"\b(?:warn(?:ing)?|timed out|deprecated|retrying|invalid|unreachable)\b|超时|警告";
-            [(Level::Fatal, fatal), (Level::Error, error), (Level::Warning, warning)].map(|(level, words)| {
-                (level, Regex::new(&format!("(?i){words}").replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid"))
-            })
-        });
-        WORDS
+        TROUBLE
             .iter()
             .find(|(_, words)| words.find_iter(message).any(|found| reports_trouble(message, found)))
             .map_or(Self::Info, |(level, _)| *level)
     }
 }
 
-/// `error=nil`, `no error` and `0 failed` report that all is well.
+static TROUBLE: LazyLock<[(Level, Regex); 3]> = LazyLock::new(|| {
+    let fatal = r"\b(?:fatal|panic(?:ked)?|segfault|segmentation fault|out of memory|oom.kill|core dumped)\b|崩溃";
+    let error = r"(?:error|exception)\b|\b(?:fail(?:ed|ure|s)?|refused|denied|cannot|can't|unable|abnormally)\b|exited with (?:code|status) [1-9]|失败|错误|异常";
+    let warning = r"\b(?:warn(?:ing)?|timed out|deprecated|retrying|invalid|unreachable)\b|超时|警告";
+    [(Level::Fatal, fatal), (Level::Error, error), (Level::Warning, warning)].map(|(level, words)| {
+        (level, Regex::new(&format!("(?i){words}").replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid"))
+    })
+});
+
+/// Whether messages of this shape may differ in level by their values, as `failed=0` and `failed=3` do.
+pub(crate) fn depends_on_values(shape: &str) -> bool {
+    let is_by_value = |found: regex::Match| {
+        value_after(shape, found).starts_with(VARIABLE)
+            || text::head(shape, found.start()).trim_end().ends_with(VARIABLE)
+    };
+    shape.contains("exited with") || TROUBLE.iter().any(|(_, words)| words.find_iter(shape).any(is_by_value))
+}
+
+fn value_after<'a>(message: &'a str, found: regex::Match) -> &'a str {
+    text::rest(message, found.end()).trim_start_matches(['=', ':', '：', '数', ' ', '"', '\'', '\\'])
+}
+
+/// `error=nil`, `"failed": []`, `no error` and `0 failed` report that all is well.
 fn reports_trouble(message: &str, found: regex::Match) -> bool {
     let before = text::head(message, found.start());
-    let after = text::rest(message, found.end());
-    let value = after.trim_start_matches(['=', ':', ' ', '"', '<']);
-    let is_zero = value.strip_prefix('0').is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
-    !matches!(before.split(' ').nth_back(1), Some("no" | "0"))
-        && !is_zero
-        && !["nil", "null", "none", "false"].iter().any(|word| value.starts_with(word))
+    let value = value_after(message, found).trim_start_matches('<');
+    let word = value.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
+    let is_field = text::rest(message, found.end()).trim_start_matches(['"', '\'', '\\']).starts_with([':', '=']);
+    let is_empty = is_field && ["[]", "{}", ",", "}"].iter().any(|empty| value.starts_with(empty));
+    let is_counted_before = !(text::rest(message, found.end()).starts_with('=') || before.ends_with(['"', '\'']));
+    !(is_counted_before && matches!(before.split(' ').nth_back(1), Some("no" | "0")))
+        && !is_empty
+        && !["0", "nil", "null", "none", "false"].iter().any(|nothing| word.eq_ignore_ascii_case(nothing))
 }
 
 impl fmt::Display for Level {

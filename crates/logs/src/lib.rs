@@ -4,6 +4,7 @@
 mod access;
 mod clock;
 mod commands;
+mod container;
 mod digest;
 mod failure;
 mod fields;
@@ -12,13 +13,14 @@ mod keyed;
 mod level;
 mod patterns;
 mod records;
-pub mod runner;
 mod service;
 mod shape;
+mod weblogic;
 
 pub use self::access::request_fields;
 pub use self::clock::learn_clock;
 pub use self::digest::{MapOptions, Outcome, digest, is_service_log};
+pub use self::failure::is_build;
 use self::header::is_in_trace;
 pub use self::header::{Layout, LogLine};
 pub use self::level::Level;

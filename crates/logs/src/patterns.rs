@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::shape::{VARIABLE, write_shape};
-use super::{Level, Record};
+use super::{Level, Record, level};
 
 /// Each level has room of its own, so that a flood of one never hides another.
 const MAX_SHAPES: usize = 4000;
@@ -47,6 +47,9 @@ pub struct Pattern {
 pub struct Miner<T> {
     pub groups: Vec<Group<T>>,
     by_key: FxHashMap<u64, usize>,
+    /// For shapes with no level, whether their values decide it.
+    #[serde(skip)]
+    varies: FxHashMap<u64, bool>,
     used: [usize; Level::ALL.len()],
     shape: String,
 }
@@ -61,7 +64,15 @@ impl<T: Default> Miner<T> {
             write_shape(cause.trim_start_matches("Caused by: ").split(": ").next().unwrap_or(cause), &mut self.shape);
         }
         let seed = record.level.map_or(0, |level| level as u64 + 1) + 8 * u64::from(failed_status(record).unwrap_or(0));
-        let key = xxh3_64_with_seed(self.shape.as_bytes(), seed);
+        let mut key = xxh3_64_with_seed(self.shape.as_bytes(), seed);
+        if record.level.is_none() {
+            if self.varies.len() > MAX_SHAPES * Level::ALL.len() {
+                self.varies.clear();
+            }
+            if *self.varies.entry(key).or_insert_with(|| level::depends_on_values(&self.shape)) {
+                key = key.wrapping_add(Level::of_wording(&record.message) as u64);
+            }
+        }
         let index = self.by_key.get(&key).copied().unwrap_or_else(|| {
             let level = record.level.unwrap_or_else(|| Level::of_wording(&record.message));
             self.admit(key, level, record.level.is_none(), failed_status(record))

@@ -11,8 +11,9 @@ use super::header::is_in_trace;
 use super::shape::without_context;
 use super::{Layout, Level, LogLine};
 
-/// Only this much of a message is looked at.
+/// Only this much of the start of a message is looked at, and this much of its end.
 const LONGEST_MESSAGE: usize = 1000;
+const END_OF_MESSAGE: usize = 200;
 /// Lines that start a record of their own, though they have no header.
 const CRASHES: [&str; 8] = [
     "panic: ",
@@ -41,6 +42,7 @@ pub struct Record {
     pub time: Option<Moment>,
     pub level: Option<Level>,
     pub service: String,
+    pub host: String,
     /// As it stands in its line, with `…` between two fields.
     pub message: String,
     pub message_line: u64,
@@ -62,6 +64,7 @@ impl Record {
             time: None,
             level: None,
             service: String::new(),
+            host: String::new(),
             message: String::new(),
             message_line: 0,
             is_in_frames: false,
@@ -89,6 +92,7 @@ impl Record {
         self.message_line = number;
         self.is_in_frames = entry.message.starts_with(TRACEBACK);
         text::head(entry.service, 100).clone_into(&mut self.service);
+        text::head(entry.host, 100).clone_into(&mut self.host);
         self.message.clear();
         let mut parts = [entry.message.trim_ascii(), entry.detail];
         // In the order of the line, so that the whole is a true quote.
@@ -97,7 +101,7 @@ impl Record {
         }
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
             let gap = if self.message.is_empty() || self.message.ends_with('…') { "" } else { " … " };
-            self.message.extend([gap, &text::shorten(part, LONGEST_MESSAGE)]);
+            self.message.extend([gap, &text::shorten_middle(part, LONGEST_MESSAGE, END_OF_MESSAGE)]);
         }
     }
 
@@ -116,12 +120,12 @@ impl Record {
         if self.message.is_empty() {
             // .NET and Rails put the message under its header.
             self.message_line = number;
-            self.message = text::shorten(text, LONGEST_MESSAGE).into_owned();
+            self.message = text::shorten_middle(text, LONGEST_MESSAGE, END_OF_MESSAGE).into_owned();
         } else if line.starts_with("Caused by")
             || (self.cause.is_none() && (follows_frames || (!self.is_in_frames && names_exception(text))))
         {
             // Java names the root cause last, and Python first.
-            self.cause = Some((number, text::shorten(text, LONGEST_MESSAGE).into_owned()));
+            self.cause = Some((number, text::shorten_middle(text, LONGEST_MESSAGE, END_OF_MESSAGE).into_owned()));
         }
     }
 

@@ -53,6 +53,16 @@ pub fn shorten(text: &str, bytes: usize) -> Cow<'_, str> {
     format!("{}…", kept.trim_end()).into()
 }
 
+/// The start of `text` in `start` bytes and its end in `end`, for an error, whose cause is often its last words.
+pub fn shorten_middle(text: &str, start: usize, end: usize) -> Cow<'_, str> {
+    if text.len() <= start + end + end / 2 {
+        return text.into();
+    }
+    let last = rest(text, text.len() - end);
+    let last = last.split_once(' ').filter(|(cut, _)| cut.len() < end / 3).map_or(last, |(_, words)| words);
+    format!("{} {last}", shorten(text, start)).into()
+}
+
 /// Replaces everything that some reader takes for a line break with a space.
 pub fn one_line(text: &str) -> Cow<'_, str> {
     let is_break = |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');

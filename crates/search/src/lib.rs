@@ -16,7 +16,6 @@ mod history;
 mod items;
 mod mentions;
 mod missing;
-mod model;
 mod named_time;
 mod passages;
 mod query;

@@ -7,11 +7,11 @@ use crate::answer::{Answer, Ending, ON_SUBJECT};
 use crate::features::{self, Columns, Features};
 use crate::found::Found;
 use crate::history;
-use crate::model::Model;
 use crate::query::Question;
 use crate::quote::{Hit, Quote, Taken};
 use crate::reading::Reading;
 use crate::repeats::Folds;
+use crate::scored::RANKER;
 use crate::scored::{IsGuided, Scored};
 use crate::weighted::Weighted;
 
@@ -56,7 +56,12 @@ impl Ranking {
             weighted.par_iter().map(|weighted| Scored::new(Features { reading, weighted }, &shared, is_guided));
         let scored = scored.collect::<Result<Vec<Scored>>>()?;
         for Scored { columns, shares, priors, .. } in &scored {
-            Model::new(columns.iter().chain(&shared))?.trace(reading, shares, priors).or_log("tracing the ranker");
+            let describe = |unit: usize| {
+                let quote = &reading.units[unit].quote;
+                let page = quote.source.document.structure.page_at(quote.line).and_then(|page| page.number);
+                serde_json::json!([&quote.source.path, quote.line, page, quote.words(), priors[unit]])
+            };
+            RANKER.model(columns.iter().chain(&shared))?.trace(shares, 400, describe).or_log("tracing the ranker");
         }
         let units = 0..reading.units.len();
         let shares: Vec<f32> = units.clone().map(|unit| shares_of(&scored, unit).sum()).collect();
@@ -119,7 +124,7 @@ impl Ranking {
         let Some(unit) = hit.unit else { return Ok("added by its document's structure".into()) };
         let of_queries = shares_of(&self.scored, unit).enumerate();
         let query = of_queries.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(query, _)| query);
-        let mut shares = Model::new(self.scored[query].columns.iter().chain(&self.shared))?.shares(unit);
+        let mut shares = RANKER.model(self.scored[query].columns.iter().chain(&self.shared))?.shares(unit);
         shares.push(("prior", self.scored[query].priors[unit]));
         let share: f32 = shares_of(&self.scored, unit).sum();
         shares.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));

@@ -5,13 +5,15 @@ use std::ops::Range;
 use lazyctx_document::structure::speech;
 use lazyctx_document::{BlockKind, Kind};
 use lazyctx_reply::Result;
+use lazyctx_scoring::Fitted;
 use rustc_hash::FxHashSet;
 
 use crate::features::{Columns, Features};
-use crate::model::Model;
 use crate::quote::Source;
 use crate::reading::Unit;
 use crate::wording;
+
+pub static RANKER: Fitted = Fitted::new(include_str!("weights.txt"), "LAZYCTX_RANKER");
 
 /// A sentence that is said this often, whatever its numbers, is a formula.
 pub const FORMULA: u32 = 8;
@@ -57,7 +59,7 @@ impl Scored {
         let is_candidate = |unit: &usize| is_match[*unit] || (reading.is_allowed[*unit] && is_near(*unit));
         let candidates: Vec<usize> = (0..priors.len()).filter(is_candidate).collect();
 
-        let model = Model::new(columns.iter().chain(shared))?;
+        let model = RANKER.model(columns.iter().chain(shared))?;
         let mut shares = vec![0.0; priors.len()];
         for (unit, log_odds) in candidates.iter().zip(model.log_odds(&candidates)) {
             shares[*unit] = (log_odds + priors[*unit]).clamp(-60.0, 60.0).exp();

@@ -209,10 +209,12 @@ impl Dates {
     pub fn written_time<'a>(&self, line: &'a str) -> Option<&'a str> {
         match self.kind {
             Kind::Transcript | Kind::Chat => Turn::time_of(line),
-            kind if kind == Kind::Json || line.starts_with('{') => first_time(text::head(line, 1000), Moment::has_year),
+            kind if kind == Kind::Json || line.starts_with('{') => first_time(text::head(line, 1000), Moment::has_year)
+                .filter(|time| !kind.is_output() || text::head(line, text::offset_of(time, line)).ends_with('"')),
             Kind::Log | Kind::Terminal | Kind::Csv => first_time(text::head(line, 120), |moment| {
                 moment.length == 1 || moment.has_year() || (moment.date.is_some() && moment.has_clock())
-            }),
+            })
+            .filter(|time| self.kind == Kind::Csv || is_in_header(time, line)),
             _ if self.has_dated_lines => {
                 let line = line.trim_start_matches(['-', '*', '[', '(', '|', ' ']);
                 let (moment, length) = Calendar::default().read(line)?;
@@ -238,6 +240,16 @@ impl Dates {
 fn first_time(line: &str, is_wanted: fn(Moment) -> bool) -> Option<&str> {
     let (_, at) = Calendar::default().all(line).find(|(moment, _)| moment.length <= DAY && is_wanted(*moment))?;
     Some(text::slice(line, at.start, at.end))
+}
+
+/// A stamp may follow a level, a user or an address. After more words it is part of what the line says.
+fn is_in_header(time: &str, line: &str) -> bool {
+    let before = text::head(line, text::offset_of(time, line)).split_whitespace();
+    let words =
+        before.map(|word| word.trim_matches([',', ':', '[', ']'])).filter(|word| word.chars().all(char::is_alphabetic));
+    let count: usize =
+        words.map(|word| if word.is_ascii() { word.len().min(1) } else { word.chars().count().div_ceil(2) }).sum();
+    count <= if time.contains(':') { 2 } else { 1 }
 }
 
 /// One of each run of times that are on the same day.

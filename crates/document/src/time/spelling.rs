@@ -25,6 +25,7 @@ const SPACES: [&str; 3] = [" ", "\u{a0}", "\u{202f}"];
 const MORNING: [&str; 7] = ["上午", "凌晨", "早上", "早晨", "清晨", "午前", "오전"];
 const AFTERNOON: [&str; 6] = ["下午", "傍晚", "晚上", "晚间", "午後", "오후"];
 const NOON: &str = "中午";
+const MONTH_MARK: &str = "月";
 
 /// Whether a spelling is a date by itself. Some are as likely to be a version or an id.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -118,11 +119,14 @@ fn may_fit(spelling: &str, text: &[u8], digits: usize) -> bool {
         b"YND" => digits == 8,
         b"yND" => digits == 6,
         [b'Y', ..] => digits == 4,
-        [b'b', ..] => digits == 0,
+        [b'b', ..] => digits == 0 || text[digits..].starts_with(MONTH_MARK.as_bytes()),
         [_, b'-' | b'/', b'x' | b'D', ..] => matches!((digits, mark), (1 | 2, Some(b'-' | b'/' | b'.'))),
         [b'd', _, b'b', ..] => {
-            let next = text[digits..].iter().find(|byte| !b" -/.,".contains(byte));
-            matches!(digits, 1 | 2) && next.is_some_and(|byte| !byte.is_ascii_digit())
+            // A month may be written `3月`.
+            let mut month = text[digits..].iter().skip_while(|byte| b" -/.,".contains(byte));
+            let is_named =
+                month.next().is_some_and(|byte| !byte.is_ascii_digit()) || month.take(2).any(|byte| !byte.is_ascii());
+            matches!(digits, 1 | 2) && is_named
         }
         _ => matches!(digits, 1 | 2) && !mark.is_some_and(|mark| mark.is_ascii_graphic()),
     }
@@ -151,6 +155,8 @@ struct Parts {
     ambiguous: [i64; 3],
     ambiguous_count: usize,
     has_dots: bool,
+    /// It has a Chinese month in a Western order, as only programs write.
+    needs_clock: bool,
 }
 
 fn date(year: i64, month: i64, day: i64) -> Option<Date> {
@@ -202,7 +208,10 @@ impl<'a> Scanner<'a> {
         };
         let Some(clock) = clock else {
             // In `2026-03-09-2`, the last number counts that day's files.
-            if stands == Stands::BeforeClock || (goes_on && (parts.day.is_none() || parts.has_dots)) {
+            if stands == Stands::BeforeClock
+                || parts.needs_clock
+                || (goes_on && (parts.day.is_none() || parts.has_dots))
+            {
                 return None;
             }
             self.attempt(Self::weekday_after_date);
@@ -217,9 +226,10 @@ impl<'a> Scanner<'a> {
     fn date(&mut self, spelling: &str) -> Option<Parts> {
         let mut parts = Parts::default();
         let is_in_words = !self.rest().first()?.is_ascii();
-        if is_in_words && spelling.is_ascii() {
+        if is_in_words && spelling.is_ascii() && !spelling.starts_with('b') {
             return None;
         }
+        let is_in_words = is_in_words && !spelling.is_ascii();
         for part in spelling.chars() {
             match part {
                 'Y' if is_in_words => parts.year = Some(self.chinese_number().filter(|year| YEARS.contains(year))?),
@@ -229,7 +239,14 @@ impl<'a> Scanner<'a> {
                 'y' => parts.year = Some(2000 + self.number(2, 2)?),
                 'm' => parts.month = self.number(1, 2)?,
                 'N' => parts.month = self.number(2, 2)?,
-                'b' => parts.month = self.name(&MONTHS)? + 1,
+                'b' => match self.name(&MONTHS) {
+                    Some(index) => parts.month = index + 1,
+                    None => {
+                        parts.month = self.number(1, 2).or_else(|| self.chinese_number())?;
+                        self.any(&[MONTH_MARK])?;
+                        parts.needs_clock = true;
+                    }
+                },
                 'D' => parts.day = Some(self.number(2, 2)?),
                 'd' => {
                     parts.day = Some(self.number(1, 2)?);
@@ -345,6 +362,13 @@ impl<'a> Scanner<'a> {
     /// `PM`, `pm`, `p.m.` or `p. m.`, after any kind of space or none.
     fn half_after(&mut self) -> Option<bool> {
         self.any(&SPACES);
+        // Java puts the Chinese word where English has these.
+        if let Some(half) = self.attempt(|scanner| {
+            scanner.half_before().filter(|_| scanner.digits() == 0 && scanner.bytes[scanner.at - 1] == b' ')
+        }) {
+            self.at -= 1;
+            return Some(half);
+        }
         let half = self.one_of(b"AaPp")?;
         let has_dots = self.one_of(b".").is_some();
         if has_dots {

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::line_class::LineClass;
-use crate::{runner, shape_hash};
+use super::wrapping::{self, Inner, Prefixes};
+use crate::shape_hash;
 
 /// The last lines are all kept. Of those before, this many are, from around failures and odd lines.
 const TAIL: usize = 20_000;
@@ -22,28 +23,44 @@ const MANY: u32 = 30;
 /// How Travis starts the line with a command's status.
 pub const STATUS: &str = "The command \"";
 const MAX_SHAPES: usize = 200_000;
-/// A longer line is cut after this many letters and digits.
-const LONGEST_QUOTE: usize = 240;
+/// A longer line is quoted by this many of its first letters and digits, and this many of its last bytes.
+const QUOTED_START: usize = 200;
+const QUOTED_END: usize = 100;
 
 pub struct Line {
     pub number: u64,
-    /// The last line before it that is not blank.
-    pub follows: u64,
+    /// The last line before it from the same source that is not blank.
+    follows: u64,
+    pub is_after_blank: bool,
+    /// The package, container or step that printed it, where a runner says.
+    pub source: String,
     pub text: String,
+    /// How the file has it, where that is escaped.
+    escaped: Option<String>,
     pub class: LineClass,
     pub shape: u64,
     pub is_red: bool,
 }
 
 impl Line {
-    /// `None` if it is blank. `follows` and `is_red` are filled in later.
-    fn new(number: u64, line: &str) -> Option<Self> {
-        let line = runner::plain(line).trim_end();
-        if line.is_empty() {
-            return None;
+    /// What depends on other lines is filled in later.
+    fn new(number: u64, Inner { source, quote, text }: Inner) -> Self {
+        let line = text.trim_end();
+        Self {
+            number,
+            follows: 0,
+            is_after_blank: false,
+            source: source.trim_end_matches([':', '|', ' ']).to_owned(),
+            text: cut(line),
+            escaped: (quote != text).then(|| cut(quote)),
+            class: LineClass::of(text::head(line, 1000)),
+            shape: shape_hash(line),
+            is_red: false,
         }
-        let class = LineClass::of(text::head(line, 1000));
-        Some(Self { number, follows: 0, text: cut(line), class, shape: shape_hash(line), is_red: false })
+    }
+
+    pub fn quote(&self) -> &str {
+        self.escaped.as_deref().unwrap_or(&self.text)
     }
 
     pub fn indent(&self) -> usize {
@@ -54,10 +71,6 @@ impl Line {
     pub fn tokens(&self) -> f32 {
         4.0 + self.text.trim_start().len() as f32 / 3.5
     }
-
-    pub fn is_after_blank(&self) -> bool {
-        self.follows + 1 < self.number
-    }
 }
 
 /// Lines that wait to be examined together, on all cores.
@@ -66,6 +79,7 @@ struct Pending {
     text: String,
     /// Each one's number, and where it is in the text.
     lines: Vec<(u64, Range<usize>)>,
+    prefixes: Prefixes,
 }
 
 impl Pending {
@@ -77,27 +91,33 @@ impl Pending {
         }
     }
 
-    /// Gives `take` those that are not blank, in order.
+    /// Gives them to `take`, in order.
     fn flush(&mut self, take: impl FnMut(Line)) {
         let lines = self.lines.par_iter().with_min_len(512);
-        let examined: Vec<_> =
-            lines.map(|(number, at)| Line::new(*number, text::slice(&self.text, at.start, at.end))).collect();
-        examined.into_iter().flatten().for_each(take);
+        let lines: Vec<(u64, &str)> = lines
+            .map(|(number, at)| (*number, wrapping::unstamped(text::slice(&self.text, at.start, at.end))))
+            .collect();
+        lines.iter().for_each(|(_, line)| self.prefixes.learn(line));
+        let lines = lines.par_iter().with_min_len(512);
+        let examined: Vec<Line> = lines.map(|(number, line)| Line::new(*number, self.prefixes.unwrap(line))).collect();
+        examined.into_iter().for_each(take);
         self.text.clear();
         self.lines.clear();
     }
 }
 
 /// The latest lines read, each with whether to keep it once newer ones push it out.
+#[derive(Default)]
 struct Tail {
     lines: VecDeque<(Line, bool)>,
-    last_number: u64,
+    /// For each source, its last line that is not blank, and whether a blank one has come since.
+    latest: FxHashMap<String, (u64, bool)>,
     margin_left: usize,
 }
 
 #[derive(Default)]
 pub struct BuildLines {
-    /// In order, with no blank ones.
+    /// With no blank ones. They are in order, except that those of one source are together.
     pub lines: Vec<Line>,
     counts: FxHashMap<u64, u32>,
     /// What time did not allow to be read.
@@ -107,7 +127,7 @@ pub struct BuildLines {
 impl BuildLines {
     pub fn of(document: &Document, lines: Lines, deadline: &Deadline) -> io::Result<Self> {
         let mut build = Self::default();
-        let mut tail = Tail { lines: VecDeque::new(), last_number: lines.first - 1, margin_left: 0 };
+        let mut tail = Tail::default();
         let red = document.text.red_lines(lines)?;
         let mut add = |line: Line| build.add(Line { is_red: red.contains(line.number), ..line }, &mut tail);
         let end = lines.last.saturating_sub(TAIL as u64);
@@ -131,12 +151,19 @@ impl BuildLines {
         pending.flush(&mut add);
         build.unread = unread;
         build.lines.extend(tail.lines.into_iter().map(|(line, _)| line));
+        build.untangle();
         build.settle_openings();
         build.join_statuses();
         Ok(build)
     }
 
     fn add(&mut self, line: Line, tail: &mut Tail) {
+        let latest = tail.latest.entry(line.source.clone()).or_default();
+        if line.text.is_empty() {
+            latest.1 = true;
+            return;
+        }
+        let (follows, is_after_blank) = std::mem::replace(latest, (line.number, false));
         let count = self.count(line.shape);
         if count <= 3 && (line.class.is_failure() || line.is_red) {
             for (_, is_wanted) in tail.lines.iter_mut().rev().take(MARGIN) {
@@ -148,13 +175,28 @@ impl BuildLines {
         let is_wanted =
             tail.margin_left > 0 || ((count == 1 || line.class.is_failure()) && self.lines.len() < EARLIER / 2);
         tail.margin_left = tail.margin_left.saturating_sub(1);
-        let follows = std::mem::replace(&mut tail.last_number, line.number);
-        tail.lines.push_back((Line { follows, ..line }, is_wanted));
+        tail.lines.push_back((Line { follows, is_after_blank, ..line }, is_wanted));
         if tail.lines.len() > TAIL
             && let Some((line, true)) = tail.lines.pop_front()
             && self.lines.len() < EARLIER
         {
             self.lines.push(line);
+        }
+    }
+
+    /// Jobs that run at once print in turns. Within a runner's step, each one's lines are put together, where its last one is.
+    fn untangle(&mut self) {
+        let is_boundary = |line: &Line| {
+            line.source.is_empty()
+                && matches!(line.class, LineClass::StepFailed | LineClass::StepPassed | LineClass::Command)
+        };
+        for step in self.lines.split_mut(is_boundary) {
+            let ends: FxHashMap<String, u64> = step
+                .iter()
+                .filter(|line| !line.source.is_empty())
+                .map(|line| (line.source.clone(), line.number))
+                .collect();
+            step.sort_by_cached_key(|line| ends.get(&line.source).copied().unwrap_or(line.number));
         }
     }
 
@@ -175,9 +217,15 @@ impl BuildLines {
 
     /// Go and GoogleTest print a test's messages before they say that it failed, so its opening is its title.
     fn settle_openings(&mut self) {
-        let failed: FxHashSet<String> = self.lines.iter().filter_map(failed_test).collect();
-        for line in self.lines.iter_mut().filter(|line| line.class == LineClass::Opening) {
-            if line.text.rsplit(' ').next().is_some_and(|name| failed.contains(name)) {
+        // From the end, since another package may have a test of the same name that passed.
+        let mut failed = FxHashSet::default();
+        for line in self.lines.iter_mut().rev() {
+            failed.extend(failed_test(line));
+            let name = line.text.rsplit(' ').next().unwrap_or_default();
+            if line.class == LineClass::Opening && failed.contains(name) {
+                if line.text.contains("RUN") {
+                    failed.remove(name);
+                }
                 line.class = LineClass::Title;
             }
         }
@@ -197,8 +245,24 @@ impl BuildLines {
         self.counts.get(&line.shape).copied().unwrap_or(1)
     }
 
+    /// For each line, whether it is the usual chatter: progress, one of many alike, or a test that passed, with what it printed.
+    pub fn routine(&self) -> Vec<bool> {
+        let is_routine = |(at, line): (usize, &Line)| {
+            line.class.is_idle() || (!line.class.is_failure() && !line.is_red && self.is_listed(at))
+        };
+        let mut routine: Vec<bool> = self.lines.iter().enumerate().map(is_routine).collect();
+        let mut opening = None;
+        for (at, line) in self.lines.iter().enumerate().filter(|(_, line)| line.class.ends_reports()) {
+            if let Some(opening) = opening.filter(|_| matches!(line.class, LineClass::Passed | LineClass::Opening)) {
+                routine[opening..at].fill(true);
+            }
+            opening = (line.class == LineClass::Opening).then_some(at);
+        }
+        routine
+    }
+
     /// Whether the line at an index is one of many alike: by their shape, or in a row by their first word.
-    pub fn is_listed(&self, at: usize) -> bool {
+    fn is_listed(&self, at: usize) -> bool {
         let first = self.lines[at].text.split_whitespace().next();
         let is_like = |other: &&Line| other.text.split_whitespace().next() == first;
         let before = self.lines[..at].iter().rev().take(MANY as usize).take_while(is_like).count();
@@ -222,11 +286,11 @@ fn failed_test(line: &Line) -> Option<String> {
 }
 
 fn cut(line: &str) -> String {
-    if line.len() <= LONGEST_QUOTE {
-        return line.to_owned();
-    }
-    let start = text::head(line, 4 * LONGEST_QUOTE);
-    let end =
-        start.char_indices().filter(|(_, c)| c.is_alphanumeric()).nth(LONGEST_QUOTE).map_or(start.len(), |(at, _)| at);
-    if end + 40 >= line.len() { line.to_owned() } else { format!("{}…", text::head(line, end)) }
+    let start = text::head(line, 4 * QUOTED_START);
+    let end = start
+        .char_indices()
+        .filter(|(_, c)| c.is_alphanumeric())
+        .nth(QUOTED_START + 10)
+        .map_or(start.len(), |(at, _)| at);
+    text::shorten_middle(line, end, QUOTED_END).into_owned()
 }

@@ -258,6 +258,10 @@ impl LineClass {
         matches!(self, Title | Failed | Diagnostic | Error | Summary | Echo | StepFailed)
     }
 
+    pub fn is_idle(self) -> bool {
+        matches!(self, Filler | Passed | Opening)
+    }
+
     /// Whether it is the runner's own line, which no report goes on past.
     pub fn ends_reports(self) -> bool {
         matches!(

@@ -2,34 +2,36 @@
 
 mod build_lines;
 mod causes;
+mod features;
 mod line_class;
 mod locations;
+mod order;
 mod reports;
-mod scores;
 mod steps;
+mod wrapping;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::LazyLock;
 
 use lazyctx_document::Document;
 use lazyctx_reply::{Budget, Lines, Row, cost_of, text};
-use rustc_hash::FxHashSet;
+use regex::Regex;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::build_lines::BuildLines;
 use self::causes::Cause;
+use self::line_class::LineClass;
+use self::order::Order;
 use self::reports::Form;
-use self::scores::{Scorer, Scores};
 use self::steps::Steps;
 use crate::{MapOptions, Outcome};
 
-/// A line that scores less is padding, which only a caller who gives a budget gets.
-const WORTH_READING: f32 = 0.15;
-const WORTH_ROOM: f32 = 0.01;
-/// A cause that weighs this much gets a row, or is counted as left out.
-const CLEAR: f32 = 0.5;
 /// With no budget given, what a failure may take, and what a success does.
-const FAILURE_TOKENS: usize = 1000;
+const FAILURE_TOKENS: usize = 1250;
 const SUCCESS_TOKENS: usize = 70;
+/// How often a line is quoted, if it is long enough to be more than punctuation.
+const MAX_COPIES: usize = 3;
 
 pub fn digest(document: &Document, lines: Lines, room: Budget, options: &MapOptions) -> io::Result<Vec<Row>> {
     let build = BuildLines::of(document, lines, options.deadline)?;
@@ -42,8 +44,9 @@ pub fn digest(document: &Document, lines: Lines, room: Budget, options: &MapOpti
     };
     let steps = Steps::find(&build.lines);
     let causes = causes::of(&build.lines, reports::all(&build), &steps.has_failed);
-    let scores = Scorer { build: &build, steps: &steps, known: &known }.score(&causes);
-    let digest = Digest::new(&build, &causes, scores);
+    let order = Order::of(&build, &steps, &causes, &known)?;
+    let wanted = if options.has_budget { order.lines.len() } else { order.worth_reading.max(3) };
+    let digest = Digest::new(&build, &causes, order);
 
     let mut notes = Vec::new();
     if options.outcome != Outcome::Passed && !build.lines.iter().any(|line| line.class.is_failure()) {
@@ -55,15 +58,33 @@ pub fn digest(document: &Document, lines: Lines, room: Budget, options: &MapOpti
         build.unread.map(|unread| Row::note(&format!("the time limit left lines {unread} unread; browse that range"))),
     );
     notes.retain(|note| room.share(3).holds(note.cost));
-    let (room, floor) =
-        if options.has_budget { (room, WORTH_ROOM) } else { (room.at_most(FAILURE_TOKENS), WORTH_READING) };
+    let room = if options.has_budget { room } else { room.at_most(FAILURE_TOKENS) };
     let room = room.minus(cost_of(&notes));
-    let mut chosen = digest.choose(room, floor);
+    let mut chosen = digest.choose(room, wanted);
     if let Some(note) = digest.left_out(&chosen).filter(|note| room.share(3).holds(note.cost)) {
-        chosen = digest.choose(room.minus(note.cost).minus(Budget { tokens: 2, bytes: 8 }), floor);
+        chosen = digest.choose(room.minus(note.cost).minus(Budget { tokens: 2, bytes: 8 }), wanted);
         notes.extend(digest.left_out(&chosen));
     }
     Ok([digest.arrange(chosen), notes].concat())
+}
+
+/// Whether some lines come from a build or a test run, and not from a service.
+pub fn is_build(sample: &str) -> bool {
+    static MARKS: LazyLock<Regex> = LazyLock::new(|| {
+        let marks = [
+            r"##\[(?:group|error|section|command)\]|travis_(?:fold|time):|section_start:[0-9]|\[Pipeline\] |##teamcity\[",
+            r"Running with gitlab-runner|Your build exited with|Finished: (?:FAILURE|UNSTABLE|SUCCESS|ABORTED)",
+            r"BUILD (?:FAILURE|FAILED|SUCCESS)|Scanning for projects\.\.\.|> Task :|Tests run: [0-9]+, Failures",
+            r"= test session starts =|test result: (?:ok|FAILED)|   Compiling [a-z0-9_-]+ v[0-9]|npm (?:ERR!|error) ",
+            r"make(?:\[[0-9]+\])?: (?:\*\*\*|Entering directory)|=== RUN   Test|--- FAIL: |Test Suites: [0-9]",
+            r"\.[a-z]+:[0-9]+:[0-9]+: (?:fatal )?error: ",
+        ];
+        Regex::new(&marks.join("|")).expect("the pattern is valid")
+    });
+    // A job ends with its totals or its status, and a service never ends.
+    let mut last_classes =
+        sample.lines().rev().take(60).map(|line| LineClass::of(text::head(wrapping::unstamped(line), 1000)));
+    MARKS.is_match(sample) || last_classes.any(|class| matches!(class, LineClass::Summary | LineClass::StepFailed))
 }
 
 /// The last lines of a command that succeeded.
@@ -72,9 +93,9 @@ fn success(build: &BuildLines, room: Budget) -> Vec<Row> {
     let mut rows = Vec::new();
     for line in build.lines.iter().rev() {
         let row = if rows.is_empty() {
-            Row::cut_line(line.number, &line.text, left)
+            Row::cut_line(line.number, line.quote(), left)
         } else {
-            Some(Row::line(line.number, &line.text)).filter(|row| left.holds(row.cost))
+            Some(Row::line(line.number, line.quote())).filter(|row| left.holds(row.cost))
         };
         let Some(row) = row else { break };
         left = left.minus(row.cost);
@@ -93,7 +114,7 @@ fn success(build: &BuildLines, room: Budget) -> Vec<Row> {
 struct Digest<'a> {
     build: &'a BuildLines,
     causes: &'a [Cause],
-    scores: Scores,
+    order: Order,
     /// For each line, the clear cause in whose reports it is.
     cause_of: Vec<Option<usize>>,
     /// Some clear cause occurs more than once.
@@ -104,38 +125,37 @@ struct Digest<'a> {
 type Chosen = BTreeMap<usize, Row>;
 
 impl<'a> Digest<'a> {
-    fn new(build: &'a BuildLines, causes: &'a [Cause], scores: Scores) -> Self {
+    fn new(build: &'a BuildLines, causes: &'a [Cause], order: Order) -> Self {
         let mut cause_of = vec![None; build.lines.len()];
-        for (index, cause) in causes.iter().enumerate().filter(|(index, _)| scores.of_causes[*index] >= CLEAR) {
+        for (index, cause) in causes.iter().enumerate().filter(|(index, _)| order.is_clear[*index]) {
             for report in &cause.reports {
                 cause_of[report.lines.clone()].fill(Some(index));
             }
         }
         let has_repeats = cause_of.iter().flatten().any(|cause| causes[*cause].count > 1);
-        Self { build, causes, scores, cause_of, has_repeats }
+        Self { build, causes, order, cause_of, has_repeats }
     }
 
-    /// The best lines that fit, with room for the rows above their causes.
-    fn choose(&self, room: Budget, floor: f32) -> Chosen {
+    /// Those of the `wanted` best lines that fit, with room for the rows above their causes.
+    fn choose(&self, room: Budget, wanted: usize) -> Chosen {
         let lines = &self.build.lines;
-        let scores = &self.scores.of_lines;
-        let mut order: Vec<usize> = (0..lines.len()).filter(|at| scores[*at] >= floor).collect();
-        order.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
         let mut chosen = Chosen::new();
         let mut left = room;
         let mut labelled = FxHashSet::default();
-        let mut seen = FxHashSet::default();
+        let mut copies = FxHashMap::<&str, usize>::default();
         let mut misses = 0;
-        for at in order {
+        for &at in self.order.lines.iter().take(wanted) {
             let line = &lines[at];
-            if !seen.insert(line.text.trim()) && line.text.len() > 40 && scores[at] < CLEAR {
+            let copies = copies.entry(line.text.trim()).or_default();
+            *copies += 1;
+            if *copies > MAX_COPIES && line.text.len() > 40 && self.cause_of[at].is_none() {
                 continue;
             }
             let cause = self.cause_of[at].filter(|cause| !labelled.contains(cause));
             let available = left.minus(cost_of(cause.and_then(|cause| self.label(cause)).as_slice()));
-            let whole = Some(Row::line(line.number, &line.text)).filter(|row| available.holds(row.cost));
+            let whole = Some(Row::line(line.number, line.quote())).filter(|row| available.holds(row.cost));
             let row = if whole.is_none() && chosen.len() < 3 {
-                Row::cut_line(line.number, &line.text, available)
+                Row::cut_line(line.number, line.quote(), available)
             } else {
                 whole
             };
@@ -153,7 +173,8 @@ impl<'a> Digest<'a> {
     }
 
     fn extent(&self, cause: &Cause) -> Lines {
-        Lines::new(self.build.lines[cause.first().lines.start].number, self.build.lines[cause.last_line()].number)
+        let [first, last] = [cause.first().lines.start, cause.last_line()].map(|at| self.build.lines[at].number);
+        Lines::new(first.min(last), first.max(last))
     }
 
     /// The row above a cause, with its count and the range that has the rest. A short error has none unless some cause repeats.
@@ -161,8 +182,11 @@ impl<'a> Digest<'a> {
         let cause = &self.causes[cause];
         let what = if matches!(cause.first().form, Form::Test | Form::Mention) { "failure" } else { "error" };
         let Lines { first, last } = self.extent(cause);
-        let is_needed = self.has_repeats || cause.first().form == Form::Test || cause.first().lines.len() > 4;
-        is_needed.then(|| Row::span(first, last, &format!("{what} ×{}", cause.count)))
+        let source = &self.build.lines[cause.first().lines.start].source;
+        let is_needed =
+            self.has_repeats || !source.is_empty() || cause.first().form == Form::Test || cause.first().lines.len() > 4;
+        let source = if source.is_empty() { String::new() } else { format!(" · {source}") };
+        is_needed.then(|| Row::span(first, last, &format!("{what} ×{}{source}", cause.count)))
     }
 
     /// In the order of the log, except that each cause's lines stay together.
@@ -179,8 +203,9 @@ impl<'a> Digest<'a> {
     }
 
     fn is_left_out(&self, cause: &Cause, chosen: &Chosen) -> bool {
-        let message = cause.first().message.start;
-        self.cause_of[message].is_some() && !chosen.contains_key(&message)
+        let report = cause.first();
+        let mut core = [report.lines.start, report.message.start].into_iter().chain(report.location);
+        self.cause_of[report.message.start].is_some() && core.any(|at| !chosen.contains_key(&at))
     }
 
     fn left_out(&self, chosen: &Chosen) -> Option<Row> {

@@ -32,6 +32,13 @@ pub enum Form {
     Warning,
 }
 
+impl Form {
+    /// Whether it says that something went wrong, and what.
+    pub fn is_sure(self) -> bool {
+        matches!(self, Self::Test | Self::Diagnostic | Self::Error)
+    }
+}
+
 /// Its numbers are indices into [`BuildLines::lines`].
 pub struct Report {
     pub form: Form,
@@ -46,6 +53,19 @@ pub struct Report {
 }
 
 impl Report {
+    /// The lines of a difference between what was expected and what came.
+    pub fn changes(&self, lines: &[Line]) -> Vec<usize> {
+        let is_change = |at: &usize| is_change(&lines[*at]);
+        (self.message.start..self.lines.end).filter(is_change).collect()
+    }
+
+    /// The line that names its file, where a linter does that once, above the file's errors.
+    pub fn file(&self, lines: &[Line]) -> Option<usize> {
+        let start = self.lines.start;
+        let lacks_file = self.form == Form::Diagnostic && self.location.is_none() && lines[start].indent() > 0;
+        (start.saturating_sub(200)..start).rfind(|at| lacks_file && lines[*at].indent() == 0)
+    }
+
     /// Its first line, and its second where a test's name goes on there.
     pub fn title(&self) -> Range<usize> {
         let has_two = self.form == Form::Test && self.message.start > self.lines.start + 1;
@@ -149,6 +169,7 @@ fn test(build: &BuildLines, title: usize) -> Report {
     let first = |is_wanted: &dyn Fn(&Line) -> bool| body.clone().find(|at| is_wanted(&lines[*at]));
 
     let message = first(&|line| line.text.starts_with("E   "))
+        .or_else(|| first(&is_traceback))
         .or_else(|| first(&|line| matches!(line.class, LineClass::Error | LineClass::Diagnostic)))
         .or_else(|| first(&introduces_message).map(|lead| (lead + 1).min(end - 1)))
         .or_else(|| first(&|line| line.class == LineClass::Hint))
@@ -181,7 +202,7 @@ fn other(build: &BuildLines, first: usize, form: Form) -> Report {
 fn continues(build: &BuildLines, head: &Line, at: usize, form: Form) -> bool {
     let (line, before) = (&build.lines[at], &build.lines[at - 1]);
     let is_deeper = line.indent() > head.indent();
-    let is_near = !line.is_after_blank();
+    let is_near = !line.is_after_blank;
     match line.class {
         _ if !build.is_joined(at) || line.class.ends_reports() => false,
         LineClass::Diagnostic | LineClass::Excuse => false,
@@ -206,9 +227,8 @@ fn explained(lines: &[Line], form: Form, range: Range<usize>, mut start: usize) 
     if is_traceback(&lines[start]) {
         start = (start + 1..range.end).find(|at| lines[*at].indent() <= lines[start].indent()).unwrap_or(start);
     }
-    let end = start
-        + 1
-        + lines[..range.end].iter().skip(start + 1).take(LONGEST_MESSAGE).take_while(|line| is_message(line)).count();
+    let after = &lines[range.end.min(start + 1)..range.end];
+    let end = start + 1 + after.iter().take(LONGEST_MESSAGE).take_while(|line| is_message(line)).count();
     let is_own = |at: &usize| locations::own(&lines[*at].text).is_some();
     let after = (start..range.end).find(is_own);
     let before = (range.start..start).rfind(is_own);
@@ -219,7 +239,7 @@ fn explained(lines: &[Line], form: Form, range: Range<usize>, mut start: usize) 
 }
 
 /// It opens with a location, and is no note on another message.
-pub fn starts_with_location(line: &Line) -> bool {
+fn starts_with_location(line: &Line) -> bool {
     let rest = locations::find(&line.text)
         .filter(|location| location.start() == 0)
         .map(|location| text::rest(&line.text, location.end()));
@@ -229,6 +249,7 @@ pub fn starts_with_location(line: &Line) -> bool {
 fn is_message(line: &Line) -> bool {
     !matches!(line.class, LineClass::Frame | LineClass::Filler)
         && !is_excerpt(line)
+        && !is_change(line)
         && locations::find(&line.text).is_none()
 }
 
@@ -243,4 +264,10 @@ fn is_traceback(line: &Line) -> bool {
 /// Source code that a tool quotes, as in `12 | let x`.
 pub fn is_excerpt(line: &Line) -> bool {
     line.text.trim_start_matches(|c: char| c.is_ascii_digit() || matches!(c, ' ' | '>')).starts_with('|')
+}
+
+/// A line that a diff adds or takes away.
+pub fn is_change(line: &Line) -> bool {
+    let text = line.text.strip_prefix("E  ").unwrap_or(&line.text).trim_start();
+    text.strip_prefix(['+', '-']).is_some_and(|rest| !rest.starts_with(['+', '-', '>']) && !rest.is_empty())
 }

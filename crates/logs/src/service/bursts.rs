@@ -9,6 +9,8 @@ const MAX_SLOTS: usize = 4096;
 /// A burst has at least this many errors, at this many times the usual rate.
 const FEWEST: u64 = 5;
 const FACTOR: u64 = 4;
+/// A lull of up to this many seconds, and a tenth of the log, is a client that waits to try again.
+const LONGEST_LULL: i64 = 600;
 
 /// Errors by time, in slots that widen as the span grows.
 #[derive(Default, Serialize, Deserialize)]
@@ -76,7 +78,9 @@ impl Timeline {
         for (index, slot) in
             self.slots.iter().filter(|(_, slot)| slot.count * slots >= FACTOR * total && slot.count >= 2)
         {
-            match bursts.last_mut().filter(|last| index - (last.to >> self.scale) <= 2) {
+            match bursts.last_mut().filter(|last| {
+                index - (last.to >> self.scale) <= 2 || slot.from - last.to <= LONGEST_LULL.min(span / 10)
+            }) {
                 Some(last) => last.join(slot),
                 None => bursts.push(*slot),
             }

@@ -5,6 +5,7 @@ mod incident;
 mod kinds;
 mod leads;
 mod occurrences;
+mod places;
 mod rows;
 mod summary;
 mod tally;

@@ -3,11 +3,14 @@
 use lazyctx_reply::{Lines, text};
 use serde::{Deserialize, Serialize};
 
+use super::places::Places;
 use crate::Record;
 
 pub const MAX_SAMPLES: usize = 3;
 const MAX_SERVICES: usize = 3;
-const LONGEST_SAMPLE: usize = 240;
+/// How many bytes a sample keeps of a message's start, and of its end.
+const SAMPLE_START: usize = 160;
+const SAMPLE_END: usize = 120;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Sample {
@@ -42,6 +45,9 @@ pub struct Occurrences {
     pub pauses: [Period; 2],
     /// The first few.
     pub services: Vec<String>,
+    /// For errors and warnings: the endpoints and hosts that they name, and the hosts that wrote them.
+    pub named: Places,
+    pub hosts: Places,
     /// The first record, and two from later on.
     pub samples: Vec<Sample>,
 }
@@ -53,7 +59,7 @@ impl Occurrences {
         self.advance(Some(lines), time.map(|time| Period { from: time, to: time }));
         self.add_service(&record.service);
         if count <= MAX_SAMPLES as u64 || count.is_power_of_two() {
-            let shorten = |text: &str| text::shorten(text, LONGEST_SAMPLE).into_owned();
+            let shorten = |text: &str| text::shorten_middle(text, SAMPLE_START, SAMPLE_END).into_owned();
             self.add_sample(Sample {
                 line: before + record.message_line,
                 time,
@@ -68,6 +74,8 @@ impl Occurrences {
         self.advance(later.lines, later.times);
         later.pauses.into_iter().for_each(|pause| self.add_pause(pause));
         later.services.iter().for_each(|service| self.add_service(service));
+        self.named.append(&later.named);
+        self.hosts.append(&later.hosts);
         later.samples.into_iter().for_each(|sample| self.add_sample(sample));
     }
 

@@ -61,10 +61,14 @@ impl Describer {
             names.push("…");
         }
         let pattern = if kind.count > 1 && kind.status.is_none() { kind.pattern() } else { None };
+        let hosts = occurrences.hosts.describe(kind.count, |_| false);
         let details = [
             kind.status.map(|status| format!("status {status}")),
             occurrences.times.map(|times| self.clock.period(times)),
             Some(names.join(", ")),
+            (!hosts.is_empty()).then(|| format!("on {hosts}")),
+            // The sample shows what all of them name, and any place may come up twice.
+            Some(occurrences.named.describe(kind.count, |count| count == kind.count || count < 3)),
             pattern.map(|pattern| format!("grep \"{pattern}\"")),
         ];
         let mut rows = vec![self.label(kind, details.into_iter().flatten())];

@@ -174,6 +174,12 @@ impl Source<'_> {
                 let index = tally.miner.add(record);
                 let group = &mut tally.miner.groups[index];
                 group.occurrences.add(record, time, self.before, group.count);
+                if group.level <= Level::Warning {
+                    group.occurrences.named.add_named(&record.message);
+                    if self.layout.has_several_hosts && !record.host.is_empty() {
+                        group.occurrences.hosts.add(&record.host, 1, false);
+                    }
+                }
                 if let Some(time) = time.filter(|_| group.level <= Level::Error) {
                     tally.timeline.add(time / MICROSECONDS, record.lines);
                 }

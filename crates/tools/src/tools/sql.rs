@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use lazyctx_document::{Document, Kind, Target};
 use lazyctx_files::tree::Skipped;
+use lazyctx_logs::Layout;
 use lazyctx_reply::row::Content;
 use lazyctx_reply::{Budget, Error, Lines, Next, OrLog, Reply, Result, Row, cursor, text};
 use lazyctx_sql::{Catalog, Input, Page};
@@ -158,6 +159,14 @@ pub fn example(target: &Target, document: &Document, call: &Call) -> Option<Stri
     let mut input = input(target.clone(), None, call);
     match document.kind {
         Kind::Csv | Kind::Json if target.ranges.is_empty() => {}
+        Kind::Log if target.ranges.is_empty() => {
+            let layout = Layout::of(document).or_log("reading a log's layout")?;
+            lazyctx_logs::is_service_log(document, &layout, 0).or_log("classifying a log")?.then_some(())?;
+            if layout.has_requests {
+                return Some(offer(&failed_requests(&input.path)));
+            }
+            return layout.has_levels.then(|| offer(&errors_by_minute(&input.path, "")));
+        }
         Kind::Workbook => {
             let tables = document.tables().or_log("reading a workbook's tables")?;
             let asked = tables.iter().filter_map(|table| Lines::around(&table.lines.clip(target.asked())));
@@ -169,5 +178,24 @@ pub fn example(target: &Target, document: &Document, call: &Call) -> Option<Stri
         _ => return None,
     }
     let query = lazyctx_sql::example(input, &call.deadline).map_err(|error| error.kind).or_log("writing a query")??;
-    Some(format!("sql takes it as a table: {query}"))
+    Some(offer(&query))
+}
+
+pub fn offer(query: &str) -> String {
+    format!("sql takes it as a table: {query}")
+}
+
+/// What is asked next of a log's digest. `first` are any columns before the minute, each with its comma.
+pub fn errors_by_minute(path: &str, first: &str) -> String {
+    let path = path.replace('\'', "''");
+    format!(
+        "SELECT {first}substr(time,1,16) AS minute, count(*) FROM '{path}' WHERE level IN ('error','fatal') GROUP BY {first}minute"
+    )
+}
+
+fn failed_requests(path: &str) -> String {
+    format!(
+        "SELECT path, count(*), sum(status>=500) AS failed FROM '{}' GROUP BY 1 ORDER BY 3 DESC",
+        path.replace('\'', "''")
+    )
 }

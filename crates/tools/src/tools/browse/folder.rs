@@ -8,7 +8,7 @@ use lazyctx_document::structure::{RecordKind, Role};
 use lazyctx_document::time::Moment;
 use lazyctx_document::{Document, Target};
 use lazyctx_files::tree::{self, Node, RealFolder};
-use lazyctx_reply::{Budget, Lines, Next, OrLog, Reply, Result, Row, cost_of, text};
+use lazyctx_reply::{Budget, Lines, Next, OrLog, Reply, Result, Row, text};
 
 use super::Browse;
 use crate::guides;
@@ -48,7 +48,7 @@ impl Browse {
         let advice = advice(node, &children);
         let names: Vec<&str> = children.iter().map(|(path, _)| path.as_str()).collect();
 
-        page_above(&digest, Budget::for_reply(self.max_tokens), |reply| {
+        page_below(&digest, Budget::for_reply(self.max_tokens), |reply| {
             if !folder.is_empty() {
                 reply.force(&folder_heading(folder, scope.targets.len(), "file"));
             }
@@ -92,7 +92,7 @@ impl Browse {
         scope.targets.sort_by_cached_key(Target::path);
         let paths: Vec<String> = scope.targets.iter().map(Target::path).collect();
         let names: Vec<&str> = paths.iter().map(String::as_str).collect();
-        page_above(&digest, budget, |reply| {
+        page_below(&digest, budget, |reply| {
             scope.add_notes(&[], reply);
             self.list(reply, &names, |index| glob::entry(&scope.targets[index], call))
         })
@@ -150,12 +150,11 @@ pub(super) fn folder_entry(path: &str, files: usize, bytes: u64) -> ListedItem {
 }
 
 /// A page of a listing, with some rows under it.
-fn page_above(rows: &[Row], budget: Budget, fill: impl FnMut(&mut Reply) -> Result<Option<Next>>) -> Result<Reply> {
-    let mut reply = Reply::page(budget.minus(cost_of(rows)), fill)?;
-    for row in rows {
-        reply.force(row);
-    }
-    Ok(reply)
+fn page_below(rows: &[Row], budget: Budget, mut fill: impl FnMut(&mut Reply) -> Result<Option<Next>>) -> Result<Reply> {
+    Reply::page(budget, |reply| {
+        rows.iter().for_each(|row| reply.force(row));
+        fill(reply)
+    })
 }
 
 fn chat_entry(target: &Target, call: &Call) -> ListedItem {

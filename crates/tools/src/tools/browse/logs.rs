@@ -1,4 +1,4 @@
-//! Browsing a folder or a glob that is mostly services' logs: one digest of them all, under the listing.
+//! Browsing a folder or a glob that is mostly services' logs: one digest of them all, above the listing.
 
 use lazyctx_document::dates::SharedClock;
 use lazyctx_document::{Kind, Target, Window};
@@ -8,8 +8,8 @@ use lazyctx_reply::{Budget, Error, Lines, OrLog, Result, Row, cost_of};
 use rayon::prelude::*;
 
 use super::Browse;
-use crate::tools::Call;
 use crate::tools::scope::Scope;
+use crate::tools::{Call, sql};
 
 /// Each is held open while the digest is made.
 const MAX_FILES: usize = 200;
@@ -58,6 +58,11 @@ impl Browse {
         if unread > 0 {
             let note = format!("only the newest {MAX_FILES} files are summed up; browse a glob for others");
             notes.push(Row::note(&note));
+        }
+        if files.iter().all(|file| file.layout.has_levels)
+            && let Some(path) = &self.path
+        {
+            notes.push(Row::note(&sql::offer(&sql::errors_by_minute(path, "file, "))));
         }
         let budget = Budget::for_reply(self.max_tokens);
         let listing = budget.share(LISTING_SHARE);
