@@ -215,7 +215,9 @@ pub fn plain(content: &Value) -> String {
         (block, _) if block["text"].is_string() => plain(&block["text"]),
         (_, Some(kind)) if kind.contains("image") => "[image]".into(),
         (block, _) if block.get("inlineData").is_some() => "[image]".into(),
-        (_, Some("encrypted_content" | "fallback")) => String::new(),
+        (_, Some("encrypted_content" | "fallback" | "token_budget")) => String::new(),
+        // A recording, which stands beside its transcription.
+        (_, Some(kind)) if kind.ends_with("asset_pointer") => String::new(),
         (block, Some(kind)) => {
             // Documents and the results of a provider's own tools keep their text under these.
             let keys = "title url source content arguments code output outputs results logs stdout stderr".split(' ');

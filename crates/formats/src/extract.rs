@@ -8,8 +8,8 @@ use lazyctx_files::File;
 use lazyctx_process::worker::{self, Ending, Input};
 use lazyctx_reply::{OrLog, text};
 
+use crate::format;
 use crate::line::Line;
-use crate::{format, typography};
 
 /// The hidden subcommand that runs [`child`].
 pub const COMMAND: &str = "__extract";
@@ -83,30 +83,13 @@ impl Writer {
     }
 
     /// A line with nothing to show is left out.
-    pub fn write(&mut self, mut line: Line) {
-        match &mut line {
-            Line::Text(text) | Line::Row { text, .. } if text.trim().is_empty() => return,
-            Line::Text(text) | Line::Margin(text) => *text = as_typed(text.trim_end()),
-            Line::Heading { title, .. } | Line::Section { title, .. } | Line::Page { label: title, .. } => {
-                *title = as_typed(title.trim())
-            }
-            Line::Row { text, cells } => {
-                *text = as_typed(text.trim_end());
-                for cell in cells.iter_mut().filter(|cell| !cell.text.is_ascii()) {
-                    cell.text = as_typed(&cell.text);
-                }
-            }
-            Line::TableBreak | Line::Table(_) | Line::Picture | Line::Kind(_) => {}
-        }
+    pub fn write(&mut self, line: Line) {
+        let Some(line) = line.tidied() else { return };
         // The parent has closed the pipe, so there is nobody to report the error to.
         if serde_json::to_writer(&mut self.0, &line).is_err() || writeln!(self.0).is_err() {
             std::process::exit(1);
         }
     }
-}
-
-fn as_typed(text: &str) -> String {
-    text::one_line(&typography::plain(text)).into_owned()
 }
 
 pub(crate) fn damaged(error: impl std::fmt::Display) -> String {

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use lazyctx_document::open::{Class, Classifier, Fidelity, Renderer, Source};
 use lazyctx_document::{Kind, Output};
 use lazyctx_files::File;
-use lazyctx_files::tree::Holds;
+use lazyctx_files::tree::{Holds, Packing};
 use serde_json::Value;
 
 use crate::extract::{Report, Writer};
@@ -26,6 +26,15 @@ pub struct Format {
 }
 
 inventory::collect!(Format);
+
+/// A kind of file that holds others. Its module hands it to `inventory::submit!`.
+pub struct Container(pub Packing);
+
+inventory::collect!(Container);
+
+pub fn packings() -> Vec<&'static Packing> {
+    inventory::iter::<Container>().map(|container| &container.0).collect()
+}
 
 /// Which format reads a file that several recognise. Among equals, their names decide.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -27,11 +27,15 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
     if input.take(LARGEST).read_to_end(&mut page)? as u64 == LARGEST {
         output.note("only the first 16 MB of the page are rendered; raw: true shows all of it".into());
     }
-    let page = String::from_utf8_lossy(&page);
-    if let Some(date) = date_tag(&page) {
+    write(&String::from_utf8_lossy(&page), output);
+    Ok(())
+}
+
+pub fn write(page: &str, output: &mut Output) {
+    if let Some(date) = date_tag(page) {
         output.date(date);
     }
-    let lines = html_lines::of(&page);
+    let lines = html_lines::of(page);
     let mut sections = sections_of(&lines, output).into_iter().peekable();
     for line in lines {
         match line {
@@ -42,20 +46,20 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
             output.section(section);
         }
     }
-    Ok(())
 }
 
 /// Its headings, within the days that a messenger's export marks with a date on a line of its own.
 fn sections_of(lines: &[Line], output: &Output) -> Vec<Section> {
     let mut sections = Vec::new();
     let mut text = String::new();
-    for (number, line) in (1..).zip(lines.iter().filter(|line| !matches!(line, Line::TableBreak))) {
+    let first = output.line_count() + 1;
+    for (number, line) in (first..).zip(lines.iter().filter(|line| !matches!(line, Line::TableBreak))) {
         if let Line::Heading { level, title } = line {
             sections.push(Section::marked(*level, &output.as_shown(title), number));
         }
         text.extend([&*line.text(), "\n"]);
     }
-    outline::add_days(&mut sections, &text, 1);
+    outline::add_days(&mut sections, &text, first);
     sections
 }
 

@@ -27,6 +27,15 @@ pub fn elements(
     })
 }
 
+/// Renders each element of the array that comes next.
+pub fn each_element(
+    stream: &mut Stream,
+    output: &mut Output,
+    render: &mut dyn FnMut(&Value, &mut Output) -> bool,
+) -> io::Result<()> {
+    stream.elements(|stream| element(stream, "", &[], output, &mut |_, element, output| render(element, output)))
+}
+
 fn element(
     stream: &mut Stream,
     key: &str,

@@ -5,9 +5,12 @@ use std::borrow::Cow;
 use lazyctx_document::structure::outline::Section;
 pub use lazyctx_document::structure::{AS_ABOVE, AS_LEFT};
 use lazyctx_document::structure::{Cell, Heads};
+use lazyctx_document::time::Moment;
 use lazyctx_document::{Kind, Output};
 use lazyctx_reply::text;
 use serde::{Deserialize, Serialize};
+
+use crate::typography;
 
 pub const BETWEEN_CELLS: &str = " | ";
 /// A merge is followed over this many cells at most.
@@ -47,6 +50,14 @@ pub enum Line {
     Picture,
     /// The document is of this kind, and not of its format's usual one.
     Kind(Kind),
+    /// The document's own date, as the file writes it.
+    Date(String),
+    /// The lines of the current page are one record.
+    Record {
+        time: Option<Moment>,
+        author: String,
+        fields: Vec<(String, String)>,
+    },
 }
 
 impl Line {
@@ -67,8 +78,27 @@ impl Line {
                 text.into()
             }
             Self::Heading { level, title } => format!("{} {title}", "#".repeat(*level)).into(),
-            Self::TableBreak | Self::Table(_) | Self::Section { .. } | Self::Picture | Self::Kind(_) => "".into(),
+            _ => "".into(),
         }
+    }
+
+    /// As it would be typed. `None` if it has nothing to show.
+    pub fn tidied(mut self) -> Option<Self> {
+        match &mut self {
+            Self::Text(text) | Self::Row { text, .. } if text.trim().is_empty() => return None,
+            Self::Text(text) | Self::Margin(text) => *text = as_typed(text.trim_end()),
+            Self::Heading { title, .. } | Self::Section { title, .. } | Self::Page { label: title, .. } => {
+                *title = as_typed(title.trim())
+            }
+            Self::Row { text, cells } => {
+                *text = as_typed(text.trim_end());
+                for cell in cells.iter_mut().filter(|cell| !cell.text.is_ascii()) {
+                    cell.text = as_typed(&cell.text);
+                }
+            }
+            _ => {}
+        }
+        Some(self)
     }
 
     pub fn write(self, output: &mut Output) {
@@ -85,6 +115,8 @@ impl Line {
             }
             Self::Picture => output.mark_picture(),
             Self::Kind(kind) => output.set_kind(kind),
+            Self::Date(date) => output.date(&date),
+            Self::Record { time, author, fields } => output.record(time, &author, fields),
         }
     }
 }
@@ -92,4 +124,8 @@ impl Line {
 /// A cell's text as it stands between bars.
 pub fn escape_cell(text: &str) -> String {
     text.replace('|', "\\|")
+}
+
+fn as_typed(text: &str) -> String {
+    text::one_line(&typography::plain(text)).into_owned()
 }

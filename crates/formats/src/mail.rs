@@ -1,31 +1,43 @@
-//! Mail, as one message or a mailbox: decoded, with a section for each message.
+//! Mail, as one message or a mailbox: decoded, with a section for each message. Its attachments are files under it.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::ops::Range;
 
-use lazyctx_document::text::read_line;
 use lazyctx_document::time::Moment;
 use lazyctx_document::{Kind, Output};
-use lazyctx_reply::text;
+use lazyctx_files::File;
+use lazyctx_files::tree::{Member, Packing};
+use lazyctx_reply::{OrLog, text};
 use mail_parser::{Address, Message, MessageParser, MimeHeaders, PartType};
 use rustc_hash::FxHashMap;
 
+use super::format::Container;
+use super::letter::{self, Attachment, Letter};
 use super::mailbox::Mailbox;
-use super::{Format, Render, Sample, html_lines, typography};
+use super::{Format, Precedence, Render, Sample};
 
-inventory::submit!(Format::text("mail", Kind::Formatted, recognises, Render::Undecoded(render)));
+inventory::submit!(
+    Format::text("mail", Kind::Formatted, recognises, Render::Undecoded(render)).with_precedence(Precedence::General)
+);
+inventory::submit!(Container(Packing { is_document: true, endings: &ENDINGS, recognises: is_mail, list, read }));
 
-const MAX_MESSAGE_BYTES: u64 = 200_000_000;
+const ENDINGS: [&str; 2] = [".eml", ".mbox"];
 /// How many bytes are kept for recognising quotes: of one message, and of all.
 const LONGEST_ORIGINAL: usize = 100_000;
 const MAX_CACHED: usize = 64 << 20;
-/// A text this short beside a page may only say to look at the page.
-const LONGEST_STUB: usize = 300;
-/// In lines.
-const LONGEST_QUESTION: usize = 3;
-const DEEPEST_FORWARD: usize = 8;
 
 fn recognises(sample: &Sample) -> bool {
-    let lines = sample.text.lines().skip(usize::from(sample.text.starts_with("From ")));
+    starts_mail(sample.name, sample.text)
+}
+
+fn is_mail(file: &File) -> bool {
+    let mut head = Vec::new();
+    file.stream().and_then(|stream| stream.take(32 << 10).read_to_end(&mut head)).or_log("reading a file's start");
+    starts_mail("", &String::from_utf8_lossy(&head))
+}
+
+fn starts_mail(name: &str, text: &str) -> bool {
+    let lines = text.lines().skip(usize::from(text.starts_with("From ")));
     let mut names = Vec::new();
     for line in lines.take_while(|line| !line.is_empty()).filter(|line| !line.starts_with([' ', '\t'])) {
         let Some((name, _)) = line.split_once(':').filter(|(name, _)| !name.contains(' ')) else { return false };
@@ -33,29 +45,19 @@ fn recognises(sample: &Sample) -> bool {
     }
     let has = |name: &str| names.iter().any(|own| own == name);
     // A note may open with From and Date too, and a patch from git is better read as a diff.
-    let is_named = [".eml", ".mbox"].iter().any(|ending| sample.name.ends_with(ending));
-    let is_sent = (has("message-id") || has("received") || has("mime-version") || sample.text.starts_with("From "))
-        && !sample.text.contains("\ndiff --git ");
+    let is_named = ENDINGS.iter().any(|ending| name.ends_with(ending));
+    let is_sent = (has("message-id") || has("received") || has("mime-version") || text.starts_with("From "))
+        && !text.contains("\ndiff --git ");
     has("from") && (is_named || is_sent)
 }
 
 fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
     let parser = MessageParser::default();
-    let mut bytes = Vec::new();
-    read_line(input, &mut bytes)?;
-    if !bytes.starts_with(b"From ") {
-        input.take(MAX_MESSAGE_BYTES).read_to_end(&mut bytes)?;
-        let Some(message) = parser.parse(&bytes) else {
-            output.skip_record();
-            return Ok(());
-        };
-        write(&message, "", 0, output);
-        return Ok(());
-    }
     // The words of earlier messages, by their ids.
     let mut earlier = FxHashMap::<String, String>::default();
     let mut cached_bytes = 0;
-    let mut mailbox = Mailbox::new(input);
+    let mut has_files = false;
+    let mut mailbox = Mailbox::new(input)?;
     while let Some(bytes) = mailbox.next_message()? {
         let Some(message) = parser.parse(&bytes) else {
             output.skip_record();
@@ -63,7 +65,15 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
         };
         let ids = [message.in_reply_to(), message.references()].into_iter().filter_map(|ids| ids.as_text_list());
         let original = ids.flat_map(|ids| ids.iter().rev()).find_map(|id| earlier.get(id.as_ref()));
-        let words = write(&message, original.map_or("", String::as_str), 0, output);
+        let letter = letter_of(&message, 0, true);
+        for line in letter.lines(original.map_or("", String::as_str), &mailbox.folder()) {
+            line.write(output);
+        }
+        if !has_files && !letter.files("").is_empty() {
+            has_files = true;
+            output.note(letter::ABOUT_ATTACHMENTS.into());
+        }
+        let words = text::head(&letter::words_of(&letter.body.concat()), LONGEST_ORIGINAL).to_owned();
         cached_bytes += words.len();
         if cached_bytes > MAX_CACHED {
             (earlier, cached_bytes) = Default::default();
@@ -74,102 +84,69 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
     Ok(())
 }
 
-/// Quoting adds marks, and breaks lines differently.
-fn words_of(line: &str) -> String {
-    line.chars().filter(|c| c.is_alphanumeric()).collect()
+fn list(file: &File) -> io::Result<Vec<Member>> {
+    let parser = MessageParser::default();
+    let mut input = BufReader::new(file.stream()?);
+    let mut mailbox = Mailbox::new(&mut input)?;
+    let mut members = Vec::new();
+    while let Some(bytes) = mailbox.next_message()? {
+        let Some(message) = parser.parse(&bytes) else { continue };
+        let letter = letter_of(&message, 0, false);
+        let modified = letter.sent.map(|sent| sent.seconds_in(Some(0)));
+        let Range { start, end } = mailbox.last_range();
+        for (nth, (name, size, _)) in (0..).zip(letter.files(&mailbox.folder())) {
+            members.push(Member { name, size, modified, place: [start, end, nth, 0], refusal: None });
+        }
+    }
+    Ok(members)
 }
 
-/// `original` is the words of the message that it answers, if that is in the same file. Returns the start of its own.
-fn write(message: &Message, original: &str, depth: usize, output: &mut Output) -> String {
-    let first_line = output.line_count() + 1;
-    let sent = message.date().filter(|date| date.is_valid());
-    let date = sent.map(|date| date.to_rfc3339().replace('T', " ")).unwrap_or_default();
-    let subject = message.subject().unwrap_or("(no subject)");
-    let title = text::squeeze(&format!("{date} {subject}"));
-    if depth == 0 {
-        output.date(&date);
-        output.page(&title, None);
-    } else {
-        output.line(&format!("[attached message] {title}"));
-    }
+fn read(file: &File, member: &Member) -> io::Result<Box<dyn Read>> {
+    let [start, end, nth, _] = member.place;
+    let mut input = file.seekable()?;
+    input.seek(io::SeekFrom::Start(start))?;
+    let bytes = Mailbox::new(&mut BufReader::new(input.take(end - start)))?.next_message()?.unwrap_or_default();
+    let message = MessageParser::default().parse(&bytes).ok_or(io::ErrorKind::InvalidData)?;
+    let letter = letter_of(&message, 0, false);
+    let content = letter.files("").get(nth as usize).ok_or(io::ErrorKind::NotFound)?.2.to_vec();
+    Ok(Box::new(io::Cursor::new(content)))
+}
+
+fn letter_of<'a>(message: &'a Message, depth: usize, wants_body: bool) -> Letter<&'a [u8]> {
     let people = [("From", message.from()), ("To", message.to()), ("Cc", message.cc())];
-    let mut fields: Vec<(&str, String)> =
-        people.into_iter().filter_map(|(field, address)| Some((field, names(address?)))).collect();
-    output.line(&Vec::from_iter(fields.iter().map(|(field, names)| format!("{field}: {names}"))).join("; "));
-    let mut lines: Vec<String> = message.text_bodies().flat_map(lines_of).collect();
-    if lines.concat().len() < LONGEST_STUB {
-        let page: Vec<String> = message.html_bodies().flat_map(lines_of).collect();
-        if !words_of(&lines.concat()).contains(&words_of(&page.concat())) {
-            lines = page;
-        }
+    let attachment =
+        |part: &'a mail_parser::MessagePart| match part.message().filter(|_| depth < letter::DEEPEST_FORWARD) {
+            Some(inner) => Attachment::Letter(letter_of(inner, depth + 1, wants_body)),
+            None => {
+                let (name, bytes) = (part.attachment_name().unwrap_or_default().to_owned(), part.contents());
+                Attachment::File { name, size: bytes.len() as u64, bytes }
+            }
+        };
+    Letter {
+        sent: message.date().filter(|date| date.is_valid()).and_then(moment_of),
+        subject: message.subject().unwrap_or_default().to_owned(),
+        fields: people.into_iter().filter_map(|(field, address)| Some((field.to_owned(), names(address?)))).collect(),
+        body: if wants_body { body_of(message) } else { Vec::new() },
+        attachments: message.attachments().map(attachment).collect(),
     }
-    body(&lines, original, output);
-    for attachment in message.attachments() {
-        if let Some(inner) = attachment.message().filter(|_| depth < DEEPEST_FORWARD) {
-            write(inner, "", depth + 1, output);
-        } else {
-            let name = attachment.attachment_name().unwrap_or("with no name");
-            output.line(&format!("[attachment, not read] {name} ({})", text::size(attachment.len() as u64)));
-        }
-    }
-    if depth == 0 {
-        fields.push(("Subject", subject.to_owned()));
-        output.record(first_line, sent.and_then(moment_of), &message.from().map(names).unwrap_or_default(), &fields);
-    }
-    text::head(&words_of(&lines.concat()), LONGEST_ORIGINAL).to_owned()
 }
 
-/// As the sender's clock showed it.
+fn body_of(message: &Message) -> Vec<String> {
+    let lines_of = |part: &mail_parser::MessagePart| match &part.body {
+        PartType::Text(body) => body.lines().map(str::to_owned).collect(),
+        PartType::Html(page) => letter::lines_of_page(page),
+        _ => Vec::new(),
+    };
+    let text: Vec<String> = message.text_bodies().flat_map(lines_of).collect();
+    letter::best_body(&text.join("\n"), || message.html_bodies().flat_map(lines_of).collect())
+}
+
 fn moment_of(sent: &mail_parser::DateTime) -> Option<Moment> {
     let zone = (i32::from(sent.tz_hour) * 60 + i32::from(sent.tz_minute)) * if sent.tz_before_gmt { -60 } else { 60 };
     let zone = jiff::tz::Offset::from_seconds(zone).ok()?.to_time_zone();
     Some(Moment::at(jiff::Timestamp::from_second(sent.to_timestamp()).ok()?, &zone))
 }
 
-fn lines_of(part: &mail_parser::MessagePart) -> Vec<String> {
-    match &part.body {
-        PartType::Text(body) => typography::plain(body).lines().map(str::to_owned).collect(),
-        PartType::Html(page) => html_lines::of(page).iter().map(|line| line.text().into_owned()).collect(),
-        _ => Vec::new(),
-    }
-}
-
 fn names(address: &Address) -> String {
-    address.iter().map(mailbox).collect::<Vec<_>>().join(", ")
-}
-
-fn mailbox(one: &mail_parser::Addr) -> String {
-    match (one.name(), one.address()) {
-        (Some(name), Some(address)) => format!("{name} <{address}>"),
-        (name, address) => name.or(address).unwrap_or_default().to_owned(),
-    }
-}
-
-/// Each run of quoted lines that the original has becomes a count.
-fn body(lines: &[String], original: &str, output: &mut Output) {
-    let lines: Vec<&str> = lines.iter().map(|line| line.trim_end()).filter(|line| !line.is_empty()).collect();
-    let earlier = lines.windows(2).position(opens_earlier).unwrap_or(lines.len());
-    let is_known = |line: &str| !original.is_empty() && original.contains(&words_of(line));
-    let marked: Vec<_> = (0..lines.len())
-        .map(|at| (lines[at], (at >= earlier || lines[at].starts_with('>')) && is_known(lines[at])))
-        .collect();
-    let mut runs = marked.chunk_by(|a, b| a.1 && b.1).peekable();
-    while let Some(run) = runs.next() {
-        // An answer means little without the few lines that it is written under.
-        let is_answered = run.len() <= LONGEST_QUESTION
-            && run[0].0.starts_with('>')
-            && runs.peek().is_some_and(|next| !next[0].0.starts_with('>'));
-        if run[0].1 && !is_answered {
-            output.line(&format!("[{}]", text::plural(run.len(), "quoted line")));
-        } else {
-            run.iter().for_each(|(line, _)| output.line(line));
-        }
-    }
-}
-
-/// Outlook marks no lines, and puts the earlier message under its headers.
-fn opens_earlier(pair: &[&str]) -> bool {
-    let starts = |line: &str, fields: &[&str]| fields.iter().any(|field| line.starts_with(field));
-    (pair[0].starts_with("--") && ["Original Message", "原始邮件"].iter().any(|mark| pair[0].contains(mark)))
-        || (starts(pair[0], &["From:", "发件人"]) && starts(pair[1], &["Sent:", "Date:", "发送时间", "日期"]))
+    address.iter().map(|one| letter::person(one.name(), one.address())).collect::<Vec<_>>().join(", ")
 }

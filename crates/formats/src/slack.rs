@@ -1,7 +1,7 @@
 //! One day of one channel in a Slack export, as a transcript with people's names.
 
 use std::io::{self, BufRead};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use lazyctx_document::structure::{RecordKind, Role};
@@ -48,21 +48,21 @@ fn name_in(person: &Value) -> Option<&str> {
 }
 
 /// An export has thousands of days and one list, so the last that was read is cached.
-fn names(list: Option<&(PathBuf, FileState)>) -> Arc<Names> {
-    type Loaded = ((PathBuf, FileState), Arc<Names>);
+fn names(list: Option<&File>) -> Arc<Names> {
+    type Loaded = (FileState, Arc<Names>);
     static LAST: Mutex<Option<Loaded>> = Mutex::new(None);
     let Some(list) = list else { return Arc::default() };
     let mut last = LAST.lock();
-    if let Some((_, names)) = last.as_ref().filter(|(own, _)| own == list) {
+    if let Some((_, names)) = last.as_ref().filter(|(own, _)| *own == list.state) {
         return Arc::clone(names);
     }
-    let names = Arc::new(read_names(&list.0).or_log("reading Slack's list of people").unwrap_or_default());
-    *last = Some((list.clone(), Arc::clone(&names)));
+    let names = Arc::new(read_names(list).or_log("reading Slack's list of people").unwrap_or_default());
+    *last = Some((list.state, Arc::clone(&names)));
     names
 }
 
-fn read_names(list: &Path) -> io::Result<Names> {
-    let people: Vec<Value> = serde_json::from_slice(&std::fs::read(list)?)?;
+fn read_names(list: &File) -> io::Result<Names> {
+    let people: Vec<Value> = serde_json::from_reader(io::BufReader::new(list.stream()?))?;
     Ok(people
         .iter()
         .filter_map(|person| Some((person["id"].as_str()?.to_owned(), name_in(person)?.to_owned())))

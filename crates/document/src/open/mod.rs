@@ -10,7 +10,7 @@ pub mod view;
 use std::io;
 use std::path::PathBuf;
 
-use lazyctx_files::{Config, File, FileState, Homes, Masks, disk};
+use lazyctx_files::{Config, File, Homes, Masks};
 use lazyctx_reply::{Deadline, Error, Lines, OrLog, Result, text};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -99,7 +99,7 @@ impl Reader {
             fidelity: class.renderer.map_or(Fidelity::Lossless, Renderer::fidelity),
             title: text::shorten(&title, 80).replace(" · ", " - "),
             is_archived: self.is_archived(file, &source),
-            is_read_in_place: class.renderer.is_none() && source.compression.is_none(),
+            is_read_in_place: class.renderer.is_none() && !source.is_compressed(),
             has_own_lines: source.binary_format.is_none(),
         }))
     }
@@ -157,9 +157,18 @@ impl Reader {
         let is_json = class.kind == Kind::Json || (class.kind == Kind::Log && source.head.starts_with(b"{"));
         let cleaning =
             Cleaning { encoding: source.encoding.encoding, masks: self.masks, reads_escapes: is_json && !is_raw };
-        let companion = class.renderer.and_then(|renderer| companion_of(file, renderer));
-        let rules =
-            (class.format(), class.kind, source.encoding, cleaning.reads_escapes, &companion, &self.masks_fingerprint);
+        let companion = class
+            .renderer
+            .and_then(|renderer| file.neighbour(&renderer.companion(file)?).or_log("finding a companion file"));
+        let companion_version = companion.as_ref().map(|file| (&file.real, file.state));
+        let rules = (
+            class.format(),
+            class.kind,
+            source.encoding,
+            cleaning.reads_escapes,
+            companion_version,
+            &self.masks_fingerprint,
+        );
         let decoding_key = xxh3_64(format!("{rules:?}").as_bytes());
         let revision = Revision { state: source.state, opened: source.opened, decoding_key, grows: true };
         let cache = ViewCache::new(&self.views, &file.real, class.renderer.is_some(), &self.masks_fingerprint);
@@ -189,16 +198,6 @@ impl Reader {
 /// The first lines, without one that only numbers the first page.
 fn opening_of_view(text: &Text, structure: &Structure) -> io::Result<String> {
     text.read(Lines::new(1 + u64::from(structure.is_printed()), OPENING_LINES))
-}
-
-/// The other file that a view is made from, if there is one inside the same mount.
-fn companion_of(file: &File, renderer: &dyn Renderer) -> Option<(PathBuf, FileState)> {
-    let path = disk::canonical(renderer.companion(file)?).or_log("finding a companion file")?;
-    if !path.starts_with(&file.mount.real) || file.mount.rule_hiding(&path, false).is_some() {
-        return None;
-    }
-    let (_, state) = disk::open_regular(&path).or_log("opening a companion file")?;
-    Some((path, state))
 }
 
 /// A file's name without its extension. A README is about its folder, and takes that name too.

@@ -25,6 +25,8 @@ pub struct Source {
     pub(super) state: FileState,
     pub(super) opened: i64,
     pub(super) compression: Option<Compression>,
+    /// A file in a container that is longer than its head, which is all that `bytes` has then.
+    packed: Option<File>,
     pub(super) head: Vec<u8>,
     pub(super) encoding: TextEncoding,
     /// That of a file whose bytes are no text, such as a PDF.
@@ -35,15 +37,30 @@ impl Source {
     /// `None` if it is binary, and of no known format.
     pub(super) fn open(file: &File, classifier: &Classifier) -> io::Result<Option<Self>> {
         let opened = disk::now();
-        let (handle, state) = file.open()?;
-        let mut bytes = Bytes::File(Arc::new(handle));
-        let head = bytes.read(0..state.size.min(HEAD as u64))?;
+        let (bytes, state, head) = if file.is_packed() {
+            let mut head = Vec::new();
+            file.stream()?.take(HEAD as u64).read_to_end(&mut head)?;
+            (None, file.state, head)
+        } else {
+            let (handle, state) = file.open()?;
+            let bytes = Bytes::File(Arc::new(handle));
+            let head = bytes.read(0..state.size.min(HEAD as u64))?;
+            (Some(bytes), state, head)
+        };
         // A small file is now in hand, and its handle can go: a call may look at thousands.
-        if state.size <= HEAD as u64 {
-            bytes = Bytes::Memory(head.as_slice().into());
-        }
-        let mut source =
-            Self { bytes, state, opened, compression: None, head, encoding: TextEncoding::UTF_8, binary_format: None };
+        let is_long = state.size > HEAD as u64;
+        let bytes = bytes.filter(|_| is_long).unwrap_or_else(|| Bytes::Memory(head.as_slice().into()));
+        let packed = (is_long && file.is_packed()).then(|| file.clone());
+        let mut source = Self {
+            bytes,
+            state,
+            opened,
+            compression: None,
+            packed,
+            head,
+            encoding: TextEncoding::UTF_8,
+            binary_format: None,
+        };
         // Whatever a recorded command printed is its output, and must read the same as it grows.
         if file.mount.rules.holds == Holds::Recordings {
             return Ok(Some(source));
@@ -96,7 +113,11 @@ impl Source {
 
     /// Whether its lines can be found in the file itself, from any offset.
     pub(super) fn is_seekable(&self) -> bool {
-        self.compression.is_none() && self.encoding.is_seekable()
+        !self.is_compressed() && self.encoding.is_seekable()
+    }
+
+    pub(super) fn is_compressed(&self) -> bool {
+        self.compression.is_some() || self.packed.is_some()
     }
 
     /// Any bytes are valid in an encoding of one byte a character, so a wrong guess at one would leave no other trace.
@@ -138,10 +159,13 @@ impl Source {
 
     /// The whole content, as it is encoded.
     fn expanded(&self) -> io::Result<Box<dyn Read>> {
-        let stream = self.bytes.stream(0..self.state.size);
+        let stream = match &self.packed {
+            Some(file) => file.stream()?,
+            None => Box::new(self.bytes.stream(0..self.state.size)),
+        };
         Ok(match self.compression {
             Some(compression) => Box::new(Expansion { input: compression.expand(stream)?, left: LARGEST_EXPANSION }),
-            None => Box::new(stream),
+            None => stream,
         })
     }
 

@@ -30,7 +30,8 @@ impl CacheFolder {
     }
 
     pub fn has_lost_its_file(&self) -> bool {
-        !self.source.exists()
+        // A packed file's path leads into its container.
+        !self.source.ancestors().any(Path::is_file)
     }
 
     /// Whether a file in it holds a value, and is no part of a view or of an unfinished write.

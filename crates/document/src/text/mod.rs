@@ -7,7 +7,7 @@ pub mod clean;
 pub mod colour;
 pub mod json_path;
 pub mod json_stream;
-pub(crate) mod sniff;
+pub mod sniff;
 
 use std::collections::BTreeMap;
 use std::io;

@@ -103,11 +103,16 @@ impl Hiding {
                 Err(error) if disk::is_absent(&error) => continue,
                 content => content.ok(),
             };
-            let seed = xxh3_64_with_seed(path.as_os_str().as_encoded_bytes(), self.fingerprint);
-            self.fingerprint = xxh3_64_with_seed(content.as_deref().unwrap_or(b"*"), seed);
-            self.files.push(Arc::new(RuleFile { rules: content.and_then(|bytes| parse(&bytes)), path }));
+            self.add(path, content);
         }
         has_link
+    }
+
+    /// `content` is `None` if the file cannot be read.
+    pub(super) fn add(&mut self, path: PathBuf, content: Option<Vec<u8>>) {
+        let seed = xxh3_64_with_seed(path.as_os_str().as_encoded_bytes(), self.fingerprint);
+        self.fingerprint = xxh3_64_with_seed(content.as_deref().unwrap_or(b"*"), seed);
+        self.files.push(Arc::new(RuleFile { rules: content.and_then(|bytes| parse(&bytes)), path }));
     }
 
     /// For an entry of a folder that is not hidden. No file's `!` brings back what another file hides.

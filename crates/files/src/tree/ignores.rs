@@ -45,16 +45,21 @@ impl Ignores {
     }
 
     pub fn read(&mut self, folder: &Path) {
-        let mut builder = GitignoreBuilder::new(folder);
         for file in IGNORE_FILES.map(|name| folder.join(name)) {
             if file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
-                let content = std::fs::read(&file).or_log("reading an ignore file").unwrap_or_default();
-                let seed = xxh3_64_with_seed(file.as_os_str().as_encoded_bytes(), self.fingerprint);
-                self.fingerprint = xxh3_64_with_seed(&content, seed);
-                builder.add(file);
+                self.add(&file, &std::fs::read(&file).or_log("reading an ignore file").unwrap_or_default());
             }
         }
-        // The error may quote a pattern of the user's, so it is not logged.
+    }
+
+    pub fn add(&mut self, file: &Path, content: &[u8]) {
+        let seed = xxh3_64_with_seed(file.as_os_str().as_encoded_bytes(), self.fingerprint);
+        self.fingerprint = xxh3_64_with_seed(content, seed);
+        let mut builder = GitignoreBuilder::new(file.parent().unwrap_or(file));
+        // Like git, pass over a pattern that is wrong. The error may quote it, so it is not logged.
+        for line in encoding_rs::UTF_8.decode(content).0.lines() {
+            let _ = builder.add_line(None, line);
+        }
         self.layers.extend(builder.build().ok().filter(|rules| !rules.is_empty()).map(Arc::new));
     }
 

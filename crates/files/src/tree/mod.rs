@@ -6,8 +6,10 @@ mod hidden;
 mod ignores;
 mod mount;
 mod names;
+mod packed;
 mod resolve;
 mod rules;
+mod unpack;
 mod walk;
 mod watched;
 
@@ -19,11 +21,14 @@ use std::{fs, io};
 use lazyctx_reply::{Error, Result};
 
 pub use self::forgotten::Forgotten;
+use self::hidden::HIDING_FILES;
 pub use self::hidden::{Hidden, Hiding};
 pub use self::mount::{Holds, Mount, MountRules, OnForget, Owner};
 pub use self::names::{child, composed, escape, inside, join};
+pub use self::packed::{Member, Packing, Seekable, UniqueNames};
 pub use self::resolve::Located;
 pub use self::rules::{Credentials, is_log_name, is_skipped_folder, without_compression, without_rotation};
+pub use self::unpack::Packings;
 pub use self::walk::{Listing, Skipped};
 use crate::{FileState, disk};
 
@@ -46,6 +51,7 @@ impl std::ops::Deref for File {
 
 pub struct FoundFile {
     pub path: String,
+    /// For a packed file, it leads into its container.
     pub real: PathBuf,
     pub state: FileState,
     pub mount: Arc<Mount>,
@@ -53,12 +59,13 @@ pub struct FoundFile {
     pub linked: bool,
     /// The index caches the file's signature column here, to save a lookup on each call. 0 means none.
     pub cached_column: AtomicU64,
+    packed: Option<packed::Packed>,
 }
 
 impl File {
     fn new(path: String, real: PathBuf, metadata: &fs::Metadata, mount: &Arc<Mount>, linked: bool) -> Self {
         let (state, mount) = (FileState::at(&real, metadata), Arc::clone(mount));
-        Self(Arc::new(FoundFile { path, real, state, mount, linked, cached_column: AtomicU64::new(0) }))
+        Self(Arc::new(FoundFile { path, real, state, mount, linked, cached_column: AtomicU64::new(0), packed: None }))
     }
 
     /// The path within the mount, which is the same whatever the mount is called.
@@ -77,6 +84,9 @@ impl File {
 
     /// Opens the file, and returns its current state.
     pub fn open(&self) -> io::Result<(fs::File, FileState)> {
+        if self.is_packed() {
+            return Ok((self.unpacked()?, self.state));
+        }
         let (file, state) = disk::open_regular(&self.real)?;
         // Another file is here now. Rotation does that, and so does a folder swapped for a link.
         if state.identity != self.state.identity && disk::canonical(&self.real)? != self.real {
@@ -119,6 +129,7 @@ pub struct Tree {
     pub own_folders: Vec<PathBuf>,
     /// On the command line, any ordinary path works too.
     pub any_path: bool,
+    pub packings: Arc<Packings>,
     /// Only a server lives long enough to gain from file events.
     pub watched: Option<Arc<Watched>>,
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use lazyctx_reply::error::Condition;
 use lazyctx_reply::{Deadline, Error, ErrorKind, Lines, Result, text};
 
+use super::unpack::Fate;
 use super::{File, Holds, Mount, MountRules, Node, OnForget, RESERVED, RealFolder, Tree, names};
 use crate::config::{expand_home, real_path};
 use crate::disk;
@@ -217,8 +218,7 @@ impl Tree {
                     return Err(Error::not_found("was forgotten by the user", "Retrying will not help.").about(&path));
                 }
                 let file = File::new(path, real, &metadata, mount, linked);
-                let part = parts.collect::<Vec<_>>().join("/");
-                return Ok(Node::File { file, part: (!part.is_empty()).then_some(part) });
+                return self.enter(file, &parts.collect::<Vec<_>>().join("/"));
             }
             if !metadata.is_dir() {
                 let cause = format!("{path} is a pipe, socket or device, not a file");
@@ -264,13 +264,57 @@ impl Tree {
         }
     }
 
-    fn check_credentials(&self, real: &Path, path: &str) -> Result<()> {
-        if self.credentials.forbids(real) {
-            let cause = "looks like a credential file, and those never open";
-            return Err(Error::denied(cause, "The user can allow it with allow_credentials in the config.").about(path));
+    /// What `rest` names in a file on disk: the file itself, one of its parts, or a file or a folder that it holds.
+    fn enter(&self, file: File, rest: &str) -> Result<Node> {
+        let with_part = |file: File, part: &str| Node::File { file, part: (!part.is_empty()).then(|| part.to_owned()) };
+        let packing = self
+            .packings
+            .by_name(&file)
+            .or_else(|| self.packings.by_content(Some(&file).filter(|_| !rest.is_empty())?));
+        let Some(packing) = packing.filter(|packing| !packing.is_document || !rest.is_empty()) else {
+            return Ok(with_part(file, rest));
+        };
+        let ignores = self.rules_beside(&file.mount, &file.real).map_err(|hidden| hidden.error(&file.path))?;
+        let all = self.inside(&file, packing, &ignores, true).map_err(|error| Error::reading(&file.path, &error))?;
+        let asked = if rest.is_empty() { file.path.clone() } else { names::child(&file.path, &names::composed(rest)) };
+        let holders = all.iter().filter_map(|one| Some((one, names::inside(&asked, &one.path)?)));
+        // A mail comes before any note about its attachments, and an attachment is nearer than its mail.
+        let nearest = holders.min_by_key(|(_, part)| part.len());
+        let is_folder = rest.is_empty()
+            || all.iter().any(|one| {
+                !matches!(one.fate, Fate::Hidden(_))
+                    && names::inside(&one.path, &asked).is_some_and(|rest| !rest.is_empty())
+            });
+        match nearest.filter(|(_, part)| part.is_empty() || !is_folder).map(|(one, part)| (&one.fate, &one.path, part))
+        {
+            Some((Fate::Readable(file), _, part)) => Ok(with_part(file.clone(), part)),
+            Some((Fate::Hidden(rule), path, _)) => Err(rule.error(path)),
+            Some((Fate::Credentials, path, _)) => Err(is_a_credential(path)),
+            Some((Fate::Skipped(reason), path, _)) => {
+                Err(Error::unavailable(reason, "Unpack it, and read the unpacked file.").about(path))
+            }
+            None if is_folder => {
+                let real = rest
+                    .split('/')
+                    .filter(|part| !part.is_empty())
+                    .fold(file.real.clone(), |real, part| real.join(part.replace(':', "_")));
+                Ok(Node::Folder { path: asked, real: Some(RealFolder { mount: Arc::clone(&file.mount), real }) })
+            }
+            None => {
+                let shown = all.iter().filter(|one| matches!(one.fate, Fate::Readable(_))).take(10_000);
+                Err(missing(&asked, text::nearest(&asked, shown.map(|one| &one.path))))
+            }
         }
-        Ok(())
     }
+
+    fn check_credentials(&self, real: &Path, path: &str) -> Result<()> {
+        if self.credentials.forbids(real) { Err(is_a_credential(path)) } else { Ok(()) }
+    }
+}
+
+fn is_a_credential(path: &str) -> Error {
+    let cause = "looks like a credential file, and those never open";
+    Error::denied(cause, "The user can allow it with allow_credentials in the config.").about(path)
 }
 
 /// The path of the entry of a folder whose name is nearest to `typed`, unless that is hidden.

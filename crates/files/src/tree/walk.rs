@@ -11,6 +11,8 @@ use lazyctx_reply::{Deadline, Error, OrLog, error, text};
 use rayon::prelude::*;
 
 use super::ignores::{IGNORE_FILES, Ignores};
+use super::packed::Packing;
+use super::unpack::Fate;
 use super::watched::Cached;
 use super::{File, Holds, Mount, Node, OnForget, RealFolder, Tree, events, names, rules};
 use crate::{FileState, disk};
@@ -75,7 +77,16 @@ impl Tree {
     pub fn list(&self, node: &Node, wanted: impl Fn(&Mount) -> bool, deadline: &Deadline) -> Listing {
         let _span = tracing::debug_span!("list").entered();
         let (path, own) = match node {
-            Node::File { file, .. } => return Listing { files: vec![file.clone()], ..Listing::default() },
+            Node::File { file, .. } => {
+                let walk = Walk { tree: self, mount: &file.mount, deadline, includes_unlisted: false };
+                let mut listing = Listing::default();
+                if self.packings.by_name(file).is_some() {
+                    listing = walk.in_container(&file.path, &file.real).unwrap_or_default();
+                }
+                listing.files.retain(|inner| inner.path != file.path);
+                listing.files.insert(0, file.clone());
+                return listing;
+            }
             Node::Folder { path, real } => (path, real),
         };
         let mut starts = Vec::new();
@@ -121,6 +132,7 @@ pub struct Folder {
 #[derive(Clone)]
 enum Entry {
     File(File, Visibility),
+    Container(File, &'static Packing),
     Other(Arc<Other>),
 }
 
@@ -153,7 +165,7 @@ impl Entry {
 
     fn path(&self) -> &str {
         match self {
-            Self::File(file, _) => &file.path,
+            Self::File(file, _) | Self::Container(file, _) => &file.path,
             Self::Other(other) => &other.path,
         }
     }
@@ -185,6 +197,11 @@ impl Walk<'_> {
         if let Err(reason) = self.mount.owner.refresh() {
             listing.skip(path.to_owned(), &reason);
         }
+        if !real.is_dir()
+            && let Some(inside) = self.in_container(path, real)
+        {
+            return inside;
+        }
         let hiding =
             if self.mount.rules.may_be_hidden { Hiding::above(real, real.is_dir()) } else { Ok(Hiding::default()) };
         let hiding = match hiding {
@@ -196,13 +213,57 @@ impl Walk<'_> {
         };
         match real.metadata() {
             Ok(metadata) if metadata.is_dir() => return listing.joined(self.first_folder(path, real, hiding)),
-            Ok(metadata) => self.add(&self.file(path.to_owned(), real.to_owned(), &metadata, false), &mut listing),
+            Ok(metadata) => self.add(
+                &self.file(path.to_owned(), real.to_owned(), &metadata, false),
+                &Ignores::default(),
+                &mut listing,
+            ),
             // The store's folders appear with the first write.
             Err(_) if !self.mount.rules.is_root => {}
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 listing.skip(path.to_owned(), &format!("{} is missing", real.display()))
             }
             Err(error) => listing.skip(path.to_owned(), &error::reason(&error)),
+        }
+        listing
+    }
+
+    /// What is at or under a path that is a container's, or leads into one. `None` for any other path.
+    fn in_container(&self, path: &str, real: &Path) -> Option<Listing> {
+        let (on_disk, metadata) = real.ancestors().find_map(|above| Some((above, above.metadata().ok()?)))?;
+        let depth = real.strip_prefix(on_disk).ok()?.iter().count();
+        let outer = path.rsplitn(depth + 1, '/').last()?.to_owned();
+        let ignores = self.tree.rules_beside(self.mount, on_disk).ok().filter(|_| metadata.is_file())?;
+        let Entry::Container(file, packing) = self.file(outer, on_disk.to_owned(), &metadata, false) else {
+            return None;
+        };
+        Some(self.container(&file, packing, &ignores, path))
+    }
+
+    /// What a container has at or under the path `asked`.
+    fn container(&self, file: &File, packing: &'static Packing, ignores: &Ignores, asked: &str) -> Listing {
+        let mut listing = Listing::default();
+        listing.files.extend((packing.is_document && asked == file.path).then(|| file.clone()));
+        if self.deadline.has_passed() {
+            return Listing { cut_short: true, ..listing };
+        }
+        let all = match self.tree.inside(file, packing, ignores, self.deadline.left().is_none()) {
+            Ok(all) => all,
+            Err(error) => {
+                listing.skipped.push(Skipped::after(&file.path, &Error::reading(&file.path, &error)));
+                return listing;
+            }
+        };
+        if all.is_empty() && !packing.is_document {
+            listing.empty_folders.push(file.path.clone());
+        }
+        for one in all.iter().filter(|one| one.ignored_at <= asked.len() && names::inside(&one.path, asked).is_some()) {
+            match &one.fate {
+                Fate::Readable(file) => listing.files.push(file.clone()),
+                Fate::Credentials => listing.skip(one.path.clone(), "credentials"),
+                Fate::Skipped(reason) => listing.skip(one.path.clone(), reason),
+                Fate::Hidden(rule) => self.add_hidden(&one.path, rule, &mut listing),
+            }
         }
         listing
     }
@@ -238,40 +299,49 @@ impl Walk<'_> {
         if folder.entries.is_empty() && !folder.ignores.logs_only {
             listing.empty_folders.push(path.to_owned());
         }
-        let inner: Vec<(&str, &Path)> = folder.entries.iter().filter_map(Entry::as_folder).collect();
-        let below: Vec<Listing> =
-            inner.par_iter().map(|(path, real)| self.folder(path, real, folder.ignores.inside(real))).collect();
+        // Folders and containers are read on all cores.
+        let below = |entry: &Entry| match entry {
+            Entry::Container(file, packing) => Some(self.container(file, packing, &folder.ignores, &file.path)),
+            _ => entry.as_folder().map(|(path, real)| self.folder(path, real, folder.ignores.inside(real))),
+        };
+        let holds_more = |entry: &&Entry| matches!(entry, Entry::Container(..)) || entry.as_folder().is_some();
+        let inner: Vec<&Entry> = folder.entries.iter().filter(holds_more).collect();
+        let below: Vec<Listing> = inner.into_par_iter().filter_map(below).collect();
         listing.files.reserve(folder.entries.len() + below.iter().map(|other| other.files.len()).sum::<usize>());
         let mut below = below.into_iter();
         for entry in &folder.entries {
-            match entry.as_folder().and_then(|_| below.next()) {
+            match Some(entry).filter(holds_more).and_then(|_| below.next()) {
                 Some(inner) => listing = listing.joined(inner),
-                None => self.add(entry, &mut listing),
+                None => self.add(entry, &folder.ignores, &mut listing),
             }
         }
         listing
     }
 
-    fn add(&self, entry: &Entry, listing: &mut Listing) {
+    fn add_hidden(&self, path: &str, rule: &Hidden, listing: &mut Listing) {
+        if !rule.is_unreadable() {
+            listing.hidden.push(Skipped { path: path.to_owned(), reason: rule.to_string() });
+        } else if listing.skipped.last().is_none_or(|last| last.reason != rule.cause()) {
+            // The user may not know that this is hidden, so replies must say that something is.
+            listing.skip(self.mount.path.clone(), &rule.cause());
+        }
+    }
+
+    fn add(&self, entry: &Entry, ignores: &Ignores, listing: &mut Listing) {
         match entry {
             Entry::File(file, Visibility::Listed) => listing.files.push(file.clone()),
             Entry::File(file, _) if self.includes_unlisted => listing.files.push(file.clone()),
             Entry::File(file, Visibility::OutOfScope) => listing.out_of_scope.push(file.clone()),
             Entry::File(_, Visibility::Unlisted) => {}
+            Entry::Container(file, packing) => {
+                *listing = std::mem::take(listing).joined(self.container(file, packing, ignores, &file.path));
+            }
             Entry::Other(other) => match &other.kind {
                 OtherKind::Skipped(reason) => listing.skip(other.path.clone(), reason),
-                // The user may not know that this is hidden, so replies must say that something is.
-                OtherKind::Hidden(rule) if rule.is_unreadable() => {
-                    if listing.skipped.last().is_none_or(|last| last.reason != rule.cause()) {
-                        listing.skip(self.mount.path.clone(), &rule.cause());
-                    }
-                }
-                OtherKind::Hidden(rule) => {
-                    listing.hidden.push(Skipped { path: other.path.clone(), reason: rule.to_string() })
-                }
+                OtherKind::Hidden(rule) => self.add_hidden(&other.path, rule, listing),
                 OtherKind::Unwatched(real) => {
                     if let Ok(metadata) = real.symlink_metadata() {
-                        self.add(&self.file_or_link(other.path.clone(), real.clone(), &metadata), listing);
+                        self.add(&self.file_or_link(other.path.clone(), real.clone(), &metadata), ignores, listing);
                     }
                 }
                 OtherKind::Folder(_) | OtherKind::Ignored => {}
@@ -416,7 +486,11 @@ impl Walk<'_> {
         } else {
             Visibility::Unlisted
         };
-        Entry::File(File::new(path, real, metadata, self.mount, linked), visibility)
+        let file = File::new(path, real, metadata, self.mount, linked);
+        match self.tree.packings.by_name(&file) {
+            Some(packing) => Entry::Container(file, packing),
+            None => Entry::File(file, visibility),
+        }
     }
 }
 

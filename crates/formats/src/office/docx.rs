@@ -10,9 +10,10 @@ use super::numbering::Numbering;
 use super::package::{Link, Package, at, attribute, children, content, descendants, name, target, value};
 use super::{Report, Writer, drawing, equation};
 use crate::line::{AS_ABOVE, AS_LEFT, Line, WIDEST_MERGE};
-use crate::symbols::{self, SymbolFont};
-use crate::typography::{self, Script};
-use crate::{Format, classify, subtitles};
+use crate::paragraph::{self, Look, Paragraph};
+use crate::symbols::SymbolFont;
+use crate::typography::Script;
+use crate::{Format, subtitles};
 
 inventory::submit!(Format::binary("docx", Kind::Formatted, |file, head| super::WORD.includes(file, head), read));
 
@@ -30,15 +31,6 @@ struct Style {
     script: Option<Script>,
     /// The inner `None` is a font with letters.
     font: Option<Option<SymbolFont>>,
-}
-
-/// How a run of text looks.
-#[derive(Default, Clone, Copy)]
-struct Look {
-    is_hidden: bool,
-    is_struck: bool,
-    script: Script,
-    font: Option<SymbolFont>,
 }
 
 impl Style {
@@ -63,34 +55,6 @@ impl Style {
                 .and_then(|fonts| attribute(fonts, "ascii").or(attribute(fonts, "hAnsi")))
                 .map(SymbolFont::named),
         }
-    }
-}
-
-/// A paragraph as it is read.
-#[derive(Default)]
-struct Paragraph {
-    text: String,
-    /// The lines of the boxes, notes and comments in it.
-    floating: Vec<Line>,
-    /// That of its last text, and where that started.
-    script: (Script, usize),
-    /// The code of the field that is being read.
-    field: String,
-}
-
-impl Paragraph {
-    fn turn_to(&mut self, script: Script) {
-        if script != self.script.0 {
-            typography::mark_script(&mut self.text, self.script.1, self.script.0);
-            self.script = (script, self.text.len());
-        }
-    }
-
-    fn add(&mut self, said: &str, look: Look) {
-        let said = symbols::shown(said, look.font);
-        self.turn_to(look.script);
-        let said = if look.is_struck && !said.trim().is_empty() { typography::struck(&said) } else { said };
-        self.text.push_str(&if look.is_hidden { typography::hidden(&said) } else { said });
     }
 }
 
@@ -136,20 +100,7 @@ fn read(input: File, writer: &mut Writer) -> Report {
     reader.links = package.links(&main);
     let lines = package.read(&main, |root, package| reader.blocks(root, package))?;
     let lines: Vec<Line> = lines.into_iter().map(|line| as_turn(&line.text()).map_or(line, Line::Text)).collect();
-    let has_only_images = lines.iter().all(|line| line.text().replace("[image]", "").trim().is_empty());
-    if has_only_images && lines.iter().any(|line| !line.text().is_empty()) {
-        return Err("has only images, such as scanned pages, and no text".into());
-    }
-    let texts: Vec<_> = lines.iter().map(Line::text).take(classify::SAMPLE_LINES * 2).collect();
-    if classify::is_only_talk(&classify::opening_lines(&texts.join("\n"))) {
-        writer.write(Line::Kind(Kind::Transcript));
-    }
-    for line in lines {
-        match line {
-            Line::Text(text) => text.lines().for_each(|line| writer.text(line)),
-            line => writer.write(line),
-        }
-    }
+    paragraph::finished(lines)?.into_iter().for_each(|line| writer.write(line));
     let mut seen = FxHashSet::default();
     for (kind, said) in margins.iter().filter(|(_, said)| said.contains(char::is_alphabetic) && seen.insert(said)) {
         writer.text(&format!("[{kind}] {said}"));
@@ -181,11 +132,7 @@ impl Reader {
     }
 
     fn joined(&mut self, node: Node, package: &mut Package) -> String {
-        let lines = self.blocks(node, package).into_iter().map(|line| match line {
-            Line::Heading { title, .. } => title.trim().to_owned(),
-            line => line.text().trim().to_owned(),
-        });
-        lines.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("; ")
+        paragraph::joined(self.blocks(node, package))
     }
 
     fn cells(&mut self, node: Node, package: &mut Package) -> Vec<String> {
@@ -215,20 +162,9 @@ impl Reader {
 
         let mut paragraph = Paragraph::default();
         self.runs(node, self.look(&own, Look::default()), &mut paragraph, package);
-        paragraph.turn_to(Script::Level);
-        let said = typography::with_marks_joined(&paragraph.text);
         let is_deleted = at(node, &["pPr", "rPr", "del"]).is_some();
         let label = list.filter(|_| !is_deleted).and_then(|list| self.numbering.next(&list, level));
-        let is_blank = said.trim().is_empty();
-        let text = match label {
-            Some(label) if !is_blank => format!("{}{label} {said}", "  ".repeat(level)),
-            _ => said,
-        };
-        let own = match heading {
-            Some(level) if !is_blank => Line::Heading { level, title: text },
-            _ => Line::Text(text),
-        };
-        [own].into_iter().chain(paragraph.floating).collect()
+        paragraph.into_lines(heading, label.map(|label| (level, label)))
     }
 
     /// A style, and those that it is based on.
@@ -294,10 +230,7 @@ impl Reader {
                 "hyperlink" => {
                     let start = paragraph.text.len();
                     self.runs(inner, look, paragraph, package);
-                    let label = paragraph.text.split_off(start);
-                    let address =
-                        target(&self.links, attribute(inner, "id")).filter(|address| !address.contains(label.trim()));
-                    paragraph.text.push_str(&address.map_or(label.clone(), |address| format!("[{label}]({address})")));
+                    paragraph.link(start, target(&self.links, attribute(inner, "id")));
                 }
                 other => {
                     if other == "graphicData" {

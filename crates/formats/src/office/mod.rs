@@ -3,9 +3,14 @@
 mod cell_style;
 mod docx;
 mod drawing;
+mod epub;
 mod equation;
+mod legacy;
 pub(crate) mod numbering;
+mod odp;
 mod ods;
+mod odt;
+mod open_text;
 mod package;
 pub(crate) mod pdf;
 mod pptx;
@@ -24,7 +29,7 @@ use lazyctx_reply::OrLog;
 use crate::extract::{Report, Writer, damaged};
 
 /// How a file of the old Office formats starts. A new one that is locked is wrapped in such a file.
-const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
+pub(crate) const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 const LOCKED: &str = "is locked with a password";
 
 /// The files of one Office program, which are zip archives.
@@ -60,6 +65,7 @@ impl Family {
         let may_be_office = FAMILIES.iter().any(is_named) || matches!(extension.as_str(), "" | "doc" | "ppt");
         if is_zip
             && may_be_office
+            && !file.is_packed()
             && let Some((handle, _)) = file.open().or_log("opening an Office file")
             && let Some(family) = Self::of_archive(BufReader::new(handle))
         {
@@ -67,6 +73,14 @@ impl Family {
         }
         is_named(self)
     }
+}
+
+/// Whether a zip is an OpenDocument file or a book, by the media type that it starts with, or else by its name.
+fn is_of_type(file: &File, head: &[u8], media_type: &str, extensions: &[&str]) -> bool {
+    let start = &head[..head.len().min(200)];
+    head.starts_with(b"PK\x03\x04")
+        && (memchr::memmem::find(start, media_type.as_bytes()).is_some()
+            || extensions.contains(&extension_in_name(file).as_str()))
 }
 
 /// The extension for a file of one of these formats, going by its content alone.

@@ -6,7 +6,7 @@ use super::cell_style::{CellStyle, with_all_digits};
 use super::package::Package;
 use super::sheet::{self, Address, Layout, Rows};
 use super::xml_stream::{Attributes, Step};
-use super::{LOCKED, Report, Writer};
+use super::{Report, Writer};
 use crate::symbols::SymbolFont;
 use crate::typography;
 
@@ -15,14 +15,7 @@ const MAX_CELLS: usize = 20_000_000;
 const MAX_ROWS: u32 = 1 << 24;
 
 pub fn read(mut package: Package, writer: &mut Writer) -> Report {
-    let mut is_locked = false;
-    if package.has("META-INF/manifest.xml") {
-        package
-            .each_step("META-INF/manifest.xml", |step| is_locked |= matches!(step, Step::Open("encryption-data", _)))?;
-    }
-    if is_locked {
-        return Err(LOCKED.into());
-    }
+    package.check_not_encrypted()?;
     let mut reader = Reader::default();
     let read = package.each_step("content.xml", |step| reader.read(step, writer));
     reader.end_sheet(writer);

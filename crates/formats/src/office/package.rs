@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io::{BufReader, Read};
 
+use lazyctx_document::text::sniff::TextEncoding;
 use roxmltree::Node;
 
 use super::xml_stream::{self, Step};
-use super::{check_unlocked, damaged};
+use super::{LOCKED, check_unlocked, damaged};
 
 const LARGEST_PART: u64 = 300_000_000;
 
@@ -31,6 +32,17 @@ impl Package {
         main.map(|link| link.target).ok_or_else(|| damaged("it names no main part"))
     }
 
+    /// OpenDocument locks each part by itself.
+    pub fn check_not_encrypted(&mut self) -> Result<(), String> {
+        let mut is_locked = self.has("encrypted-package");
+        if self.has("META-INF/manifest.xml") {
+            self.each_step("META-INF/manifest.xml", |step| {
+                is_locked |= matches!(step, Step::Open("encryption-data", _))
+            })?;
+        }
+        if is_locked { Err(LOCKED.into()) } else { Ok(()) }
+    }
+
     pub fn has(&self, part: &str) -> bool {
         self.0.index_for_name(part).is_some()
     }
@@ -40,19 +52,20 @@ impl Package {
         xml_stream::each_step(BufReader::new(self.0.by_name(part).map_err(damaged)?), visit)
     }
 
-    fn text(&mut self, part: &str) -> Result<String, String> {
+    pub fn text(&mut self, part: &str) -> Result<String, String> {
         let mut bytes = Vec::new();
         self.0.by_name(part).map_err(damaged)?.take(LARGEST_PART).read_to_end(&mut bytes).map_err(damaged)?;
         if bytes.len() as u64 == LARGEST_PART {
             return Err("has over 300 MB of XML in one part".into());
         }
-        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+        Ok(TextEncoding::of(&bytes, true).unwrap_or(TextEncoding::UTF_8).encoding.decode(&bytes).0.into_owned())
     }
 
     /// What `read` makes of a part's root element.
     pub fn read<T>(&mut self, part: &str, read: impl FnOnce(Node, &mut Self) -> T) -> Result<T, String> {
         let text = self.text(part)?;
-        Ok(read(roxmltree::Document::parse(&text).map_err(damaged)?.root_element(), self))
+        let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
+        Ok(read(roxmltree::Document::parse_with_options(&text, options).map_err(damaged)?.root_element(), self))
     }
 
     pub fn links(&mut self, part: &str) -> Vec<Link> {
@@ -73,7 +86,7 @@ fn link(node: Node, folder: &str) -> Option<Link> {
     })
 }
 
-fn resolve(folder: &str, target: &str) -> String {
+pub fn resolve(folder: &str, target: &str) -> String {
     let start = if target.starts_with('/') { "" } else { folder };
     let mut path = Vec::new();
     for name in start.split('/').chain(target.split('/')) {

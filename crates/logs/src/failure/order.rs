@@ -113,8 +113,7 @@ fn essentials(build: &BuildLines, steps: &Steps, causes: &[&Cause]) -> Vec<usize
             .collect::<Vec<_>>()
     };
     let totals = (0..lines.len()).rev().filter(|at| lines[*at].class == LineClass::Summary && steps.has_failed[*at]);
-    let is_status = |at: &usize| matches!(lines[*at].class, LineClass::StepFailed | LineClass::Command);
-    let statuses = steps.marks.iter().rev().take(4).copied().filter(is_status);
+    let statuses = steps.marks.iter().rev().take(4).copied();
     // The totals follow the first cause, so that many causes don't crowd them out.
     let first = causes.iter().take(1).flat_map(whole);
     first.chain(totals.take(2)).chain(statuses).chain(causes.iter().skip(1).flat_map(whole)).collect()

@@ -34,7 +34,15 @@ impl Steps {
             if quoted.is_none() {
                 marks.extend(Some(start).filter(is_command).or_else(|| (start..end).rfind(is_command)));
             }
-            marks.push(end);
+            if lines[end].class == LineClass::StepFailed {
+                // A status that repeats a command of several lines starts further up.
+                marks.extend(
+                    (start..=end)
+                        .rfind(|at| quoted.is_some() && lines[*at].text.starts_with(STATUS))
+                        .filter(|at| *at < end),
+                );
+                marks.push(end);
+            }
         }
         Self { has_failed, ends, marks }
     }

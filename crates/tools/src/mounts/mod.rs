@@ -39,6 +39,10 @@ impl Mounts {
                 .map(Clone::clone)
                 .into(),
             any_path,
+            packings: Arc::new(tree::Packings::new(
+                lazyctx_formats::packings(),
+                homes.versioned_cache().join("members"),
+            )),
             watched: (!any_path).then(Arc::default),
         };
         let project = storage.project.clone();

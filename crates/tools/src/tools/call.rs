@@ -128,10 +128,24 @@ pub fn is_a_folder(path: &str) -> Error {
     Error::invalid(format!("{} is a folder", text::quoted(path)), "Browse it, then fetch one of its documents.")
 }
 
+/// How a file that is not read can be made readable, going by its name.
+pub fn conversion(path: &str) -> Option<&'static str> {
+    Some(match path.rsplit_once('.')?.1.to_lowercase().as_str() {
+        "mp3" | "m4a" | "wav" | "ogg" | "opus" | "flac" | "aac" | "amr" | "wma" | "mp4" | "mov" | "mkv" | "webm" => {
+            "Transcribe a recording first, as with whisper --output_format vtt, and read the transcript."
+        }
+        "7z" | "rar" | "tar" | "tgz" => "Of archives only zip is read, so unpack the others.",
+        "pst" | "ost" => "Convert Outlook's folders to mbox, as with readpst.",
+        "pages" | "numbers" => "Export it from its program as DOCX, XLSX or PDF.",
+        _ => return None,
+    })
+}
+
 pub fn is_binary(target: &Target) -> Error {
+    let otherwise = "If it is a PDF or an Office file, leave out raw and jq. If it is a picture, fetch it with image. Otherwise convert it to text.";
     Error::invalid(
         "is a binary file, so it has no lines of its own",
-        "If it is a PDF or an Office file, leave out raw and jq. If it is a picture, fetch it with image. Otherwise convert it to text.",
+        conversion(&target.file.path).unwrap_or(otherwise),
     )
     .about(&target.file.path)
 }

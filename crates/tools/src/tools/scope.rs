@@ -94,7 +94,7 @@ impl Call<'_> {
         let path = path.unwrap_or_default();
         let mut scope = match self.locate(path) {
             _ if self.is_glob(path) => self.glob(path)?,
-            Ok(Located { node: Node::File { file, part }, ranges }) => {
+            Ok(Located { node: Node::File { file, part }, ranges }) if part.is_some() || !ranges.is_empty() => {
                 let mut scope = Scope::default();
                 if !ranges.is_empty() && self.split_name(path)?.is_none() {
                     scope.notes.extend(self.doubt_about_lines(&file));

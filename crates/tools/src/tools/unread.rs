@@ -7,7 +7,7 @@ use lazyctx_reply::{Budget, Reply, Result, text};
 use rayon::prelude::*;
 
 use super::Call;
-use super::call::is_binary;
+use super::call::{conversion, is_binary};
 use super::scope::Scope;
 
 /// These never hold text, so they are listed last among the binary files.
@@ -66,7 +66,8 @@ impl Call<'_> {
             binary.sort_by_cached_key(|path| {
                 path.rsplit_once('.').is_some_and(|(_, ending)| MEDIA.contains(&ending.to_lowercase().as_str()))
             });
-            reply.note(&format!("not read, being binary: {}", text::some_of(&binary, 3)));
+            let advice = binary.iter().take(3).find_map(|path| conversion(path)).map(|advice| format!(". {advice}"));
+            reply.note(&format!("not read, being binary: {}{}", text::some_of(&binary, 3), advice.unwrap_or_default()));
         }
         Ok(reply)
     }

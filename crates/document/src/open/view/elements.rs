@@ -150,9 +150,10 @@ impl Output {
         });
     }
 
-    /// Says that the lines from `first` on, which are written already, are one record with these fields.
-    pub fn record(&mut self, first: u64, time: Option<Moment>, author: &str, fields: &[(&str, String)]) {
-        let fields = fields.iter().map(|(name, value)| ((*name).to_owned(), self.as_shown(value))).collect();
+    /// Says that the lines of the current page, which are written already, are one record with these fields.
+    pub fn record(&mut self, time: Option<Moment>, author: &str, fields: Vec<(String, String)>) {
+        let first = self.metadata.structure.pages.last().map_or(1, |page| page.lines.first);
+        let fields = fields.into_iter().map(|(name, value)| (name, self.as_shown(&value))).collect();
         let (lines, author) = (Lines::new(first, self.line_count()), self.as_shown(author));
         self.add_record(Record { lines, time, author, label_length: 0, kind: RecordKind::Fields(fields) });
     }

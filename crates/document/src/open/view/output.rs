@@ -2,10 +2,9 @@
 
 use std::hash::BuildHasher;
 use std::io::{self, BufRead};
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use lazyctx_files::{FileState, Masks};
+use lazyctx_files::{File, Masks};
 use lazyctx_reply::{Deadline, OrLog};
 use rustc_hash::FxHashSet;
 
@@ -33,7 +32,7 @@ pub struct Output {
     /// The view is cached however small it is.
     pub is_costly: bool,
     /// A file beside the source that the format asked for.
-    pub companion: Option<(PathBuf, FileState)>,
+    pub companion: Option<File>,
     pub deadline: Deadline,
     pub(super) began: Instant,
     pub(super) metadata: ViewMetadata,

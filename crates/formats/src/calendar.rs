@@ -1,0 +1,232 @@
+//! An iCalendar file (ICS): a dated section for each event or task, in the order of their starts.
+
+use std::io::{self, BufRead, Read};
+
+use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
+use lazyctx_document::text::sniff::TextEncoding;
+use lazyctx_document::time::Moment;
+use lazyctx_document::{Kind, Output};
+use lazyctx_reply::text;
+
+use super::{Format, Render, Sample, letter};
+
+inventory::submit!(Format::text("calendar", Kind::Formatted, recognises, Render::Undecoded(render)));
+
+const LARGEST: u64 = 200_000_000;
+const ENTRIES: [&str; 3] = ["VEVENT", "VTODO", "VJOURNAL"];
+/// The properties that are shown under an entry's title, and their labels.
+const FIELDS: [(&str, &str); 13] = [
+    ("STATUS", "Status"),
+    ("LOCATION", "Where"),
+    ("ORGANIZER", "Organiser"),
+    ("ATTENDEE", "With"),
+    ("RRULE", "Repeats"),
+    ("RDATE", "Also on"),
+    ("EXDATE", "Except"),
+    ("RECURRENCE-ID", "In place of"),
+    ("DURATION", "Lasts"),
+    ("DUE", "Due"),
+    ("COMPLETED", "Done"),
+    ("CATEGORIES", "Categories"),
+    ("URL", "Link"),
+];
+
+fn recognises(sample: &Sample) -> bool {
+    text::head(sample.text.trim_start(), 15).eq_ignore_ascii_case("BEGIN:VCALENDAR")
+}
+
+/// One line of the file, as in `DTSTART;TZID=Europe/Oslo:20260309T140000`.
+struct Property<'a> {
+    name: String,
+    parameters: Vec<&'a str>,
+    value: &'a str,
+}
+
+impl<'a> Property<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let mut is_quoted = false;
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        for (at, mark) in line.match_indices(['"', ';', ':']) {
+            is_quoted ^= mark == "\"";
+            if is_quoted || mark == "\"" {
+                continue;
+            }
+            pieces.push(text::slice(line, start, at));
+            start = at + 1;
+            if mark == ":" {
+                return Some(Self {
+                    name: pieces.remove(0).to_ascii_uppercase(),
+                    parameters: pieces,
+                    value: text::rest(line, start),
+                });
+            }
+        }
+        None
+    }
+
+    fn parameter(&self, name: &str) -> Option<&'a str> {
+        let mut pairs = self.parameters.iter().filter_map(|parameter| parameter.split_once('='));
+        pairs.find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim_matches('"'))
+    }
+
+    fn text(&self) -> String {
+        let unescaped =
+            |piece: &str| piece.replace("\\n", "\n").replace("\\N", "\n").replace("\\,", ",").replace("\\;", ";");
+        self.value.split("\\\\").map(unescaped).collect::<Vec<_>>().join("\\")
+    }
+
+    /// One of its values as a time, with the name of its zone. `home` is the calendar's own, in which a time in UTC is shown.
+    fn time(&self, value: &str, home: Option<&'a str>) -> Option<(Moment, &'a str)> {
+        let value = value.trim();
+        if value.len() == 8 {
+            return Some((Moment::day(value.parse::<Date>().ok()?), ""));
+        }
+        let civil: DateTime = value.trim_end_matches('Z').parse().ok()?;
+        let known = |name: &'a str| Some((TimeZone::get(name).ok()?, name));
+        if value.ends_with('Z') {
+            let (zone, name) = home.and_then(known).unwrap_or((TimeZone::UTC, "UTC"));
+            return Some((Moment::at(TimeZone::UTC.to_timestamp(civil).ok()?, &zone).to_the_minute(), name));
+        }
+        let name = self.parameter("TZID").unwrap_or_default();
+        let offset = known(name).and_then(|(zone, _)| Some(zone.to_offset(zone.to_timestamp(civil).ok()?).seconds()));
+        Some((Moment { offset, ..Moment::civil(civil).to_the_minute() }, name))
+    }
+
+    fn shown(&self, home: Option<&'a str>) -> String {
+        match self.name.as_str() {
+            "ORGANIZER" | "ATTENDEE" => {
+                let address = self.value.split_once(':').map_or(self.value, |(_, address)| address);
+                let answer = self.parameter("PARTSTAT").filter(|answer| !answer.eq_ignore_ascii_case("NEEDS-ACTION"));
+                let answer = answer.map(|answer| format!(" ({})", answer.to_lowercase())).unwrap_or_default();
+                letter::person(self.parameter("CN"), Some(address)) + &answer
+            }
+            "RDATE" | "EXDATE" | "RECURRENCE-ID" | "DUE" | "COMPLETED" => {
+                let shown = |value: &str| self.time(value, home).map_or(value.to_owned(), |(time, _)| time.to_string());
+                self.value.split(',').map(shown).collect::<Vec<_>>().join(", ")
+            }
+            "STATUS" if self.value.eq_ignore_ascii_case("CONFIRMED") => String::new(),
+            _ => text::squeeze(&self.text()),
+        }
+    }
+}
+
+/// An event, a task or a note.
+struct Entry<'a> {
+    properties: Vec<Property<'a>>,
+    home: Option<&'a str>,
+}
+
+impl<'a> Entry<'a> {
+    fn all(&self, name: &str) -> impl Iterator<Item = &Property<'a>> {
+        self.properties.iter().filter(move |property| property.name == name)
+    }
+
+    fn time(&self, name: &str) -> Option<(Moment, &'a str)> {
+        self.all(name).find_map(|property| property.time(property.value, self.home))
+    }
+
+    fn start(&self) -> Option<(Moment, &'a str)> {
+        self.time("DTSTART").or_else(|| self.time("DUE"))
+    }
+
+    fn when(&self) -> String {
+        let Some((start, zone)) = self.start() else { return self.all("DTSTART").map(Property::text).collect() };
+        let end = self.time("DTEND").and_then(|(end, end_zone)| match end.date {
+            // An event of whole days ends before the day that is given.
+            Some(after) if !end.has_clock() => Some(Moment::day(after.yesterday().ok()?))
+                .filter(|last| last.date > start.date)
+                .map(|last| format!(" to {last}")),
+            _ if end_zone != zone => Some(format!(" {zone} to {end}")),
+            date if date == start.date => Some(format!(" to {}", Moment { date: None, ..end })),
+            _ => Some(format!(" to {end}")),
+        });
+        let last_zone = self.time("DTEND").map_or(zone, |(_, zone)| zone);
+        format!("{start}{} {last_zone}", end.unwrap_or_default()).trim_end().to_owned()
+    }
+
+    fn write(&self, output: &mut Output) {
+        let summary = self.all("SUMMARY").map(Property::text).next().unwrap_or_else(|| "(no title)".to_owned());
+        let when = self.when();
+        output
+            .page(text::squeeze(&format!("{when}{}{summary}", if when.is_empty() { "" } else { ": " })).as_str(), None);
+        let field = |(name, label): (&str, &str)| {
+            let values: Vec<String> = self.all(name).map(|property| property.shown(self.home)).collect();
+            (label.to_owned(), values.join(", "))
+        };
+        let mut fields: Vec<(String, String)> =
+            FIELDS.into_iter().map(field).filter(|(_, value)| !value.is_empty()).collect();
+        if !fields.is_empty() {
+            output
+                .line(&fields.iter().map(|(label, value)| format!("{label}: {value}")).collect::<Vec<_>>().join("; "));
+        }
+        for said in self.all("DESCRIPTION").chain(self.all("COMMENT")).map(Property::text) {
+            // Google's descriptions may be HTML.
+            let is_page = said.contains("</") || said.contains("<br");
+            let lines = if is_page {
+                letter::lines_of_page(&said.replace('\n', "<br>"))
+            } else {
+                said.lines().map(str::to_owned).collect()
+            };
+            lines.iter().filter(|line| !line.trim().is_empty()).for_each(|line| output.line(line.trim_end()));
+        }
+        let organiser = self.all("ORGANIZER").next().map(|organiser| organiser.shown(None)).unwrap_or_default();
+        fields.push(("Summary".to_owned(), summary));
+        output.record(self.start().map(|(start, _)| start), &organiser, fields);
+    }
+}
+
+fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    if input.take(LARGEST).read_to_end(&mut bytes)? as u64 == LARGEST {
+        output.note(format!("only its first {} are read", text::size(LARGEST)));
+    }
+    // A long line is folded, perhaps inside a character.
+    let mut unfolded = Vec::with_capacity(bytes.len());
+    for line in bytes.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)) {
+        match line {
+            [] => {}
+            [b' ' | b'\t', rest @ ..] => unfolded.extend(rest),
+            _ => unfolded.extend(b"\n".iter().chain(line)),
+        }
+    }
+    let text = TextEncoding::of(&unfolded, true).unwrap_or(TextEncoding::UTF_8).encoding.decode(&unfolded).0;
+    let mut entries = entries(&text);
+    entries.sort_by_cached_key(|entry| entry.start().map_or(i64::MAX, |(start, _)| start.seconds()));
+    for entry in &entries {
+        entry.write(output);
+        output.check()?;
+    }
+    if entries.iter().any(|entry| entry.all("RRULE").next().is_some()) {
+        output.note("an event that repeats is dated by its first time alone; grep Repeats: for those".into());
+    } else if entries.is_empty() {
+        output.note("it has no events or tasks; raw: true shows the file itself".into());
+    }
+    Ok(())
+}
+
+fn entries(text: &str) -> Vec<Entry<'_>> {
+    let mut entries = Vec::<Entry>::new();
+    let mut home = None;
+    // An alarm inside an event has a description of its own.
+    let (mut is_in_entry, mut depth_inside) = (false, 0usize);
+    for property in text.lines().filter_map(Property::parse) {
+        let is_entry = ENTRIES.iter().any(|kind| property.value.trim().eq_ignore_ascii_case(kind));
+        match property.name.as_str() {
+            "BEGIN" if is_entry => {
+                entries.push(Entry { properties: Vec::new(), home });
+                (is_in_entry, depth_inside) = (true, 0);
+            }
+            "END" if is_entry => is_in_entry = false,
+            "BEGIN" => depth_inside += 1,
+            "END" => depth_inside = depth_inside.saturating_sub(1),
+            "X-WR-TIMEZONE" => home = Some(property.value),
+            _ => {
+                if let Some(entry) = entries.last_mut().filter(|_| is_in_entry && depth_inside == 0) {
+                    entry.properties.push(property);
+                }
+            }
+        }
+    }
+    entries
+}

@@ -1,0 +1,81 @@
+//! A Discord channel, as DiscordChatExporter writes it, or as Discord's own package of a user's data does.
+
+use std::io::{self, BufRead};
+
+use lazyctx_document::{Kind, Output};
+use serde_json::{Value, json};
+
+use super::posts::{Post, Posts, each, written};
+use super::{Format, Render, Sample, chat, json_records};
+
+inventory::submit!(Format::text("discord", Kind::Transcript, recognises, Render::Whole(render)));
+
+fn recognises(sample: &Sample) -> bool {
+    let first = &sample.json["messages"][0];
+    let is_exported = sample.json["guild"].is_object() && sample.json["channel"].is_object();
+    is_exported
+        || (first["author"].get("discriminator").is_some() && first.get("timestampEdited").is_some())
+        || is_from_package(&sample.json[0])
+}
+
+fn is_from_package(message: &Value) -> bool {
+    ["ID", "Timestamp", "Contents", "Attachments"].iter().all(|key| message.get(key).is_some())
+}
+
+fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
+    let mut posts = Posts::default();
+    let mut from_package = Vec::new();
+    let read = json_records::elements(input, &["messages"], output, |_, message, output| {
+        if is_from_package(message) {
+            from_package.push(packaged(message, output.source_line()));
+        } else if message["author"].is_object() {
+            posts.write(exported(message), output);
+        } else {
+            return false;
+        }
+        true
+    });
+    posts.write_in_order(from_package, output);
+    read
+}
+
+/// The package has only its owner's messages, and does not name them.
+fn packaged(message: &Value, source_line: u64) -> Post {
+    let mut post = Post::new(chat::time(&json!({"time": message["Timestamp"]})), &json!("me"));
+    (post.sequence, post.source_line) = (written(&message["ID"]).parse().unwrap_or(0), source_line);
+    post.say(&written(&message["Contents"]));
+    for address in written(&message["Attachments"]).split_whitespace() {
+        post.mark("file", address.split('?').next().and_then(|path| path.rsplit('/').next()).unwrap_or(address));
+    }
+    post
+}
+
+fn exported(message: &Value) -> Post {
+    let author = &message["author"];
+    let nickname = Some(&author["nickname"]).filter(|name| name.as_str().is_some_and(|name| !name.is_empty()));
+    let mut post = Post::new(chat::time(message), nickname.unwrap_or(&author["name"]));
+    post.id = written(&message["id"]);
+    post.answers = message["reference"].get("messageId").map(written);
+    add_content(message, &mut post);
+    if message["forwardedMessage"].is_object() {
+        post.mark("forwarded", "");
+        add_content(&message["forwardedMessage"], &mut post);
+    }
+    post.reactions(
+        each(&message["reactions"]).map(|one| format!("{} ×{}", written(&one["emoji"]["name"]), one["count"])),
+    );
+    post
+}
+
+fn add_content(message: &Value, post: &mut Post) {
+    post.say(&written(&message["content"]));
+    each(&message["attachments"]).for_each(|file| post.mark("file", &written(&file["fileName"])));
+    each(&message["stickers"]).for_each(|sticker| post.mark("sticker", &written(&sticker["name"])));
+    // A bot's news is in its embeds.
+    for embed in each(&message["embeds"]) {
+        ["title", "description"].iter().for_each(|key| post.say(&written(&embed[key])));
+        each(&embed["fields"])
+            .for_each(|field| post.say(&format!("{}: {}", written(&field["name"]), written(&field["value"]))));
+        post.say(&written(&embed["footer"]["text"]));
+    }
+}
