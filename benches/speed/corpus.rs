@@ -150,3 +150,31 @@ pub fn tools(folder: &Path, count: u64) -> std::io::Result<()> {
     }
     Ok(())
 }
+
+/// A ChatGPT export, with conversations of twenty turns.
+pub fn export(path: &Path, megabytes: u64) -> std::io::Result<()> {
+    let lines: Vec<&str> = include_str!("../../fixtures/demo/meetings/q3-planning.txt").lines().collect();
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let mut zip = zip::ZipWriter::new(BufWriter::new(File::create(path)?));
+    zip.start_file("conversations.json", zip::write::SimpleFileOptions::default().compression_level(Some(1)))?;
+    let (mut written, mut number) = (0, 0);
+    while written < megabytes * 1_000_000 {
+        let time = 1_700_000_000 + number * 3000;
+        let node = |turn: u64| {
+            let line = |n: u64| lines[random(number << 16 | turn << 8 | n) as usize % lines.len()].rsplit(": ").next();
+            let mut said: Vec<&str> = (0..if turn % 2 == 0 { 2 } else { 20 }).filter_map(line).collect();
+            said.extend((number == 77 && turn == 4).then_some("Mind the zebra crossing."));
+            let author = json!({"role": if turn % 2 == 0 { "user" } else { "assistant" }});
+            let message = json!({"id": request_id(number ^ turn), "author": author, "create_time": time + turn, "content": {"parts": [said.join("\n")]}});
+            (turn.to_string(), json!({"message": message, "parent": turn.checked_sub(1).map(|last| last.to_string())}))
+        };
+        let mapping: serde_json::Map<_, _> = (0..20).map(node).collect();
+        let conversation =
+            json!({"title": format!("Talk {number}"), "create_time": time, "mapping": mapping, "current_node": "19"});
+        let text = format!("{}{conversation}", if number == 0 { "[" } else { "," });
+        zip.write_all(text.as_bytes())?;
+        (written, number) = (written + text.len() as u64, number + 1);
+    }
+    zip.write_all(b"]")?;
+    zip.finish()?.flush()
+}

@@ -21,12 +21,13 @@ use support::{Sandbox, Server, files_under};
 /// It takes how many times the usual size to work at.
 type Part = fn(u64, &mut Table) -> Result<()>;
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("logs", logs),
     ("files", small_files),
     ("saved", saved_results),
     ("tools", tools),
     ("documents", large_documents),
+    ("export", zipped_export),
     ("stalls", stalls),
     ("messages", large_messages),
 ];
@@ -160,6 +161,19 @@ fn large_documents(scale: u64, table: &mut Table) -> Result<()> {
         let figure = format!("{} MB: {first}, then {second}; {}", scale * megabytes, mebibytes(&server, "VmHWM"));
         table.add(&format!("**{name}**: a first map, a second; peak memory"), figure);
     }
+    Ok(())
+}
+
+fn zipped_export(scale: u64, table: &mut Table) -> Result<()> {
+    let sandbox = Sandbox::new();
+    corpus::export(&sandbox.path("docs/export.zip"), scale * 50)?;
+    sleep(Duration::from_millis(50));
+    table.add("**A zipped chat export**, unpacked", format!("{} MB", scale * 50));
+    let (seconds, peak) = index(&sandbox)?;
+    table.add("Indexing it", format!("{}, {peak:.0} MiB", duration(seconds)));
+    let queries =
+        ["zebra crossing", "budget", "offline sync", "hiring", "launch date"].map(|query| json!({"query": query}));
+    table.add("search in it", time_calls(&mut sandbox.serve(), "search", queries, "## "));
     Ok(())
 }
 

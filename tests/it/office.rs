@@ -326,17 +326,18 @@ fn what_has_no_text_says_why_and_is_not_counted_as_searched() {
         for tool in ["grep", "search"] {
             let reply = sandbox.run(&[tool, "unicorn", "docs", "--root", "docs"]).stdout;
             let parts = [
-                "no matches in 11 files",
+                "no matches in 17 files",
                 "broken.docx (is damaged",
                 "locked.pdf (is locked",
-                "scan.pdf (is a scan",
+                "old.doc (is in an old format",
                 "across.pdf: pages with no text, such as scans: 2",
-                "being binary: docs/old.doc",
+                "and 1 more",
             ];
             assert!(parts.iter().all(|part| reply.contains(part)), "{reply}");
         }
         sandbox.run(&["index", "--root", "docs"]);
     }
+    sandbox.serve().fails("fetch", json!({"path": "docs/scan.pdf"}), "unavailable", "is a scan");
     let locked: Vec<u8> = b"\xd0\xcf\x11\xe0"
         .iter()
         .copied()

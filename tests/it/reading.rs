@@ -27,7 +27,7 @@ fn mail_is_decoded_and_a_quoted_original_comes_once() {
         "改到青松厅。",
         "> Which hall is booked?",
         "> Ines",
-        "[attachment, not read] plan.pdf (5 B)",
+        "[attachment] plan.pdf (5 B)",
     ];
     assert_eq!(view("a.eml", &reply), lines);
     let marked = format!("\u{feff}{reply}");

@@ -67,7 +67,7 @@ fn take_lines(child: impl io::Read, output: &mut Output) {
 /// The child's side: writes the lines of the file on stdin to stdout.
 pub fn child(format: &str) {
     worker::serve(|| {
-        let mut lines = Writer(BufWriter::new(io::stdout().lock()));
+        let mut lines = Writer(Box::new(BufWriter::new(io::stdout().lock())));
         let input = worker::input_file().map_err(damaged)?;
         let read = format::extractor(format).ok_or("is of no known format")?;
         read(input, &mut lines)
@@ -75,7 +75,7 @@ pub fn child(format: &str) {
 }
 
 /// The child's output: each [`Line`] as a line of JSON.
-pub(crate) struct Writer(BufWriter<io::StdoutLock<'static>>);
+pub(crate) struct Writer(pub Box<dyn Write>);
 
 impl Writer {
     pub fn text(&mut self, text: &str) {

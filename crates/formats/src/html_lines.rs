@@ -130,6 +130,8 @@ struct Writer {
     is_preformatted: bool,
     /// Where in the text the open superscript or subscript began.
     script_start: usize,
+    /// The open link leads to a footnote, so its number is raised.
+    is_in_reference: bool,
     quotes: usize,
     /// Each open list, with its count if it has numbers.
     lists: Vec<Option<Counter>>,
@@ -206,6 +208,9 @@ impl Writer {
                 self.quotes += 1;
             }
             "sup" | "sub" => self.script_start = self.text.len(),
+            "a" if ["epub:type", "role"].iter().any(|key| attribute(tag, key).ends_with("noteref")) => {
+                (self.script_start, self.is_in_reference) = (self.text.len(), true);
+            }
             "input" if matches!(attribute(tag, "type"), "checkbox" | "radio") => {
                 self.add(if has_attribute(tag, "checked") { "☑" } else { "☐" });
             }
@@ -255,7 +260,12 @@ impl Writer {
         }
         self.looks.close(name);
         match name {
-            "sup" => typography::mark_script(&mut self.text, self.script_start, Script::Raised),
+            "sup" | "a" if name == "sup" || self.is_in_reference => {
+                self.is_in_reference = false;
+                if !text::rest(&self.text, self.script_start).starts_with('^') {
+                    typography::mark_script(&mut self.text, self.script_start, Script::Raised);
+                }
+            }
             "sub" => typography::mark_script(&mut self.text, self.script_start, Script::Lowered),
             "td" | "th" => self.end_cell(),
             "tr" => self.end_row(),

@@ -12,7 +12,6 @@ const LONGEST_STUB: usize = 300;
 /// In lines.
 const LONGEST_QUESTION: usize = 3;
 pub const DEEPEST_FORWARD: usize = 8;
-pub const ABOUT_ATTACHMENTS: &str = "an attachment opens as a document, at this path with / and its name added";
 
 /// `A` says where an attachment's bytes are.
 pub struct Letter<A> {

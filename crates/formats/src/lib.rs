@@ -42,6 +42,8 @@ mod conversations;
 pub mod extract;
 mod format;
 mod formula;
+#[cfg(test)]
+mod fuzz;
 mod html_lines;
 mod html_looks;
 mod html_math;

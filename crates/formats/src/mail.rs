@@ -56,7 +56,6 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
     // The words of earlier messages, by their ids.
     let mut earlier = FxHashMap::<String, String>::default();
     let mut cached_bytes = 0;
-    let mut has_files = false;
     let mut mailbox = Mailbox::new(input)?;
     while let Some(bytes) = mailbox.next_message()? {
         let Some(message) = parser.parse(&bytes) else {
@@ -68,10 +67,6 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
         let letter = letter_of(&message, 0, true);
         for line in letter.lines(original.map_or("", String::as_str), &mailbox.folder()) {
             line.write(output);
-        }
-        if !has_files && !letter.files("").is_empty() {
-            has_files = true;
-            output.note(letter::ABOUT_ATTACHMENTS.into());
         }
         let words = text::head(&letter::words_of(&letter.body.concat()), LONGEST_ORIGINAL).to_owned();
         cached_bytes += words.len();

@@ -61,7 +61,7 @@ fn recognises(file: &File, head: &[u8]) -> bool {
 fn render(input: std::fs::File, writer: &mut Writer) -> Report {
     let letter = Message::open(input, true).map_err(damaged)?.letter(Path::new("/"), 0).map_err(damaged)?;
     letter.lines("", "").into_iter().for_each(|line| writer.write(line));
-    Ok(Vec::from_iter((!letter.files("").is_empty()).then(|| letter::ABOUT_ATTACHMENTS.to_owned())))
+    Ok(Vec::new())
 }
 
 fn list(file: &File) -> io::Result<Vec<Member>> {

@@ -54,7 +54,14 @@ impl TextEncoding {
     pub fn of(head: &[u8], is_log: bool) -> Option<Self> {
         let (encoding, bom_length) = Encoding::for_bom(head).unwrap_or_else(|| (detect(head), 0));
         let text = encoding.decode(head).0;
-        if !is_log && lazyctx_reply::text::head(&text, 8 << 10).contains('\0') {
+        // Some programs for Windows end a text with one.
+        if !is_log
+            && lazyctx_reply::text::head(
+                text.strip_suffix('\0').filter(|text| text.ends_with('\n')).unwrap_or(&text),
+                8 << 10,
+            )
+            .contains('\0')
+        {
             return None;
         }
         Some(Self { encoding, bom_length, returns_only: !text.contains('\n') && text.contains('\r') })

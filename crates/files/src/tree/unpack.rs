@@ -155,7 +155,9 @@ struct Unpacking<'a> {
 #[derive(Clone)]
 struct Rules {
     ignores: Ignores,
+    /// As in [`Inside`]: for any file, and for one that is no log.
     ignored_at: usize,
+    only_logs_at: usize,
     hidden: Option<Hidden>,
 }
 
@@ -187,7 +189,12 @@ impl Unpacking<'_> {
         let members_left = self.members_left.checked_sub(container.members.len());
         self.members_left = members_left.ok_or_else(|| too_large(format!("holds over {MAX_MEMBERS} files")))?;
 
-        let top = Rules { ignores: with_own_rules(container, "", ignores.clone()), ignored_at, hidden: None };
+        let top = Rules {
+            ignores: with_own_rules(container, "", ignores.clone()),
+            ignored_at,
+            only_logs_at: ignored_at,
+            hidden: None,
+        };
         let mut folders = FxHashMap::from_iter([("", top)]);
         for (index, member) in container.members.iter().enumerate() {
             let mut folder = "";
@@ -204,8 +211,11 @@ impl Unpacking<'_> {
     }
 
     fn add_member(&mut self, file: File, member: &Member, rules: &Rules, depth: usize) -> io::Result<()> {
-        let is_ignored = rules.ignores.covers(&file.real, false) && !rules::is_log_name(&member.name);
-        let ignored_at = if is_ignored { file.path.len() } else { rules.ignored_at };
+        let ignored_at = match rules::is_log_name(&member.name) {
+            true => rules.ignored_at,
+            false if rules.ignores.covers(&file.real, false) => file.path.len(),
+            false => rules.ignored_at.max(rules.only_logs_at),
+        };
         let inside = |fate| Inside { path: file.path.clone(), fate, ignored_at };
         let hidden = rules.hidden.clone().or_else(|| rules.ignores.hiding.check(&file.real, false));
         let refused =
@@ -238,12 +248,12 @@ impl Rules {
     fn inside(&self, container: &Arc<Container>, folder: &str) -> Self {
         let real = container.real_of(folder);
         // macOS keeps each file's attributes under `__MACOSX`.
-        let is_skipped = rules::is_skipped_folder(&real)
-            || names::last_part(folder) == "__MACOSX"
-            || self.ignores.covers(&real, true);
+        let is_skipped = rules::is_skipped_folder(&real) || names::last_part(folder) == "__MACOSX";
+        let length = container.path_of(folder).len();
         Self {
             ignores: with_own_rules(container, folder, self.ignores.clone()),
-            ignored_at: if is_skipped { container.path_of(folder).len() } else { self.ignored_at },
+            ignored_at: if is_skipped { length } else { self.ignored_at },
+            only_logs_at: if self.ignores.covers(&real, true) { length } else { self.only_logs_at },
             hidden: self.hidden.clone().or_else(|| self.ignores.hiding.check(&real, true)),
         }
     }

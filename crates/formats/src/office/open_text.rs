@@ -189,15 +189,15 @@ impl Reader {
                 };
                 let said = paragraph::joined(self.blocks(cell));
                 for _ in 0..count("number-columns-repeated") {
-                    let is_covered = name(cell) == "covered-table-cell";
-                    cells.push(if !is_covered {
-                        said.clone()
-                    } else if spanned > 0 {
-                        AS_LEFT.into()
-                    } else {
-                        AS_ABOVE.into()
-                    });
-                    spanned = if is_covered { spanned.max(1) } else { count("number-columns-spanned") } - 1;
+                    match name(cell) {
+                        "covered-table-cell" if spanned > 0 => spanned -= 1,
+                        "covered-table-cell" => cells.push(AS_ABOVE.to_owned()),
+                        // Not every program writes the cells that a span covers.
+                        _ => {
+                            spanned = count("number-columns-spanned") - 1;
+                            cells.extend([said.clone()].into_iter().chain(vec![AS_LEFT.to_owned(); spanned]));
+                        }
+                    }
                 }
             }
             lines.push(Line::row(&cells));

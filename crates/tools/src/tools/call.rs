@@ -110,6 +110,14 @@ impl<'a> Call<'a> {
         Some(format!("chats/last is newer ({age}); if that is not this conversation, it is the one before"))
     }
 
+    /// For a mail, a note with the paths of its attachments.
+    pub fn about_attachments(&self, file: &File) -> Option<String> {
+        let node = Node::File { file: file.clone(), part: None };
+        let files = self.tree.list(&node, |_| true, &self.deadline).files;
+        let paths: Vec<&str> = files.iter().skip(1).map(|attachment| attachment.path.as_str()).collect();
+        (!paths.is_empty()).then(|| format!("its attachments open as {}", text::some_of(&paths, 2)))
+    }
+
     /// Warns that line numbers may be stale. Only a lossy view can be numbered differently by another release.
     pub fn doubt_about_lines(&self, file: &File) -> Option<String> {
         let rendering = file.mount.owner.rendering(&file.real).filter(|rendering| *rendering != RENDERING)?;

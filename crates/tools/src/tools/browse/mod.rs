@@ -134,7 +134,10 @@ impl Browse {
         let doubt = if target.ranges.is_empty() { None } else { call.doubt_about_lines(&target.file) };
         let heading = fetch::heading(&path, document, count);
         let pictures = fetch::picture_note(&path, document, &ranges);
-        let notes = [doubt.as_slice(), &about_window, &document.origin.notes, pictures.as_slice()].concat();
+        let attachments = call.about_attachments(&target.file);
+        let notes =
+            [doubt.as_slice(), attachments.as_slice(), &about_window, &document.origin.notes, pictures.as_slice()]
+                .concat();
         if let Some(step) = self.step.filter(|step| *step > 0) {
             let [resume] = cursor::read(self.cursor.as_deref())?;
             return Reply::page(budget, |reply| {

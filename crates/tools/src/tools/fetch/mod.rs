@@ -104,9 +104,10 @@ impl Request for Fetch {
         }
         let names_lines = (!target.ranges.is_empty() && named.is_none()) || self.start.or(self.end).is_some();
         let doubt = if names_lines && !self.raw { call.doubt_about_lines(&target.file) } else { None };
+        let attachments = call.about_attachments(&target.file);
         Reply::page(budget, |reply| {
             reply.force(&heading(&path, &document, count));
-            paging::add_notes(reply, doubt.iter().chain(&document.origin.notes));
+            paging::add_notes(reply, doubt.iter().chain(&attachments).chain(&document.origin.notes));
             if !sources.is_empty() && ranges[0].count() < count {
                 let shown = Lines::list(&ranges);
                 let sources = Lines::list(&sources);

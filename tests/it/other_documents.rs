@@ -1,0 +1,201 @@
+//! OpenDocument, RTF, books, saved pages, Outlook messages and calendars, and what is not read.
+
+use std::io::{Cursor, Write};
+
+use serde_json::json;
+
+use crate::containers::zipped;
+use crate::support::*;
+
+fn fetch(name: &str, content: impl AsRef<[u8]>) -> String {
+    let sandbox = Sandbox::new();
+    sandbox.write(&format!("docs/{name}"), content);
+    sandbox.serve().try_call("fetch", json!({"path": name}))
+}
+
+fn view(name: &str) -> Vec<String> {
+    texts(&fetch(name, std::fs::read(fixture(&format!("office/{name}"))).unwrap()))
+}
+
+#[test]
+fn one_report_has_its_structure_in_every_format() {
+    for name in ["harbour.odt", "harbour-pandoc.odt", "harbour.rtf", "harbour.epub", "harbour.mht"] {
+        let lines = view(name);
+        for line in [
+            "# Season summary",
+            "## Opening steps",
+            "2. Check the moorings",
+            "| South | 海燕 | £55 |",
+            "| Total for both berths | ← | £95 |",
+        ] {
+            assert!(lines.iter().any(|own| own == line), "{name} {line}: {lines:#?}");
+        }
+    }
+    let odt = view("harbour.odt");
+    assert_eq!(odt, view("harbour.rtf"));
+    let marks = [
+        "  - Hemp",
+        "[footnote] Takings exclude",
+        "~~and doubled ~~each",
+        "[comment by Odile Varnay] Confirm",
+        "[tide tables](https://",
+    ];
+    assert!(marks.iter().all(|mark| odt.join("\n").contains(mark)), "{odt:#?}");
+    assert!(view("harbour.epub").join("\n").contains("in May.^1 Its"));
+}
+
+#[test]
+fn slides_have_their_titles_tables_and_notes() {
+    let lines = view("harbour.odp");
+    assert_eq!(
+        lines[3..9],
+        [
+            "# Slide 2: Supplies",
+            "- Rope",
+            "  - Hemp",
+            "- Paint",
+            "[notes] Rope is running low.",
+            "# Slide 3: Berth fees"
+        ]
+    );
+    assert_eq!(lines[9], "| Berth | Boat | Fee |");
+}
+
+#[test]
+fn a_books_chapters_come_in_their_order_under_their_titles() {
+    let container = br#"<container><rootfile full-path="b/book.opf"/></container>"#;
+    let package = br#"<package><title>Clay</title><item id="a" href="a%20b.html"/><item id="z" href="z.html"/>
+        <item id="t" href="toc.ncx" media-type="application/x-dtbncx+xml"/><itemref idref="z"/><itemref idref="a"/></package>"#;
+    let contents = br#"<ncx><navMap><navPoint><navLabel>Digging</navLabel><content src="z.html#top"/></navPoint>
+        <navPoint><navLabel>Firing</navLabel><content src="a%20b.html"/></navPoint></navMap></ncx>"#;
+    let mut parts: Vec<(&str, &[u8])> = vec![
+        ("META-INF/container.xml", container),
+        ("b/book.opf", package),
+        ("b/toc.ncx", contents),
+        ("b/a b.html", b"<p>Last</p>"),
+        ("b/z.html", b"<title/><p>First</p>"),
+    ];
+    let sandbox = Sandbox::new();
+    sandbox.write("clay.epub", zipped(&parts));
+    assert_eq!(texts(&sandbox.run(&["fetch", "clay.epub"]).stdout), ["Clay", "First", "Last"]);
+    assert_eq!(texts(&sandbox.run(&["fetch", "clay.epub#Firing"]).stdout), ["Last"]);
+    parts.push(("META-INF/encryption.xml", br#"<encryption><CipherReference URI="b/z.html"/></encryption>"#));
+    assert!(fetch("clay.epub", zipped(&parts)).contains("protected against copying"));
+}
+
+#[test]
+fn rtf_is_read_in_its_fonts_code_pages() {
+    for (rtf, meant) in [
+        (
+            r"{\rtf1\ansi\ansicpg936{\fonttbl{\f0\fcharset134 \'cb\'ce\'cc\'e5;}}\f0 \'d4\'a4\'cb\'e3 ok\par}"
+                .to_owned()
+                + "\r\n\0",
+            "预算 ok",
+        ),
+        (
+            r"{\rtf1{\fonttbl\f0\fcharset0 Arial;\f1\fcharset204 Arial;\f2 Symbol;}caf\'e9 {\f1 \'e4\'e0} 5 {\f2 m}g}"
+                .into(),
+            "café да 5 µg",
+        ),
+        (
+            r"{\rtf1\u-10179?\u-8704? {\uc2\u39044\'d4\'a4}{\*\unknown no}{\pict\bin3 }{}} 10{\super 6} {\v x} \{a\}}"
+                .into(),
+            "😀 预[image] 10^6 [hidden: x] {a}",
+        ),
+        (r"{\rtf1\fromhtml1{\*\htmltag <h2>}\htmlrtf\b\htmlrtf0 A < B{\*\htmltag </h2>}}".into(), "## A < B"),
+        (r"{\rtf1\trowd\cellx10\cellx20\intbl a\cell b".into(), "| a | b |"),
+    ] {
+        assert_eq!(texts(&fetch("letter.doc", &rtf)), [meant], "{rtf}");
+    }
+}
+
+#[test]
+fn a_saved_page_is_read_in_its_own_encoding() {
+    let start = "From: <Saved by a browser>\r\nMIME-Version: 1.0\r\nContent-Type: multipart/related; boundary=b\r\n\r\n--b\r\nContent-Type: text/html\r\n\r\n";
+    let page = encoding_rs::GBK.encode("<p>渡轮在晚上九点四十分出发，请提前到达码头。</p>").0;
+    let saved = [start.as_bytes(), &page, b"\r\n--b\r\nContent-Type: text/css\r\n\r\np {}\r\n--b--\r\n"].concat();
+    assert_eq!(texts(&fetch("page", saved)), ["渡轮在晚上九点四十分出发，请提前到达码头。"]);
+}
+
+/// A message of 2026-03-09 with these streams.
+fn outlook(streams: &[(&str, Vec<u8>)]) -> Vec<u8> {
+    let sent = (1_773_065_107u128 + 11_644_473_600) * 10_000_000;
+    let table = [
+        vec![0; 32],
+        (sent << 64 | 0x0039_0040).to_le_bytes().into(),
+        (936u128 << 64 | 0x3FFD_0003).to_le_bytes().into(),
+    ]
+    .concat();
+    let mut file = cfb::CompoundFile::create(Cursor::new(Vec::new())).unwrap();
+    for (path, bytes) in streams.iter().chain([&("__properties_version1.0", table)]) {
+        let path = format!("/{}", path.replace('#', "__substg1.0_"));
+        file.create_storage_all(path.rsplit_once('/').unwrap().0).unwrap();
+        file.create_stream(&path).unwrap().write_all(bytes).unwrap();
+    }
+    file.into_inner().into_inner()
+}
+
+#[test]
+fn an_outlook_message_has_its_people_its_body_in_any_form_and_its_attachments() {
+    let wide = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
+    let bodies = [
+        ("#1000001F", wide("Fire at noon.")),
+        ("#10130102", b"<p>Fire at <b>noon</b>.</p>".to_vec()),
+        ("#10090102", compressed_rtf::compress_rtf(r"{\rtf1 Fire at noon.\par}").unwrap()),
+    ];
+    for body in bodies {
+        let message = outlook(&[
+            ("#0037001E", encoding_rs::GBK.encode("开窑").0.into()),
+            ("#0C1A001F", wide("Mara")),
+            ("#0C1F001F", wide("/O=CLUB/CN=MARA")),
+            ("__recip_0/#3001001F", wide("Teo")),
+            ("__recip_0/#39FE001F", wide("teo@example.org")),
+            ("__attach_0/#3707001F", wide("cones.txt")),
+            ("__attach_0/#37010102", b"Cone 6".to_vec()),
+            body,
+        ]);
+        let sandbox = Sandbox::new();
+        sandbox.write("a.msg", message);
+        let lines = [
+            "# 2026-03-09 14:05:07Z 开窑",
+            "From: Mara; To: Teo <teo@example.org>",
+            "Fire at noon.",
+            "[attachment] cones.txt (6 B)",
+        ];
+        assert_eq!(texts(&sandbox.run(&["fetch", "a.msg"]).stdout), lines);
+        assert_eq!(texts(&sandbox.run(&["fetch", "a.msg/cones.txt"]).stdout), ["Cone 6"]);
+    }
+}
+
+#[test]
+fn a_calendar_is_dated_by_its_events_however_it_was_saved() {
+    let saved = std::fs::read_to_string(fixture("formats/studio.ics")).unwrap();
+    let lines = texts(&fetch("a.ics", &saved));
+    let at = saved.find("炉").unwrap() + 1;
+    let folded_in_a_character = [&saved.as_bytes()[..at], b"\r\n\t", &saved.as_bytes()[at..]].concat();
+    for other in [
+        saved.replace('\r', "").into_bytes(),
+        format!("\u{feff}{}", saved.replace("SUMMARY", "summary")).into(),
+        folded_in_a_character,
+    ] {
+        assert_eq!(texts(&fetch("export.txt", other)), lines);
+    }
+    let sandbox = Sandbox::new();
+    let april =
+        sandbox.run(&["grep", "^#", &fixture("formats/studio.ics"), "--since", "2026-04", "--until", "2026-04"]).stdout;
+    assert_eq!(texts(&april), ["# 2026-04-12 09:00 to 10:30 Asia/Shanghai: Glaze class"]);
+}
+
+#[test]
+fn what_is_not_read_says_how_to_convert_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("docs/old.doc", outlook(&[]));
+    sandbox.write("docs/old.PPT", outlook(&[]));
+    sandbox.write("docs/talk.m4a", [0; 40]);
+    sandbox.write("docs/note.txt", "clay\n");
+    let mut server = sandbox.serve();
+    server.fails("fetch", json!({"path": "old.PPT"}), "unavailable", "--convert-to pptx");
+    server.fails("fetch", json!({"path": "talk.m4a"}), "invalid_argument", "Transcribe");
+    assert!(server.call("grep", json!({"pattern": "clay"})).contains("--convert-to docx"));
+    assert!(server.call("grep", json!({"pattern": "glaze"})).contains("Transcribe"));
+}
