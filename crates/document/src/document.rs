@@ -1,8 +1,10 @@
 //! A document as a whole.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use lazyctx_files::FileState;
 use lazyctx_reply::{Deadline, Lines, OrLog};
 
 use crate::Kind;
@@ -42,6 +44,8 @@ pub struct Origin {
     pub about: Vec<String>,
     /// What a reader should know, such as records that were skipped.
     pub notes: Vec<String>,
+    /// The real path of another file that its view is made from, and that file's state, if it was there.
+    pub companion: Option<(PathBuf, Option<FileState>)>,
     pub(crate) source_map: Option<SourceMap>,
 }
 

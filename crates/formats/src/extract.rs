@@ -28,7 +28,8 @@ pub(crate) fn in_child(format: &str, file: &File, output: &mut Output) -> io::Re
         output.refuse(format!("is over {}, which is too large", text::size(LARGEST_FILE)));
         return Ok(());
     }
-    let deadline = output.deadline.renewed(TIME_LIMIT);
+    let deadline = output.time_for_whole().within(TIME_LIMIT);
+    let has_full_time = output.deadline.left().is_none_or(|left| left >= TIME_LIMIT);
     let ending =
         worker::run::<Report>(&[COMMAND, format], Input::File(handle), &deadline, |lines| take_lines(lines, output))?;
     output.check()?;
@@ -40,6 +41,7 @@ pub(crate) fn in_child(format: &str, file: &File, output: &mut Output) -> io::Re
             return Ok(());
         }
         Ending::Reported(Err(trouble)) => trouble,
+        Ending::OutOfTime if !has_full_time => return Err(io::ErrorKind::TimedOut.into()),
         Ending::OutOfTime => format!("takes over {} s to read", TIME_LIMIT.as_secs()),
         Ending::Crashed => "is damaged, or takes over 2 GiB to read".to_owned(),
     };
@@ -87,7 +89,7 @@ impl Writer {
         let Some(line) = line.tidied() else { return };
         // The parent has closed the pipe, so there is nobody to report the error to.
         if serde_json::to_writer(&mut self.0, &line).is_err() || writeln!(self.0).is_err() {
-            std::process::exit(1);
+            std::process::exit(worker::GAVE_UP);
         }
     }
 }

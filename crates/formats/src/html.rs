@@ -27,15 +27,19 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
     if input.take(LARGEST).read_to_end(&mut page)? as u64 == LARGEST {
         output.note("only the first 16 MB of the page are rendered; raw: true shows all of it".into());
     }
-    write(&String::from_utf8_lossy(&page), output);
-    Ok(())
+    write(&String::from_utf8_lossy(&page), output)
 }
 
-pub fn write(page: &str, output: &mut Output) {
+pub fn write(page: &str, output: &mut Output) -> io::Result<()> {
     if let Some(date) = date_tag(page) {
         output.date(date);
     }
-    let lines = html_lines::of(page);
+    let mut checked = Ok(());
+    let lines = html_lines::until(page, &mut || {
+        checked = output.check();
+        checked.is_err()
+    });
+    checked?;
     let mut sections = sections_of(&lines, output).into_iter().peekable();
     for line in lines {
         match line {
@@ -46,6 +50,7 @@ pub fn write(page: &str, output: &mut Output) {
             output.section(section);
         }
     }
+    Ok(())
 }
 
 /// Its headings, within the days that a messenger's export marks with a date on a line of its own.

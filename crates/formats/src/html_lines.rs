@@ -19,13 +19,28 @@ const VOID: [&str; 9] = ["img", "br", "hr", "input", "meta", "link", "col", "sou
 /// Stands where a block ends inside a cell, until the cell does.
 const BREAK_IN_CELL: char = '\n';
 const DEEPEST_INDENT: usize = 8;
+const PIECE: usize = 16 << 10;
+/// No merge is followed past this column, since a few bytes could otherwise fill thousands of cells.
+const LAST_MERGED_COLUMN: usize = 100;
 
 pub fn of(page: &str) -> Vec<Line> {
+    until(page, &mut || false)
+}
+
+/// The lines up to where `must_stop`. A tag takes time by the square of how many attributes it has.
+pub fn until(mut page: &str, must_stop: &mut dyn FnMut() -> bool) -> Vec<Line> {
     let input = BufferQueue::default();
-    input.push_back(page.into());
     let tokenizer = Tokenizer::new(Sink::default(), TokenizerOpts::default());
-    // It would only say that a script is to be run, which this sink never asks for.
-    let _ = tokenizer.feed(&input);
+    while !page.is_empty() && !must_stop() {
+        // Text is given in the pieces that it is fed in, so those end between tags where they can.
+        let piece = text::head(page, PIECE);
+        let piece =
+            piece.rfind('>').filter(|_| piece.len() < page.len()).map_or(piece, |end| text::head(piece, end + 1));
+        page = text::rest(page, piece.len());
+        input.push_back(piece.into());
+        // It would only say that a script is to be run, which this sink never asks for.
+        let _ = tokenizer.feed(&input);
+    }
     tokenizer.end();
     let mut writer = tokenizer.sink.0.into_inner();
     writer.end_row();
@@ -341,6 +356,7 @@ impl Writer {
         if let Some(table) = self.tables.last_mut() {
             table.pass_covered();
             let first = table.cells.len();
+            let (columns, rows) = if first + columns > LAST_MERGED_COLUMN { (1, 1) } else { (columns, rows) };
             table.cells.extend([said].into_iter().chain((1..columns).map(|_| AS_LEFT.into())));
             table.covered.resize(table.covered.len().max(first + columns), 0);
             table.covered[first..first + columns].fill(rows - 1);

@@ -34,8 +34,7 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
     let message = MessageParser::default().parse(&bytes).ok_or(io::ErrorKind::InvalidData)?;
     // The page comes first, and then its frames.
     for part in message.parts.iter().filter(|part| matches!(part.body, PartType::Html(_))) {
-        html::write(&page_of(part, &bytes), output);
-        output.check()?;
+        html::write(&page_of(part, &bytes), output)?;
     }
     Ok(())
 }

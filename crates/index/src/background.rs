@@ -1,11 +1,13 @@
 //! Indexing in the background of a server. There is no polling: a call that had to
 //! scan something asks for it to be indexed, and otherwise the thread sleeps.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use lazyctx_files::Tree;
+use lazyctx_files::{File, Tree};
 use parking_lot::{Condvar, Mutex};
+use rustc_hash::FxHashMap;
 
 use super::Indexes;
 use super::request::{Progress, RECHECK_AFTER, Update};
@@ -22,6 +24,8 @@ pub struct IndexScheduler {
     is_wanted: Mutex<bool>,
     woken: Condvar,
     is_stopped: AtomicBool,
+    /// The paths that the latest search wanted most, in order.
+    preferred: Mutex<Vec<String>>,
 }
 
 /// Indexing gives way while one of these exists.
@@ -45,6 +49,21 @@ impl IndexScheduler {
         if !*is_wanted {
             *is_wanted = true;
             self.woken.notify_one();
+        }
+    }
+
+    /// Asks for these files to be indexed before any others.
+    pub fn prefer(&self, paths: Vec<String>) {
+        if !paths.is_empty() {
+            *self.preferred.lock() = paths;
+        }
+    }
+
+    pub(super) fn put_preferred_first(&self, queue: &mut VecDeque<&File>) {
+        let places: FxHashMap<String, usize> =
+            std::mem::take(&mut *self.preferred.lock()).into_iter().zip(0..).collect();
+        if !places.is_empty() {
+            queue.make_contiguous().sort_by_cached_key(|file| places.get(&file.path).copied().unwrap_or(usize::MAX));
         }
     }
 

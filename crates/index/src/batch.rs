@@ -83,8 +83,10 @@ impl Batch {
         // The first commits are small, so that a new index is of some use within moments.
         let mut room = indexes.sizes.batch.min(FIRST_BATCH << self.table.min(16));
         while room > 0 && self.changes.len() < MAX_FILES && !queue.is_empty() {
+            indexes.scheduler.put_preferred_first(queue);
             let files: Vec<&File> = queue.drain(..MAX_OPEN_FILES.min(queue.len())).collect();
-            let plans: Vec<_> = files.par_iter().map(|file| plan(indexes, snapshot, file, update)).collect();
+            let plans: Vec<_> =
+                files.par_iter().with_max_len(1).map(|file| plan(indexes, snapshot, file, update)).collect();
             let mut started = Vec::new();
             let mut unfinished = Vec::new();
             for (file, plan) in files.into_iter().zip(plans) {
@@ -230,6 +232,8 @@ fn plan(indexes: &Indexes, snapshot: &Snapshot, file: &File, update: &Update) ->
     if let Some(document) = &document {
         entry.kind = Some(document.kind);
         entry.decoding_key = document.text.revision.decoding_key;
+        entry.companion =
+            document.origin.companion.as_ref().map(|(path, state)| Box::new((path.to_string_lossy().into(), *state)));
         entry.has_notes = !document.origin.notes.is_empty();
         if document.kind.is_prose() || document.kind == Kind::Text {
             entry.dates = Some(document.dates().summary);

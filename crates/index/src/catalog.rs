@@ -39,6 +39,8 @@ pub struct IndexedFile {
     pub dates: Option<DateSummary>,
     /// The fingerprint of the clock that the blocks' times were read with, if any.
     pub clock: Option<u64>,
+    /// Another file that its text is made from, by its real path, with the state that it had.
+    pub companion: Option<Box<(String, Option<FileState>)>>,
     pub blocks: Vec<Block>,
 }
 

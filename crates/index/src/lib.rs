@@ -96,7 +96,7 @@ impl Indexes {
         }
         let folder = self.folder.join(self.name_of(&mount.real));
         let earlier = self.loaded.lock().get(&folder).cloned().unwrap_or_default();
-        if earlier.folder == folder && earlier.version == words::Words::version(&folder) {
+        if earlier.is_latest(&folder) {
             return earlier;
         }
         let snapshot = Arc::new(Snapshot::load(&folder, &earlier));

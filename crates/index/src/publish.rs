@@ -86,7 +86,11 @@ fn merge_tables(
         for block in &mut blocks {
             block.column = moved.get(&block.column).copied().unwrap_or(block.column);
         }
-        Some(Change { key: key.clone(), kept, entry: Some(IndexedFile { blocks, ..**entry }) })
+        Some(Change {
+            key: key.clone(),
+            kept,
+            entry: Some(IndexedFile { blocks, companion: entry.companion.clone(), ..**entry }),
+        })
     });
     Ok(changes.collect())
 }

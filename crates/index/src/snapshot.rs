@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use lazyctx_document::dates::DateSummary;
-use lazyctx_files::{disk, tree};
+use lazyctx_files::{FileState, disk, tree};
 use lazyctx_reply::OrLog;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -71,11 +71,18 @@ pub struct Snapshot {
     /// Something could not be read. The next writer checks everything, and rebuilds if need be.
     is_suspect: AtomicBool,
     warmed: AtomicI64,
-    owners: OnceLock<Owners>,
+    /// The files that others' text is made from, as they were when this was loaded.
+    companions: FxHashMap<String, Option<FileState>>,
+    numbered: OnceLock<Numbered>,
 }
 
-/// For each block's id, its file's key and its index among that file's blocks.
-type Owners = FxHashMap<u64, (Arc<str>, usize)>;
+/// The catalog's entries by number, so that a call over very many files need look none up by its key.
+struct Numbered {
+    entries: Vec<Arc<IndexedFile>>,
+    by_key: FxHashMap<Box<str>, u32>,
+    /// For each block's id, its entry's number and its index among that entry's blocks.
+    owners: FxHashMap<u64, (u32, u32)>,
+}
 
 impl Snapshot {
     /// The latest commit; an empty snapshot if there is none, or none that can be read.
@@ -106,9 +113,31 @@ impl Snapshot {
         for id in journals {
             catalog::apply(&mut catalog, catalog::read_journal(&journal_path(folder, *id))?);
         }
+        let mut companions = FxHashMap::default();
+        for entry in catalog.values_mut() {
+            let Some((path, then)) = entry.companion.as_deref() else { continue };
+            if *companions.entry(path.clone()).or_insert_with(|| state_of(path)) != *then {
+                Arc::make_mut(entry).is_settled = false;
+            }
+        }
         static COUNT: AtomicU64 = AtomicU64::new(1);
         let serial = COUNT.fetch_add(1, Ordering::Relaxed);
-        Ok(Self { folder: folder.to_owned(), serial, manifest, catalog, words: Some(words), ..Self::default() })
+        Ok(Self {
+            folder: folder.to_owned(),
+            serial,
+            manifest,
+            catalog,
+            companions,
+            words: Some(words),
+            ..Self::default()
+        })
+    }
+
+    /// Whether it is still the latest commit, and says rightly which entries their companions have outdated.
+    pub(super) fn is_latest(&self, folder: &Path) -> bool {
+        self.folder == folder
+            && self.version == Words::version(folder)
+            && self.companions.iter().all(|(path, state)| state_of(path) == *state)
     }
 
     pub fn suspect(&self) {
@@ -129,20 +158,41 @@ impl Snapshot {
             && self.manifest.journals.iter().all(|id| catalog::read_journal(&journal_path(&self.folder, *id)).is_ok())
     }
 
-    /// The key of the file that a block belongs to, and the block's index in it.
-    pub fn owner(&self, block: u64) -> Option<(&str, usize)> {
-        let owners = self.owners.get_or_init(|| {
-            let of_files = self.catalog.iter().flat_map(|(key, entry)| {
-                let key = Arc::<str>::from(&**key);
-                entry.blocks.iter().enumerate().map(move |(index, block)| (block.id, (key.clone(), index)))
+    fn numbered(&self) -> &Numbered {
+        self.numbered.get_or_init(|| {
+            let entries: Vec<Arc<IndexedFile>> = self.catalog.values().cloned().collect();
+            let of_entries = (0..).zip(&entries).flat_map(|(number, entry)| {
+                (0..).zip(&entry.blocks).map(move |(index, block)| (block.id, (number, index)))
             });
-            of_files.collect()
-        });
-        owners.get(&block).map(|(key, index)| (&**key, *index))
+            Numbered { owners: of_entries.collect(), by_key: self.catalog.keys().cloned().zip(0..).collect(), entries }
+        })
+    }
+
+    /// A block, with the number of its file and its index in that file.
+    pub fn owner(&self, block: u64) -> Option<(&Block, usize, usize)> {
+        let numbered = self.numbered();
+        let (number, index) = numbered.owners.get(&block).map(|(number, index)| (*number as usize, *index as usize))?;
+        Some((&numbered.entries[number].blocks[index], number, index))
+    }
+
+    /// A file's number in the catalog, and whether its entry describes it as it is now.
+    pub fn number_of(&self, file: &tree::File) -> Option<(usize, bool)> {
+        // The number of a current one is cached on the file, under this snapshot's serial.
+        let cached = file.cached_number.load(Ordering::Relaxed);
+        if cached != 0 && cached >> 32 == self.serial {
+            return Some((cached as u32 as usize, true));
+        }
+        let numbered = self.numbered();
+        let number = *numbered.by_key.get(file.key())?;
+        let is_current = numbered.entries[number as usize].is_current(file.state);
+        if is_current {
+            file.cached_number.store(self.serial << 32 | u64::from(number), Ordering::Relaxed);
+        }
+        Some((number as usize, is_current))
     }
 
     /// A file's entry, if it describes the file as it is now.
-    fn current_entry(&self, file: &tree::File) -> Option<&Arc<IndexedFile>> {
+    pub fn current_entry(&self, file: &tree::File) -> Option<&Arc<IndexedFile>> {
         self.catalog.get(file.key()).filter(|entry| entry.is_current(file.state))
     }
 
@@ -238,4 +288,8 @@ fn satisfying(need: &Need, table: Table, file: &File) -> io::Result<Vec<u8>> {
         }
     }
     Ok(columns)
+}
+
+fn state_of(companion: &str) -> Option<FileState> {
+    FileState::read(companion.as_ref()).or_log("looking at a companion file")
 }

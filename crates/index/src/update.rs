@@ -25,6 +25,9 @@ const MAX_THREADS: usize = 4;
 impl Indexes {
     /// Updates the index of every mount. Returns how many files they hold.
     pub fn update(&self, tree: &Tree, update: &Update) -> Result<usize> {
+        if update.is_foreground {
+            self.reader.drop_damaged_views();
+        }
         let mut files = 0;
         let mut failure = None;
         for mount in tree.mounts.iter().filter(|mount| mount.rules.is_indexed) {

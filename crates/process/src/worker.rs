@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, Read, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use lazyctx_reply::{Deadline, OrLog};
@@ -31,7 +31,11 @@ pub enum Ending<R> {
     Crashed,
 }
 
-/// Runs a hidden subcommand. `take` reads what it writes, and may stop early.
+/// The status of a child that stops itself. On Windows, 1 is that of one which another program ended.
+pub const GAVE_UP: i32 = 3;
+
+/// Runs a hidden subcommand. `take` reads what it writes, and may stop early. A child that another program ends, as when
+/// the machine is short of memory, is an error, since that says nothing of its input.
 pub fn run<R: DeserializeOwned>(
     arguments: &[&str],
     input: Input,
@@ -51,7 +55,7 @@ pub fn run<R: DeserializeOwned>(
     };
     let mut child = command.spawn()?;
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-    let (has_ended, report) = std::thread::scope(|scope| {
+    let (status, report) = std::thread::scope(|scope| {
         // The copy fails if the child stops reading early, which it may.
         scope.spawn(move || stdin.zip(stream).map(|(mut stdin, mut stream)| io::copy(&mut stream, &mut stdin)));
         let report = scope.spawn(|| {
@@ -61,25 +65,44 @@ pub fn run<R: DeserializeOwned>(
             }
             report
         });
-        let has_ended = scope.spawn(|| wait_or_kill(&mut child, deadline));
+        let status = scope.spawn(|| wait_or_kill(&mut child, deadline));
         if let Some(stdout) = stdout {
             take(stdout);
         }
-        (has_ended.join().unwrap_or_default(), report.join().unwrap_or_default())
+        (status.join().unwrap_or_default(), report.join().unwrap_or_default())
     });
     // The work may have written to stderr before the report.
     let report = String::from_utf8_lossy(&report).lines().last().and_then(|line| serde_json::from_str(line).ok());
-    Ok(if has_ended { report.map_or(Ending::Crashed, Ending::Reported) } else { Ending::OutOfTime })
+    match (status, report) {
+        (None, _) => Ok(Ending::OutOfTime),
+        (Some(_), Some(report)) => Ok(Ending::Reported(report)),
+        (Some(status), None) if was_killed(status) => {
+            Err(io::Error::other("another program ended the process that was reading it"))
+        }
+        (Some(_), None) => Ok(Ending::Crashed),
+    }
 }
 
-/// Returns whether the child ended by itself before the deadline.
-fn wait_or_kill(child: &mut Child, deadline: &Deadline) -> bool {
+#[cfg(unix)]
+fn was_killed(status: ExitStatus) -> bool {
+    use rustix::process::Signal;
+    let signal = std::os::unix::process::ExitStatusExt::signal(&status);
+    [Signal::KILL, Signal::TERM, Signal::INT, Signal::HUP].iter().any(|sent| signal == Some(sent.as_raw()))
+}
+
+#[cfg(windows)]
+fn was_killed(status: ExitStatus) -> bool {
+    status.code() == Some(1)
+}
+
+/// Its status, if it ended before the deadline.
+fn wait_or_kill(child: &mut Child, deadline: &Deadline) -> Option<ExitStatus> {
     while matches!(child.try_wait(), Ok(None)) && !deadline.has_passed() {
         std::thread::sleep(Duration::from_millis(1));
     }
-    let has_ended = matches!(child.try_wait(), Ok(Some(_)));
+    let status = child.try_wait().or_log("asking after a worker").flatten();
     child.kill().and_then(|()| child.wait()).or_log("ending a worker");
-    has_ended
+    status
 }
 
 /// The child's side: does the work within its limits, and reports.
@@ -105,7 +128,7 @@ fn watch_limits() {
     while began.elapsed().as_secs() < MAX_SECONDS && memory_used() as u64 <= MAX_MEMORY {
         std::thread::sleep(Duration::from_millis(10));
     }
-    std::process::exit(1);
+    std::process::exit(GAVE_UP);
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -1,7 +1,8 @@
 //! The first step: which stretches of which documents are worth a close reading.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use lazyctx_document::Target;
 use lazyctx_document::time::{Days, Moment};
@@ -19,6 +20,8 @@ use crate::quote::Source;
 /// Up to this much text is simply read whole: it takes milliseconds, and misses nothing.
 const SMALL_SCOPE: u64 = 1_500_000;
 const SMALL_SCOPE_FILES: usize = 256;
+/// A scope that takes longer than this to open is not small.
+const SIZING_TIME: Duration = Duration::from_millis(700);
 /// The passages that one round of results draws on.
 const PASSAGES: usize = 96;
 /// A timeline reads this many passages, of those that score this share of the best one's score.
@@ -30,6 +33,8 @@ pub struct Scope<'a> {
     pub(crate) indexes: &'a Indexes,
     pub(crate) targets: &'a [Target],
     pub(crate) deadline: &'a Deadline,
+    /// When scanning what is not indexed must end. The first scan sets it.
+    pub(crate) scan_deadline: OnceLock<Deadline>,
     pub(crate) snapshots: Vec<Arc<Snapshot>>,
     pub(crate) snapshot_of: Vec<usize>,
 }
@@ -59,7 +64,7 @@ pub struct Found {
 impl<'a> Scope<'a> {
     pub fn new(indexes: &'a Indexes, targets: &'a [Target], deadline: &'a Deadline) -> Self {
         let (snapshots, snapshot_of) = indexes.snapshots(targets);
-        Self { indexes, targets, deadline, snapshots, snapshot_of }
+        Self { indexes, targets, deadline, scan_deadline: OnceLock::new(), snapshots, snapshot_of }
     }
 
     /// The best stretches. `round` counts from 0, and no line is in two rounds.
@@ -141,7 +146,7 @@ impl<'a> Scope<'a> {
         let file = &self.targets[target].file;
         let dates = match self.snapshot(target).dates(file) {
             Some(dates) => dates,
-            None if self.deadline.has_passed() => return None,
+            None if self.scan_deadline.get().unwrap_or(self.deadline).has_passed() => return None,
             None => self.open(target).map_err(|error| error.kind).or_log("dating a file")??.0.document.dates().summary,
         };
         dates.days.or_else(|| Moment::modified(file.state.modified).days())
@@ -177,8 +182,11 @@ impl<'a> Scope<'a> {
             return Ok(false);
         }
         // A file's size says little about its text if it is compressed, rendered or cut to a range.
-        let mut total = 0;
+        let (mut total, deadline) = (0, self.deadline.within(SIZING_TIME));
         for target in 0..self.targets.len() {
+            if total > SMALL_SCOPE || (target > 0 && deadline.has_passed()) {
+                return Ok(false);
+            }
             // One that cannot be opened is reported when it is read.
             if let Ok(Some((indexed, lines))) = self.open(target) {
                 total += indexed.document.text.size_of(&lines).map_err(|error| self.error(target, &error))?;

@@ -16,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::choice::Choice;
 use crate::found::Scope;
 use crate::query::{Query, Question, idf};
+use crate::unindexed::{Queue, SCAN_TIME};
 
 /// Among this many of the best passages, documents take turns.
 const POOL: usize = 400;
@@ -25,8 +26,7 @@ const NEXT_PASSAGE: f32 = 0.99;
 const OF_NAMED_TIME: f32 = 2.0;
 /// How many lines with an id or a quoted phrase are taken, when there are words to look for too.
 const LITERAL_LINES: usize = 20;
-/// How long text that is not indexed is scanned for, before the answer is given as partial.
-const SCAN_TIME: Duration = Duration::from_secs(3);
+const LEAST_SCAN_TIME: Duration = Duration::from_millis(400);
 const FILES_AT_ONCE: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -48,8 +48,10 @@ pub struct Passages<'a> {
     question: &'a Question,
     /// The passages that are not indexed and have any term, and how often they have each.
     scanned: Vec<(Passage, Vec<u8>)>,
-    /// By its mount and key, each target that has blocks in the index: how many are valid, and the lines asked for.
-    indexed: FxHashMap<(usize, &'a str), (usize, usize, Vec<Lines>)>,
+    /// For each mount, and each file's number in its index, the target that it is.
+    indexed: Vec<Vec<Option<u32>>>,
+    /// For the targets of which only a part counts: how many blocks are valid, and the lines asked for.
+    partly_indexed: FxHashMap<usize, (usize, Vec<Lines>)>,
     /// How many passages there are, and how many have each term. The index counts whole mounts.
     total: u64,
     pub counts: Vec<u64>,
@@ -61,8 +63,18 @@ impl<'a> Passages<'a> {
     /// Unless it `trusts_index`, everything is scanned.
     pub fn new(scope: &'a Scope, question: &'a Question, trusts_index: bool) -> Result<Self> {
         let terms: Vec<&str> = question.all.terms.iter().map(|term| term.text.as_str()).collect();
-        let (scanned, indexed, skipped) = Default::default();
-        let mut passages = Self { scope, question, scanned, indexed, total: 0, counts: Vec::new(), unread: 0, skipped };
+        let (scanned, indexed, partly_indexed, skipped) = Default::default();
+        let mut passages = Self {
+            scope,
+            question,
+            scanned,
+            indexed,
+            partly_indexed,
+            total: 0,
+            counts: Vec::new(),
+            unread: 0,
+            skipped,
+        };
         passages.scan(trusts_index)?;
         let with = |term: usize| passages.scanned.iter().filter(|(_, counts)| counts[term] > 0).count() as u64;
         let (mut total, mut counts) = (passages.total, (0..terms.len()).map(with).collect::<Vec<_>>());
@@ -88,12 +100,14 @@ impl<'a> Passages<'a> {
 
     /// `None` if the hit is not in scope.
     fn locate(&self, mount: usize, hit: &Hit) -> Option<Passage> {
-        let snapshot = &self.scope.snapshots[mount];
-        let (key, index) = snapshot.owner(hit.block)?;
-        let (target, valid, asked) = self.indexed.get(&(mount, key))?;
-        let first = snapshot.catalog.get(key)?.blocks[..*valid].get(index)?.first_line;
-        let lines = Lines::new(first + u64::from(hit.lines.start), first + u64::from(hit.lines.end) - 1);
-        Some(Passage { target: *target, lines: Lines::around(&lines.clip(asked))?, score: hit.score })
+        let (block, number, index) = self.scope.snapshots[mount].owner(hit.block)?;
+        let target = (*self.indexed[mount].get(number)?)? as usize;
+        let first = block.first_line;
+        let mut lines = Lines::new(first + u64::from(hit.lines.start), first + u64::from(hit.lines.end) - 1);
+        if let Some((valid, asked)) = self.partly_indexed.get(&target) {
+            lines = Lines::around(&lines.clip(asked)).filter(|_| index < *valid)?;
+        }
+        Some(Passage { target, lines, score: hit.score })
     }
 
     /// Whether `accepts` takes any passage that has a term.
@@ -196,44 +210,57 @@ impl<'a> Passages<'a> {
         Ok(passages)
     }
 
-    fn note_indexed(&mut self, target: usize, blocks: usize, asked: Vec<Lines>) {
-        let key = (self.scope.snapshot_of[target], self.scope.targets[target].file.key());
-        self.indexed.insert(key, (target, blocks, asked));
+    /// `number` is that of the target's file in its index.
+    fn note_indexed(&mut self, target: usize, number: usize) {
+        let snapshots = &self.scope.snapshots;
+        if self.indexed.is_empty() {
+            self.indexed = snapshots.iter().map(|snapshot| vec![None; snapshot.catalog.len()]).collect();
+        }
+        self.indexed[self.scope.snapshot_of[target]][number] = Some(target as u32);
     }
 
     fn scan(&mut self, trusts_index: bool) -> Result<()> {
         let scope = self.scope;
+        let number_of =
+            |target: usize| scope.snapshot(target).number_of(&scope.targets[target].file).filter(|_| trusts_index);
+        let numbers: Vec<_> = (0..scope.targets.len()).into_par_iter().with_min_len(4096).map(number_of).collect();
         let mut behind = Vec::new();
-        for (index, target) in scope.targets.iter().enumerate() {
-            match scope.snapshot(index).catalog.get(target.file.key()) {
-                Some(entry) if trusts_index && entry.is_current(target.file.state) && target.is_whole() => {
-                    self.note_indexed(index, entry.blocks.len(), vec![Lines::ALL]);
-                }
+        for (index, (target, number)) in scope.targets.iter().zip(&numbers).enumerate() {
+            match *number {
+                Some((number, true)) if target.is_whole() => self.note_indexed(index, number),
                 _ => behind.push(index),
             }
         }
-        let deadline = scope.deadline.within(SCAN_TIME);
-        for (number, wave) in behind.chunks(FILES_AT_ONCE).enumerate() {
-            if number > 0 && deadline.has_passed() {
-                self.unread += wave.iter().map(|target| scope.targets[*target].file.state.size).sum::<u64>();
-                continue;
-            }
+        // One search may scan several times, as after it corrects a word, and all share one limit.
+        let mut queue = Queue::new(behind, scope.targets, self.question, scope.indexes, scope.deadline);
+        queue.deadline = scope.scan_deadline.get_or_init(|| queue.deadline.clone()).at_least(LEAST_SCAN_TIME);
+        for first in (0..queue.order.len()).step_by(FILES_AT_ONCE) {
+            let places = first..queue.order.len().min(first + FILES_AT_ONCE);
             let mut open = Vec::new();
             let mut slices = Vec::new();
-            let opened: Vec<_> = wave.par_iter().map(|target| scope.open(*target)).collect();
-            for (&target, opened) in wave.iter().zip(opened) {
+            let opened = queue.map(places.clone(), |target| scope.open(target));
+            for (&target, opened) in queue.order[places].iter().zip(opened) {
+                let Some(opened) = opened
+                    .filter(|opened| scope.targets.len() == 1 || !opened.as_ref().is_err_and(Error::is_out_of_time))
+                else {
+                    self.unread += scope.targets[target].file.state.size;
+                    continue;
+                };
                 let Some((indexed, asked)) = scope.tolerate(target, opened, &mut self.skipped)? else { continue };
                 let Some(lines) = Lines::around(&asked) else { continue };
                 let text = &indexed.document.text;
                 let (mut start, end) = text.extent(lines).map_err(|error| scope.error(target, &error))?;
-                if trusts_index && indexed.rest().offset > start.offset {
-                    self.note_indexed(target, indexed.blocks().len(), asked.clone());
+                if let Some((number, _)) = numbers[target].filter(|_| indexed.rest().offset > start.offset) {
+                    self.note_indexed(target, number);
+                    self.partly_indexed.insert(target, (indexed.blocks().len(), asked.clone()));
                     start = indexed.rest();
                 }
                 let own = text.body.slices(start.offset..end, 1 << 20).map_while(io::Result::ok);
                 slices.extend(own.map(|slice| (open.len(), slice)));
                 open.push((target, indexed.document, Some(start.line), asked));
             }
+            // Opening is most of the work, which must not be for nothing.
+            let deadline = queue.deadline.at_least(LEAST_SCAN_TIME);
             // Taken in order, so that what is reached in time has no gaps, and can be numbered.
             for (number, round) in slices.chunks(4 * rayon::current_num_threads()).enumerate() {
                 let read = |(owner, slice): &(usize, Range<u64>)| {

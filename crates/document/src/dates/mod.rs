@@ -43,6 +43,8 @@ pub struct DateSummary {
     pub has_line_times: bool,
     /// Reading them took a guess, which a reply must mention.
     pub has_doubt: bool,
+    /// Every line's time is within `days`, which are otherwise only those of a sample.
+    pub is_exact: bool,
 }
 
 impl DateSummary {
@@ -112,6 +114,7 @@ impl Dates {
         let times = structure.record_times;
         self.summary.days = times.days;
         self.summary.has_line_times = times.count > 0;
+        self.summary.is_exact = times.days.is_some();
         self.is_recording = times.days.is_none() && times.first.is_some_and(|first| first.second < RECORDING_START);
         // Each message of a mailbox is a section with its own time.
         if !self.kind.is_talk() && times.count > 1 {

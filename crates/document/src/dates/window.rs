@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use jiff::civil::Date;
 use lazyctx_reply::{Deadline, Error, Lines, Result, text};
 
-use super::{LineTimes, TimeSources};
+use super::{DateSummary, LineTimes, TimeSources};
 use crate::time::{Calendar, DAY, Days, Moment};
 use crate::{Kind, time};
 
@@ -126,6 +126,19 @@ impl Window {
             is_by_modification: days.is_none(),
             doubt: None,
         })
+    }
+
+    /// What the dates in the index settle, with no need to open the document.
+    pub fn select_by(&self, dates: DateSummary, modified: i64) -> Option<Option<Selection>> {
+        if dates.has_doubt {
+            return None;
+        } else if !dates.has_line_times {
+            return Some(self.select_whole(dates.days, modified));
+        }
+        // Zones differ by up to a day and two hours.
+        let days =
+            dates.days.filter(|_| dates.is_exact).map(|days| Days { first: days.first - 2, last: days.last + 2 })?;
+        self.select_whole(Some(days), modified).filter(|selection| selection.lines.is_empty()).map(Some)
     }
 
     /// `None` if the window is of bare times, and the document has none. A line with no time has that of the line before it.

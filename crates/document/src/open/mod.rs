@@ -10,7 +10,7 @@ pub mod view;
 use std::io;
 use std::path::PathBuf;
 
-use lazyctx_files::{Config, File, Homes, Masks};
+use lazyctx_files::{Config, File, FileState, Homes, Masks};
 use lazyctx_reply::{Deadline, Error, Lines, OrLog, Result, text};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -80,6 +80,11 @@ impl Reader {
         ViewCache::sweep(&self.views);
     }
 
+    /// Reads every view whole, and removes those that are damaged.
+    pub fn drop_damaged_views(&self) {
+        ViewCache::drop_damaged(&self.views);
+    }
+
     /// Removes the views of these files, and those made under other rules for masking.
     pub fn drop_views(&self, sources: &[PathBuf]) -> io::Result<()> {
         ViewCache::drop_all(&self.views, sources, &self.masks_fingerprint)
@@ -119,6 +124,10 @@ impl Reader {
             }
             class = Class::plain(if class.kind.needs_view() { Kind::Text } else { class.kind });
         }
+        // In a container, any change to it shows in the file's own state.
+        let companion = class.renderer.filter(|_| !file.is_packed()).and_then(|renderer| renderer.companion(file));
+        let companion =
+            companion.map(|path| (path.clone(), FileState::read(&path).or_log("looking at a companion file")));
         let Content { text, mut structure, mut origin, date, kind } =
             self.content(file, &source, class, is_raw, deadline)?;
         let head = source.opening();
@@ -139,6 +148,7 @@ impl Reader {
         origin.stated = StatedDate::of(file, &Claims { date: &date, title: &title, opening: &opening });
         let aliases = self.masks.apply(&Frontmatter::read(&opening).aliases());
         origin.name = text::squeeze(&format!("{} {title} {aliases}", searchable_name(file)));
+        origin.companion = companion;
         origin.format = class.format();
         origin.is_archived = self.is_archived(file, &source);
         origin.about = file.describe();

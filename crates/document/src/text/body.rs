@@ -28,6 +28,12 @@ pub enum Bytes {
 }
 
 impl Bytes {
+    /// A short one is read at once, since a call may have thousands of views open, and a process only some hundred files.
+    pub(crate) fn of_view(file: File, length: u64) -> io::Result<Self> {
+        let bytes = Self::File(Arc::new(file));
+        Ok(if length <= 64 << 10 { Self::Memory(bytes.read(0..length)?.into()) } else { bytes })
+    }
+
     /// Fills `buffer`, or returns less at the end.
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         match self {

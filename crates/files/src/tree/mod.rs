@@ -57,15 +57,25 @@ pub struct FoundFile {
     pub mount: Arc<Mount>,
     /// The path is a link, and `real` is its target.
     pub linked: bool,
-    /// The index caches the file's signature column here, to save a lookup on each call. 0 means none.
+    /// The index caches the file's signature column and its number here, to save a lookup on each call. 0 means none.
     pub cached_column: AtomicU64,
+    pub cached_number: AtomicU64,
     packed: Option<packed::Packed>,
 }
 
 impl File {
     fn new(path: String, real: PathBuf, metadata: &fs::Metadata, mount: &Arc<Mount>, linked: bool) -> Self {
         let (state, mount) = (FileState::at(&real, metadata), Arc::clone(mount));
-        Self(Arc::new(FoundFile { path, real, state, mount, linked, cached_column: AtomicU64::new(0), packed: None }))
+        Self(Arc::new(FoundFile {
+            path,
+            real,
+            state,
+            mount,
+            linked,
+            cached_column: AtomicU64::new(0),
+            cached_number: AtomicU64::new(0),
+            packed: None,
+        }))
     }
 
     /// The path within the mount, which is the same whatever the mount is called.

@@ -83,6 +83,7 @@ impl Container {
             mount: Arc::clone(&self.file.mount),
             linked: self.file.linked,
             cached_column: AtomicU64::new(0),
+            cached_number: AtomicU64::new(0),
             packed: Some((Arc::clone(self), index)),
         }))
     }

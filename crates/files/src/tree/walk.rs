@@ -434,8 +434,8 @@ impl Walk<'_> {
         }
         // A file that vanished since its folder was read is simply not there.
         let Ok(metadata) = metadata() else { return Entry::other(path, OtherKind::Ignored) };
-        if let Some(watched) = self.watched().filter(|_| events::has_other_names(&metadata)) {
-            watched.note_hard_link(FileState::at(&real, &metadata).identity);
+        if let Some(watched) = self.watched().filter(|_| cfg!(unix)) {
+            watched.note_names(FileState::at(&real, &metadata).identity, events::has_other_names(&metadata));
         }
         if watched_as.is_some_and(|(device, _)| may_change_without_event(&real, &metadata, device)) {
             return Entry::other(path, OtherKind::Unwatched(real));

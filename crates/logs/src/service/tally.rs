@@ -70,6 +70,9 @@ impl Tally {
 
 impl Source<'_> {
     pub fn tally(&self, clock: &SharedClock, deadline: &Deadline) -> io::Result<Tally> {
+        if deadline.is_cancelled() {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
         let count = self.document.text.line_count()?;
         // Only the last piece can change as the log grows.
         let last = count.saturating_sub(REACH + 2) / PIECE;

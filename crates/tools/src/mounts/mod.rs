@@ -11,6 +11,7 @@ use lazyctx_files::tree::{Credentials, Forgotten, Holds, Mount, MountRules};
 use lazyctx_files::{Config, Homes, Tree, disk, tree};
 use lazyctx_gateway::Gateway;
 use lazyctx_reply::Result;
+use parking_lot::Mutex;
 
 use crate::skills;
 
@@ -19,6 +20,9 @@ const MANUALS: MountRules = MountRules { holds: Holds::Manuals, ..MountRules::RE
 pub struct Mounts {
     /// The tree with only the roots in it.
     base: Tree,
+    /// As the user named them, and as they were last found. A link such as `latest` may be pointed elsewhere.
+    named_roots: Vec<PathBuf>,
+    roots: Mutex<Vec<Arc<Mount>>>,
     stored: Stored,
     chats: Option<Arc<Chats>>,
     skill_folders: Vec<PathBuf>,
@@ -49,6 +53,8 @@ impl Mounts {
         let chats_of = if config.all_projects { None } else { project.clone() };
         Ok(Self {
             skill_folders: skill_folders(config, &base, storage),
+            named_roots: config.roots.clone(),
+            roots: Mutex::new(base.mounts.clone()),
             base,
             stored: Stored { store: storage.store.clone(), project, all_projects: config.all_projects },
             chats: config.chats.then(|| Chats::new(chats_of, homes, storage.reader.masks)),
@@ -67,13 +73,21 @@ impl Mounts {
 
     /// The same without skills and manuals, which take longer to find.
     pub fn material(&self) -> Tree {
-        let mut tree = self.base.clone();
+        let mut tree = Tree { mounts: self.roots(), ..self.base.clone() };
         tree.mounts.extend(self.stored.mounts().into_iter().map(Arc::new));
         if let Some(chats) = &self.chats {
             tree.forgotten = tree.forgotten.reloaded();
             tree.mounts.extend(chats.mounts(&tree.forgotten).into_iter().map(Arc::new));
         }
         tree
+    }
+
+    fn roots(&self) -> Vec<Arc<Mount>> {
+        let found = tree::mount_roots(&self.named_roots);
+        let mut roots = self.roots.lock();
+        let same = |now: &Mount| roots.iter().find(|root| (&root.path, &root.real) == (&now.path, &now.real)).cloned();
+        *roots = found.into_iter().map(|now| same(&now).unwrap_or_else(|| Arc::new(now))).collect();
+        roots.clone()
     }
 
     /// The skills as they are now.

@@ -127,6 +127,10 @@ impl<'a> Call<'a> {
             .then(|| format!("{release} release saved this, and its lines may have moved"))
     }
 
+    pub fn remedy_for_unread(&self) -> &'static str {
+        if self.mode == Mode::CommandLine { "run lazyctx index" } else { "ask again shortly" }
+    }
+
     pub fn masked(&self, text: &str) -> String {
         self.storage.masked(text)
     }

@@ -6,6 +6,7 @@ use lazyctx_files::File;
 use lazyctx_files::tree::{Listing, Located, Mount, Node, Skipped};
 use lazyctx_index::grep::{Pattern, Prefilter};
 use lazyctx_reply::{Error, Lines, OrLog, Reply, Result, text};
+use lazyctx_search::{Question, Queue};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -119,9 +120,14 @@ impl Call<'_> {
     /// Narrows a scope to a window of time, and notes which window was used.
     pub fn narrow(&self, scope: &mut Scope, since: Option<&str>, until: Option<&str>) -> Result<()> {
         if let Some(window) = Window::new(since, until)? {
-            self.narrow_to(scope, window, &|_| true);
+            self.narrow_to(scope, window, &|_| true, None);
         }
         Ok(())
+    }
+
+    /// The same, reading first what is likeliest to answer a question, and for no longer than a search does.
+    pub fn narrow_for_question(&self, question: &Question, scope: &mut Scope, window: Window) {
+        self.narrow_to(scope, window, &|_| true, Some(question));
     }
 
     /// The same, without reading the times of documents in which a pattern cannot match.
@@ -133,30 +139,61 @@ impl Call<'_> {
         if !may_match.contains(&true) {
             may_match.iter_mut().take(1).for_each(|first| *first = true);
         }
-        self.narrow_to(scope, window, &|index| may_match[index]);
+        self.narrow_to(scope, window, &|index| may_match[index], None);
     }
 
     /// The same, except that a bare time means one day in all of the documents: the last on which any has it.
     pub fn narrow_together(&self, scope: &mut Scope, window: Window) {
         let notes = scope.notes.len();
-        if let Some(latest) = self.narrow_to(scope, window, &|_| true) {
+        if let Some(latest) = self.narrow_to(scope, window, &|_| true, None) {
             scope.notes.truncate(notes);
-            self.narrow_to(scope, latest, &|_| true);
+            self.narrow_to(scope, latest, &|_| true, None);
         }
     }
 
     /// If the window came to mean different times in different documents, this gives the latest that has any lines.
     /// Targets whose position `matters` rejects are left out, unless the index has their dates.
-    fn narrow_to(&self, scope: &mut Scope, window: Window, matters: &(dyn Fn(usize) -> bool + Sync)) -> Option<Window> {
+    fn narrow_to(
+        &self,
+        scope: &mut Scope,
+        window: Window,
+        matters: &(dyn Fn(usize) -> bool + Sync),
+        question: Option<&Question>,
+    ) -> Option<Window> {
         let _span = tracing::debug_span!("window").entered();
         let (snapshots, snapshot_of) = self.indexes.snapshots(&scope.targets);
-        let selections = scope.targets.par_iter().enumerate().map(|(index, Target { file, .. })| {
-            match snapshots[snapshot_of[index]].dates(file).filter(|dates| !dates.has_line_times && !dates.has_doubt) {
-                Some(dates) => Some(Ok(window.select_whole(dates.days, file.state.modified))),
-                None => matters(index).then(|| self.select_lines(file, &window)),
-            }
+        let entry = |index: usize| snapshots[snapshot_of[index]].current_entry(&scope.targets[index].file);
+        let select = |index: usize| self.select_lines(&scope.targets[index].file, &window);
+        let of_indexed = scope.targets.par_iter().enumerate().map(|(index, Target { file, .. })| {
+            let known = entry(index)?.dates.and_then(|dates| window.select_by(dates, file.state.modified));
+            known.map(Ok).or_else(|| matters(index).then(|| select(index)))
         });
-        let selections: Vec<_> = selections.collect();
+        let mut selections: Vec<_> = of_indexed.collect();
+        let behind: Vec<usize> =
+            (0..selections.len()).filter(|index| entry(*index).is_none() && matters(*index)).collect();
+        let queue = match question {
+            Some(question) => Queue::new(behind, &scope.targets, question, self.indexes, &self.deadline),
+            // The call's own work needs time too.
+            None => Queue {
+                order: behind,
+                sure: 1,
+                deadline: self.walk_deadline.within(self.walk_deadline.left().unwrap_or_default() / 2),
+            },
+        };
+        let mut unread = 0;
+        for (index, selection) in queue.order.iter().zip(queue.map(0..queue.order.len(), select)) {
+            let selection = selection
+                .filter(|selection| scope.targets.len() == 1 || !selection.as_ref().is_err_and(Error::is_out_of_time));
+            unread += usize::from(selection.is_none());
+            selections[*index] = selection;
+        }
+        if unread > 0 {
+            let files = text::plural(unread, "file");
+            scope.notes.push(format!(
+                "time ran out before {files} that the index lacks could be dated, so this is partial; {}",
+                self.remedy_for_unread()
+            ));
+        }
         let mut used = Vec::new();
         let mut timeless = Vec::new();
         let mut assumed = Assumed::default();

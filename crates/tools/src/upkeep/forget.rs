@@ -69,14 +69,16 @@ impl<'a> ForgetPlan<'a> {
         }
         let items: Vec<Item> = self.items.values().cloned().collect();
         let notes: Vec<&Path> = self.notes.values().map(|note| note.real.as_path()).collect();
-        store.forget(&items, &notes, lazyctx_compact::LEDGER)?;
-
         let others = || self.notes.values().chain(&self.chats);
         let mounts = items.iter().map(|item| store.folder_of(item.area));
         let mounts: BTreeSet<PathBuf> = mounts.chain(others().map(|file| file.mount.real.clone())).collect();
         let files = items.iter().map(|item| store.folder_of(item.area).join(&item.name));
         let files: Vec<PathBuf> = files.chain(others().map(|file| file.real.clone())).collect();
-        indexes.purge(&Vec::from_iter(mounts), &files).map_err(|error| {
+        let mounts = Vec::from_iter(mounts);
+        // The cache goes first, so that an interrupted command can be run again, and then once more, for what was indexed meanwhile.
+        let purged = indexes.purge(&mounts, &files);
+        store.forget(&items, &notes, lazyctx_compact::LEDGER)?;
+        purged.and_then(|()| indexes.purge(&mounts, &files)).map_err(|error| {
             let cause = format!("it is gone from the store, but not from the cache: {error}");
             Error::unavailable(cause, "Close the clients that use lazyctx, then run `lazyctx gc --cache`.")
         })

@@ -232,8 +232,11 @@ fn inspect(
         },
     };
     let mut notes = Vec::new();
-    if entry.map_or(kind.is_talk(), |entry| entry.has_notes) {
-        match reader.open(file, deadline) {
+    // The index has no entry for a file that was refused. Its view says why, and a cancelled reading makes no new one.
+    let cancelled = Deadline::default();
+    cancelled.cancel();
+    if entry.map_or(kind.is_talk() || kind.needs_view(), |entry| entry.has_notes) {
+        match reader.open(file, if entry.is_some() || kind.is_talk() { deadline } else { &cancelled }) {
             Ok(document) => notes.extend(document.into_iter().flat_map(|document| document.origin.notes)),
             Err(error) if error.is_out_of_time() => {}
             Err(error) => return Err(error),

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use lazyctx_files::{FileState, disk};
@@ -49,7 +48,7 @@ impl ViewCache {
         let mut files: [Bytes; 4] = Default::default();
         for (index, path) in self.paths(metadata.generation).iter().enumerate() {
             if metadata.lengths[index] > 0 {
-                files[index] = Bytes::File(Arc::new(disk::open_regular(path)?.0));
+                files[index] = Bytes::of_view(disk::open_regular(path)?.0, metadata.lengths[index])?;
             }
         }
         let view = View { metadata, files };
@@ -94,6 +93,21 @@ impl ViewCache {
         Ok(())
     }
 
+    /// Reads every view whole, and removes those that are not as they were written.
+    pub fn drop_damaged(views: &Path) {
+        for folder in disk::entries(views).filter_map(|path| CacheFolder::existing(&path)) {
+            let Some(metadata) = folder.read::<ViewMetadata>(METADATA) else { continue };
+            let cache = Self { folder };
+            let files = cache.paths(metadata.generation).into_iter().zip(metadata.lengths).zip(metadata.checksums);
+            let mut checks = files.filter_map(|((path, length), written)| {
+                Some(checksum(&path, length).or_log("checking a view")? == written)
+            });
+            if checks.any(|is_intact| !is_intact) {
+                disk::remove(&cache.folder.path).or_log("removing a damaged view");
+            }
+        }
+    }
+
     /// Removes the views of files that are gone, and what killed processes left behind.
     pub fn sweep(views: &Path) {
         for path in disk::entries(views) {
@@ -114,4 +128,10 @@ impl ViewCache {
             }
         }
     }
+}
+
+fn checksum(path: &Path, length: u64) -> io::Result<u32> {
+    let mut input = flate2::CrcReader::new(io::Read::take(disk::open_regular(path)?.0, length));
+    io::copy(&mut io::BufReader::with_capacity(1 << 18, &mut input), &mut io::sink())?;
+    Ok(input.crc().sum())
 }

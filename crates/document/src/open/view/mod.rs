@@ -11,6 +11,7 @@ mod memory;
 mod output;
 mod sink;
 mod source_map;
+mod turn;
 
 use std::io::{self, ErrorKind};
 
@@ -23,6 +24,7 @@ use self::failure::CachedFailure;
 pub use self::memory::RecentCall;
 pub use self::output::Output;
 pub(crate) use self::source_map::SourceMap;
+use self::turn::Turn;
 use super::{Content, Renderer, Source};
 use crate::structure::{List, Structure};
 use crate::text::colour::RedLines;
@@ -57,7 +59,9 @@ struct ViewMetadata {
     source_fingerprint: u64,
     /// Those of its files. Another process may have written more to them since.
     lengths: [u64; 4],
+    /// Of their ends, which every use checks, and of all of each, which only [`ViewCache::drop_damaged`] does.
     content_fingerprint: u64,
+    checksums: [u32; 4],
     line_count: u64,
     structure: Structure,
     /// Where it is not that of its format.
@@ -83,7 +87,18 @@ pub(super) fn load_or_render(
 ) -> io::Result<View> {
     let Revision { state, opened, decoding_key, .. } = revision;
     output.can_resume = source.is_seekable() && renderer.is_some_and(Renderer::can_resume);
-    match output.cache.load(decoding_key, &source.bytes, state) {
+    let load = |output: &Output| output.cache.load(decoding_key, &source.bytes, state);
+    let cached = match load(&output) {
+        Some(view) if view.is_current(state) => return Ok(view),
+        cached => cached,
+    };
+    if output.deadline.is_cancelled() {
+        return Err(ErrorKind::Interrupted.into());
+    }
+    // A small text is rendered in less time than a wait is worth, and is not cached.
+    let is_shared = source.binary_format.is_some() || state.size > output::WORTH_CACHING;
+    let turn = is_shared.then(|| Turn::take(&output.cache.folder.path, &output.time_for_whole())).transpose()?;
+    match if turn.as_ref().is_some_and(|turn| turn.has_waited) { load(&output) } else { cached } {
         Some(view) if view.is_current(state) => return Ok(view),
         Some(view) if output.can_resume => output.resume(view),
         _ => {}

@@ -17,7 +17,7 @@ use crate::text::colour::Pen;
 use crate::text::{Bytes, CHUNK, LONGEST_LINE, Revision, clean, count_lines, read_line};
 
 /// A smaller source is rendered again sooner than its view is found and checked.
-const WORTH_CACHING: u64 = 64 << 10;
+pub(super) const WORTH_CACHING: u64 = 64 << 10;
 
 /// A view that must be made in one go has this long, however late in a call its turn comes.
 const MIN_TIME: Duration = Duration::from_secs(2);
@@ -95,7 +95,7 @@ impl Output {
     fn reopen(&self, metadata: &ViewMetadata) -> io::Result<[Sink; 4]> {
         let mut files: [Sink; 4] = Default::default();
         for (index, path) in self.cache.paths(metadata.generation).into_iter().enumerate() {
-            files[index] = Sink::extending(path, metadata.lengths[index])?;
+            files[index] = Sink::extending(path, metadata.lengths[index], metadata.checksums[index])?;
         }
         Ok(files)
     }
@@ -207,11 +207,16 @@ impl Output {
         if self.deadline.is_cancelled() {
             return Err(io::Error::new(io::ErrorKind::TimedOut, "the call was cancelled"));
         }
-        // What is costly is read by a child, under a limit of its own.
+        // What is costly is read by a child, which is ended at the limit.
         if !self.can_resume && !self.is_costly && self.is_out_of_time() && self.began.elapsed() > MIN_TIME {
             return Err(io::ErrorKind::TimedOut.into());
         }
         self.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// When a view that is made in one go, and starts now, must be done.
+    pub fn time_for_whole(&self) -> Deadline {
+        self.deadline.at_least(MIN_TIME)
     }
 
     pub fn is_out_of_time(&self) -> bool {
@@ -254,6 +259,7 @@ impl Output {
             is_final,
             source: revision.state,
             can_grow: self.can_resume,
+            checksums: self.files.each_ref().map(Sink::checksum),
             lengths: self.files.each_ref().map(Sink::len),
             ..std::mem::take(&mut self.metadata)
         };

@@ -25,6 +25,7 @@ pub struct Sink {
     is_cached: bool,
     /// A disk refused a write, so all the rest stays in memory.
     gave_up: bool,
+    checksum: crc32fast::Hasher,
 }
 
 impl Sink {
@@ -33,17 +34,27 @@ impl Sink {
     }
 
     /// Continues a file after its first `length` bytes.
-    pub fn extending(path: PathBuf, length: u64) -> io::Result<Self> {
+    pub fn extending(path: PathBuf, length: u64, checksum: u32) -> io::Result<Self> {
         let mut file = File::options().read(true).write(true).open(&path)?;
         file.seek(io::SeekFrom::Start(length))?;
-        Ok(Self { file: Some((file, length)), is_cached: true, ..Self::new(path) })
+        Ok(Self {
+            file: Some((file, length)),
+            is_cached: true,
+            checksum: crc32fast::Hasher::new_with_initial(checksum),
+            ..Self::new(path)
+        })
     }
 
     pub fn len(&self) -> u64 {
         self.file.as_ref().map_or(0, |(_, length)| *length) + self.memory.len() as u64
     }
 
+    pub fn checksum(&self) -> u32 {
+        self.checksum.clone().finalize()
+    }
+
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.checksum.update(bytes);
         self.memory.extend_from_slice(bytes);
         if self.memory.len() >= SPILL_AT {
             self.spill()?;
@@ -85,9 +96,7 @@ impl Sink {
             self.spill()?;
         }
         Ok(match self.file {
-            // An empty one needs no handle, and a call may have thousands of views open.
-            Some((_, 0)) => (Bytes::default(), self.is_cached),
-            Some((file, _)) => (Bytes::File(Arc::new(file)), self.is_cached),
+            Some((file, length)) => (Bytes::of_view(file, length)?, self.is_cached),
             None => (Bytes::Memory(self.memory.into()), false),
         })
     }

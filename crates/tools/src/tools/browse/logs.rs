@@ -82,6 +82,9 @@ fn may_be_log(target: &Target) -> bool {
 }
 
 fn service_log(target: &Target, call: &Call) -> Option<LogFile> {
+    if call.deadline.is_cancelled() {
+        return None;
+    }
     call.try_preview(&target.file).filter(|preview| preview.kind == Kind::Log)?;
     let document = call.try_open(target)?;
     let layout = Layout::of(&document).or_log("reading a log's layout")?;

@@ -6,6 +6,7 @@ mod rows;
 mod timeline;
 
 use lazyctx_document::Target;
+use lazyctx_document::Window;
 use lazyctx_reply::row::Content;
 use lazyctx_reply::{Budget, Error, Lines, Next, Reply, Result, Row, cost_of, cursor, text};
 use lazyctx_search::{Found, Hit, Question, Quote, Ranking, Reading, Source, Timeline};
@@ -59,7 +60,9 @@ impl Request for Search {
             Question::new(&request.query, request.also.as_deref().unwrap_or_default(), non_blank(&self.from))?;
         let order = Order::read(self.order.as_deref())?;
         let mut scope = call.scope(self.path.as_deref(), |mount| mount.rules.is_searched)?;
-        call.narrow(&mut scope, self.since.as_deref(), self.until.as_deref())?;
+        if let Some(window) = Window::new(self.since.as_deref(), self.until.as_deref())? {
+            call.narrow_for_question(&question, &mut scope, window);
+        }
         scope.drop_those_outside_window();
         let archived = Archived::set_aside(&mut scope, self.path.as_deref(), call);
         let documents = lazyctx_search::Scope::new(call.indexes, &scope.targets, &call.deadline);

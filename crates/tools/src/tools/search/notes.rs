@@ -8,7 +8,6 @@ use rustc_hash::FxHashSet;
 
 use crate::tools::scope::Scope;
 use crate::tools::{Call, fetch};
-use crate::workspace::Mode;
 
 /// About what notes, and the rest of a `next:` line, take.
 pub const USUAL_TOKENS: usize = 90;
@@ -35,7 +34,7 @@ pub fn about_words(missing: &[String], is_absent: bool, corrections: &[Correctio
 }
 
 pub fn about_unread(found: &Found, call: &Call) -> Option<String> {
-    let remedy = if call.mode == Mode::CommandLine { "run lazyctx index" } else { "ask again shortly" };
+    let remedy = call.remedy_for_unread();
     let unread = text::size(found.unread);
     (found.unread > 0).then(|| format!("ranking is partial: {unread} is not indexed yet and was not reached; {remedy}"))
 }
