@@ -162,9 +162,9 @@ pub fn export(path: &Path, megabytes: u64) -> std::io::Result<()> {
         let time = 1_700_000_000 + number * 3000;
         let node = |turn: u64| {
             let line = |n: u64| lines[random(number << 16 | turn << 8 | n) as usize % lines.len()].rsplit(": ").next();
-            let mut said: Vec<&str> = (0..if turn % 2 == 0 { 2 } else { 20 }).filter_map(line).collect();
+            let mut said: Vec<&str> = (0..if turn.is_multiple_of(2) { 2 } else { 20 }).filter_map(line).collect();
             said.extend((number == 77 && turn == 4).then_some("Mind the zebra crossing."));
-            let author = json!({"role": if turn % 2 == 0 { "user" } else { "assistant" }});
+            let author = json!({"role": if turn.is_multiple_of(2) { "user" } else { "assistant" }});
             let message = json!({"id": request_id(number ^ turn), "author": author, "create_time": time + turn, "content": {"parts": [said.join("\n")]}});
             (turn.to_string(), json!({"message": message, "parent": turn.checked_sub(1).map(|last| last.to_string())}))
         };

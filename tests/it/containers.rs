@@ -61,7 +61,10 @@ fn a_zip_is_a_folder_in_every_tool() {
         server.fails("fetch", json!({"path": "docs/papers.ZIP/rent.cvs"}), "not_found", "rent.csv");
     }
     assert!(sandbox.run(&["grep", "safe", "docs/papers.ZIP/old.zip"]).stdout.contains("deep.txt"));
-    assert_eq!(sandbox.serve_with(&["--root", "docs/papers.ZIP"]).grep("lease").len(), 2);
+    assert!(sandbox.run(&["grep", "safe", "docs/*.ZIP"]).stdout.contains("deep.txt"));
+    let mut as_root = sandbox.serve_with(&["--root", "docs/papers.ZIP"]);
+    assert_eq!(as_root.grep("lease").len(), 2);
+    assert!(as_root.call("fetch", json!({"path": "rent.csv"})).contains("1,900"));
 }
 
 #[test]
@@ -181,6 +184,8 @@ fn attachments_open_under_their_mail_and_are_searched_with_it() {
             ("a.txt", b"Clay two"),
             ("more.zip", &zip),
             (".env", b"Clay key"),
+            (".pgpass", b"Clay key"),
+            ("C:\\\\me\\\\.pgpass", b"Clay key"),
         ],
     );
     sandbox.write("docs/offer.eml", &one);
@@ -192,7 +197,7 @@ fn attachments_open_under_their_mail_and_are_searched_with_it() {
     let mut server = sandbox.serve();
     let shown = server.call("fetch", json!({"path": "docs/offer.eml"}));
     assert!(
-        shown.contains("[attachment] a (2).txt (8 B)") && shown.contains("attachments open as docs/offer.eml/"),
+        shown.contains("[attachment] (2)/a.txt (8 B)") && shown.contains("attachments open as docs/offer.eml/"),
         "{shown}"
     );
     for path in ["docs", "docs/offer.eml"] {
@@ -201,7 +206,7 @@ fn attachments_open_under_their_mail_and_are_searched_with_it() {
         assert_eq!(found, ["Clay costs 40.", "Clay is due.", "Clay one", "Clay two"]);
     }
     for (path, said) in [
-        ("offer.eml/a (2).txt", "Clay two"),
+        ("offer.eml/(2)/a.txt", "Clay two"),
         ("all.mbox/2/a.txt", "Glaze two"),
         ("all.mbox/3/a.txt", "Glaze three"),
         ("1773065107.M1/a.txt", "Slip"),
@@ -209,5 +214,7 @@ fn attachments_open_under_their_mail_and_are_searched_with_it() {
         assert_eq!(texts(&server.call("fetch", json!({"path": path}))), [said]);
     }
     assert_eq!(server.call("grep", json!({"pattern": "Glaze", "until": "2026-03"})).matches(": Glaze").count(), 2);
+    assert_eq!(entries(&server.call("glob", json!({"pattern": "docs/all.mbox/*/*.txt"}))).len(), 2);
+    assert!(server.call("sql", json!({"query": "SELECT count(*) FROM 'all.mbox'"})).ends_with("| 3"));
     server.fails("fetch", json!({"path": "docs/offer.eml/.env"}), "denied", "credential");
 }

@@ -112,3 +112,16 @@ fn speakers_and_times_of_messengers_can_be_asked_for() {
     let late = server.call("grep", json!({"pattern": "Mara", "path": "telegram.json", "since": "2026-03-09T14:05Z"}));
     assert_eq!(quotes(&late).len(), 1, "{late}");
 }
+
+#[test]
+fn records_that_only_resemble_an_export_keep_all_their_fields() {
+    for records in [
+        json!({"participants": [], "messages": [{"sender_name": "A", "timestamp_ms": 1, "body": "kept"}]}),
+        json!([{"ID": 1, "Timestamp": "2026-03-09", "Contents": "Pens", "Attachments": "", "Owner": "kept"}]),
+        json!([{"chat_messages": [{"sender": "kept", "text": "Hello"}]}]),
+        json!({"messages": [{"id": 1, "type": "message", "date": "2026-03-09T14:00:00", "priority": "kept"}]}),
+        json!([{"create_time": 1, "topic": "kept"}]),
+    ] {
+        assert!(all_lines("conversations.json", format!("{records:#}")).concat().contains("\"kept\""), "{records}");
+    }
+}

@@ -163,3 +163,86 @@ fn with_no_disk_to_write_to_reading_works_and_saving_fails_cleanly() {
         assert!(Output::of(&mut command("index")).stderr.contains("Reading still works"));
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_root_that_is_a_link_is_followed_anew_by_each_call() {
+    let sandbox = Sandbox::new();
+    sandbox.write("one/job.log", "job passed\n");
+    sandbox.write("two/job.log", "job failed\n");
+    std::os::unix::fs::symlink("one", sandbox.path("latest")).unwrap();
+    let mut server = sandbox.serve_with(&["--root", "logs=latest"]);
+    assert_eq!(texts(&server.call("grep", json!({"pattern": "job"}))), ["job passed"]);
+    std::fs::remove_file(sandbox.path("latest")).unwrap();
+    std::os::unix::fs::symlink("two", sandbox.path("latest")).unwrap();
+    assert_eq!(texts(&server.call("grep", json!({"pattern": "job"}))), ["job failed"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn random_edits_links_renames_and_restarts_leave_nothing_stale() {
+    use std::fs;
+    for seed in 0..3 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let sandbox = Sandbox::new();
+        sandbox.write("docs/a/0.txt", "mark 0\n");
+        let mut server = sandbox.serve();
+        for step in 1..120 {
+            let [from, to] =
+                [(); 2].map(|()| format!("docs/{}/{}.txt", random.choice(["a", "b", "a/c"]).unwrap(), random.u8(0..3)));
+            let (source, target) = (sandbox.path(&from), sandbox.path(&to));
+            fs::create_dir_all(target.parent().unwrap()).unwrap();
+            // A step whose files are not there does nothing.
+            let _ = match random.u8(0..14) {
+                0 | 1 => fs::write(&target, format!("mark {step:03}\n")),
+                2..=4 => fs::File::options()
+                    .append(true)
+                    .open(&target)
+                    .and_then(|mut file| std::io::Write::write_all(&mut file, format!("mark {step}\n").as_bytes())),
+                5 | 6 => fs::hard_link(&source, &target),
+                7 => std::os::unix::fs::symlink(&source, &target),
+                8 => fs::rename(&source, &target),
+                9 | 10 => fs::remove_file(&target),
+                11 => fs::rename(source.parent().unwrap(), target.parent().unwrap()),
+                12 => sandbox.command(&["index", "--root", "docs"]).output().map(drop),
+                _ => std::mem::replace(&mut server, sandbox.serve()).child.kill(),
+            };
+            let mut found =
+                quotes(&server.call("grep", json!({"pattern": "mark ", "path": "docs", "max_tokens": 20_000})));
+            let files = walkdir::WalkDir::new(sandbox.path("docs"))
+                .into_iter()
+                .flatten()
+                .filter(|entry| entry.file_type().is_file());
+            let lines_of = |entry: walkdir::DirEntry| {
+                let path = entry.path().strip_prefix(sandbox.path("")).unwrap().display().to_string();
+                let text = fs::read_to_string(entry.path()).unwrap();
+                (1..)
+                    .zip(text.lines())
+                    .map(|(number, line)| (path.clone(), number, line.to_owned()))
+                    .collect::<Vec<_>>()
+            };
+            let mut scanned: Vec<_> = files.flat_map(lines_of).collect();
+            found.sort();
+            scanned.sort();
+            assert_eq!(found, scanned, "seed {seed}, step {step}");
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_write_through_a_hard_link_shows_under_both_names_however_often_it_was_linked() {
+    let sandbox = Sandbox::new();
+    sandbox.write("docs/live/diary.txt", "first\n");
+    std::fs::create_dir(sandbox.path("docs/copy")).unwrap();
+    let mut server = sandbox.serve();
+    for word in ["second", "third"] {
+        std::fs::hard_link(sandbox.path("docs/live/diary.txt"), sandbox.path("docs/copy/diary.txt")).unwrap();
+        sandbox.append("docs/copy/diary.txt", &format!("{word}\n"));
+        assert_eq!(server.grep(word).len(), 2, "{word}");
+        std::fs::remove_file(sandbox.path("docs/copy/diary.txt")).unwrap();
+        sandbox.append("docs/live/diary.txt", "alone\n");
+        sandbox.index();
+        server.grep("alone");
+    }
+}

@@ -54,6 +54,8 @@ mod skills;
 mod skills_and_tools;
 mod sql;
 mod store;
+#[cfg(target_os = "linux")]
+mod strain;
 mod structure;
 mod support;
 mod talk;

@@ -184,6 +184,11 @@ fn a_calendar_is_dated_by_its_events_however_it_was_saved() {
     let april =
         sandbox.run(&["grep", "^#", &fixture("formats/studio.ics"), "--since", "2026-04", "--until", "2026-04"]).stdout;
     assert_eq!(texts(&april), ["# 2026-04-12 09:00 to 10:30 Asia/Shanghai: Glaze class"]);
+    let on = |day: &str| {
+        sandbox.run(&["search", "窑炉 class", &fixture("formats/studio.ics"), "--since", day, "--until", day]).stdout
+    };
+    assert!(on("2026-03-10").contains("窑炉检修"), "{}", on("2026-03-10"));
+    assert!(on("2026-04-26").contains("an event that repeats"), "{}", on("2026-04-26"));
 }
 
 #[test]

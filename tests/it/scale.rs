@@ -9,7 +9,7 @@ use crate::gateway::{self, notes, stored};
 use crate::support::*;
 
 /// Five lines a second, and one in a hundred an error.
-fn day_of_logs(numbers: std::ops::Range<u64>) -> String {
+pub fn day_of_logs(numbers: std::ops::Range<u64>) -> String {
     let line = |n: u64| {
         let (second, level) = (n / 5, if n.is_multiple_of(100) { "ERROR" } else { "INFO" });
         let clock = format!("{:02}:{:02}:{:02}", second / 3600, second / 60 % 60, second % 60);
@@ -18,19 +18,19 @@ fn day_of_logs(numbers: std::ops::Range<u64>) -> String {
     numbers.map(line).collect()
 }
 
-fn number_in(server: &Server, file: &str, field: &str) -> u64 {
+pub fn number_in(server: &Server, file: &str, field: &str) -> u64 {
     let text = fs::read_to_string(format!("/proc/{}/{file}", server.child.id())).unwrap();
     text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok()).unwrap()
 }
 
 /// A reply, and the bytes that the server read meanwhile.
-fn read_for(server: &mut Server, tool: &str, arguments: Value) -> (String, u64) {
+pub fn read_for(server: &mut Server, tool: &str, arguments: Value) -> (String, u64) {
     let before = number_in(server, "io", "rchar:");
     let reply = server.try_call(tool, arguments);
     (reply, number_in(server, "io", "rchar:") - before)
 }
 
-fn peak_mib(server: &Server) -> u64 {
+pub fn peak_mib(server: &Server) -> u64 {
     number_in(server, "status", "VmHWM:") >> 10
 }
 

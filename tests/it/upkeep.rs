@@ -64,7 +64,9 @@ fn the_quota_holds_and_a_live_sessions_handles_go_last() {
     let all = [&others[1], &others[0], &others[2], &held];
     for (step, n) in (4..8).enumerate() {
         busy.call("save", content(n));
-        assert!(all.iter().enumerate().all(|(place, path)| is_stored(&sandbox, path) == (place > step)), "step {step}");
+        // On some systems a deleted file keeps its name while it is open, as an indexer may have it.
+        eventually(|| !is_stored(&sandbox, all[step]));
+        assert!(all[step + 1..].iter().all(|path| is_stored(&sandbox, path)), "step {step}");
     }
     // The rest was used this week.
     busy.fails("save", content(8), "unavailable", "quota_mb");

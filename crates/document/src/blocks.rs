@@ -1,6 +1,7 @@
 //! Any lines of any document as a run of blocks: paragraphs, headings, rows, turns and records.
 
 use std::io;
+use std::ops::ControlFlow;
 
 use lazyctx_reply::{Deadline, Lines};
 
@@ -49,13 +50,14 @@ pub struct Blocks<'a> {
 }
 
 impl Document {
-    pub fn blocks(&self) -> io::Result<Blocks<'_>> {
-        let mut records = self.structure.records()?;
-        let mut time = None;
-        for record in &mut records {
+    /// In a file of many documents, it serves only for the one that has `line`.
+    pub fn blocks(&self, line: u64) -> io::Result<Blocks<'_>> {
+        let (mut records, mut time) = (Vec::new(), None);
+        self.structure.each_record_near(line, |record| {
             time = record.time.or(time);
-            record.time = time;
-        }
+            records.push(Record { time, ..record });
+            ControlFlow::Continue(())
+        })?;
         Ok(Blocks { document: self, records })
     }
 }

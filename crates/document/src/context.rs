@@ -248,10 +248,10 @@ impl Document {
         if self.kind.is_talk() && !self.line(line)?.starts_with(' ') {
             return Ok(None);
         }
-        let labels = once(&self.surroundings.records, || {
+        let read = || {
             let mut labels = Vec::new();
             let mut time = None;
-            self.structure.each_record(|record| {
+            self.structure.each_record_near(line, |record| {
                 time = record.time.or(time);
                 if record.lines.count() > 1 {
                     // A mail's time is in its section's title.
@@ -264,7 +264,8 @@ impl Document {
                 ControlFlow::Continue(())
             })?;
             Ok(labels)
-        })?;
+        };
+        let labels = if self.structure.parts.is_empty() { once(&self.surroundings.records, read)? } else { &read()? };
         let above = labels[..labels.partition_point(|label| label.lines.first < line)].last();
         Ok(above.filter(|label| label.lines.contains(line) && !label.text.is_empty()).cloned())
     }

@@ -13,6 +13,7 @@ use super::{Format, Render, Sample, letter};
 
 inventory::submit!(Format::text("calendar", Kind::Formatted, recognises, Render::Undecoded(render)));
 
+const DAY: i64 = 24 * 3600;
 const LARGEST: u64 = 200_000_000;
 const ENTRIES: [&str; 3] = ["VEVENT", "VTODO", "VJOURNAL"];
 /// The properties that are shown under an entry's title, and their labels.
@@ -130,6 +131,19 @@ impl<'a> Entry<'a> {
         self.time("DTSTART").or_else(|| self.time("DUE"))
     }
 
+    /// Its start, or all of its days if it lasts for more than one.
+    fn extent(&self) -> Option<Moment> {
+        let (start, end) = (self.start()?.0, self.time("DTEND").map(|(end, _)| end));
+        let length = end.map_or(0, |end| end.seconds() - start.seconds());
+        let days = (start.second + length + DAY - 1) / DAY;
+        Some(
+            start
+                .date
+                .filter(|_| length > DAY)
+                .map_or(start, |first| Moment { length: days.min(366) * DAY, ..Moment::day(first) }),
+        )
+    }
+
     fn when(&self) -> String {
         let Some((start, zone)) = self.start() else { return self.all("DTSTART").map(Property::text).collect() };
         let end = self.time("DTEND").and_then(|(end, end_zone)| match end.date {
@@ -172,7 +186,7 @@ impl<'a> Entry<'a> {
         }
         let organiser = self.all("ORGANIZER").next().map(|organiser| organiser.shown(None)).unwrap_or_default();
         fields.push(("Summary".to_owned(), summary));
-        output.record(self.start().map(|(start, _)| start), &organiser, fields);
+        output.record(self.extent(), &organiser, fields);
     }
 }
 

@@ -11,10 +11,14 @@ use super::{Format, Render, Sample, chat, conversations};
 
 inventory::submit!(Format::text("chatgpt", Kind::Chat, recognises, Render::Whole(render)));
 
+const OWN_KEYS: [&str; 4] = ["current_node", "conversation_template_id", "gizmo_id", "update_time"];
+
 fn recognises(sample: &Sample) -> bool {
     // What comes before the first mapping may be longer than the sample.
     let is_named = sample.name.starts_with("conversations")
-        && chat::blocks(&sample.json).iter().any(|first| first.get("create_time").is_some());
+        && chat::blocks(&sample.json)
+            .iter()
+            .any(|first| first.get("create_time").is_some() && OWN_KEYS.iter().any(|key| first.get(key).is_some()));
     is_named || conversations::start_with(sample, is_conversation)
 }
 

@@ -18,7 +18,9 @@ inventory::submit!(Format::text(
 const PARENT: &str = "parent_message_uuid";
 
 fn is_conversation(entry: &Value) -> bool {
-    entry["chat_messages"].is_array()
+    let is_turn =
+        |message: &Value| message.get("sender").is_none_or(|sender| sender == "human" || sender == "assistant");
+    entry["chat_messages"].as_array().is_some_and(|messages| messages.iter().all(is_turn))
 }
 
 fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {

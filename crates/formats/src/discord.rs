@@ -12,14 +12,18 @@ inventory::submit!(Format::text("discord", Kind::Transcript, recognises, Render:
 
 fn recognises(sample: &Sample) -> bool {
     let first = &sample.json["messages"][0];
-    let is_exported = sample.json["guild"].is_object() && sample.json["channel"].is_object();
-    is_exported
-        || (first["author"].get("discriminator").is_some() && first.get("timestampEdited").is_some())
-        || is_from_package(&sample.json[0])
+    let is_empty = first.is_null() && sample.json["guild"].is_object() && sample.json.get("messageCount").is_some();
+    let is_exported = first["author"].is_object()
+        && (first.get("timestampEdited").is_some()
+            || sample.json["guild"].is_object() && sample.json["channel"].is_object() && first["content"].is_string());
+    is_exported || is_empty || is_from_package(&sample.json[0])
 }
 
 fn is_from_package(message: &Value) -> bool {
-    ["ID", "Timestamp", "Contents", "Attachments"].iter().all(|key| message.get(key).is_some())
+    const KEYS: [&str; 4] = ["ID", "Timestamp", "Contents", "Attachments"];
+    message
+        .as_object()
+        .is_some_and(|fields| fields.len() == KEYS.len() && KEYS.iter().all(|key| fields.contains_key(*key)))
 }
 
 fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {

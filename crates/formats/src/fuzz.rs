@@ -139,7 +139,7 @@ fn no_damage_causes_a_panic_or_a_hang() {
         paths.map(|path| (path.file_name().unwrap().to_owned(), std::fs::read(&path).unwrap())).collect();
     let limit = Duration::from_secs(std::env::var("FUZZ_SECONDS").unwrap().parse().unwrap());
     let folder = tempfile::tempdir().unwrap().keep();
-    println!("the input that is being read is in {}", folder.display());
+    eprintln!("the input that is being read is in {}", folder.display());
     let reader = Reader::new(&Homes::under(&folder), &Config::default(), &CLASSIFIER).unwrap();
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -168,9 +168,9 @@ fn no_damage_causes_a_panic_or_a_hang() {
         std::fs::remove_file(path).unwrap();
         tried += 1;
         if tried % 10_000 == 0 {
-            println!("{tried} inputs, of which {readable} could be read");
+            eprintln!("{tried} inputs, of which {readable} could be read");
         }
     }
-    println!("{tried} inputs, of which {readable} could be read");
+    eprintln!("{tried} inputs, of which {readable} could be read");
     std::fs::remove_dir_all(folder).unwrap();
 }

@@ -35,9 +35,8 @@ impl<A> Letter<A> {
         let mut files = Vec::new();
         self.add_files(&mut files);
         let mut names = UniqueNames::default();
-        let named = |(name, size, bytes): (&str, _, _)| {
-            (names.add(&format!("{folder}/{}", name.replace(['/', '\\'], "_"))), size, bytes)
-        };
+        let named =
+            |(name, size, bytes): (&str, _, _)| (names.add(&format!("{folder}/{}", last_part(name))), size, bytes);
         files.into_iter().map(named).collect()
     }
 
@@ -157,4 +156,9 @@ fn opens_earlier(pair: &[&str]) -> bool {
     let starts = |line: &str, fields: &[&str]| fields.iter().any(|field| line.starts_with(field));
     (pair[0].starts_with("--") && ["Original Message", "原始邮件"].iter().any(|mark| pair[0].contains(mark)))
         || (starts(pair[0], &["From:", "发件人"]) && starts(pair[1], &["Sent:", "Date:", "发送时间", "日期"]))
+}
+
+/// Some programs name an attachment by its whole path on the sender's disk.
+fn last_part(name: &str) -> &str {
+    name.rsplit(['/', '\\']).next().filter(|last| !matches!(*last, "" | "." | "..")).unwrap_or("unnamed")
 }

@@ -19,13 +19,21 @@ const FILES: [(&str, &str); 6] = [
     ("media", "file"),
 ];
 
+const PLAIN_FIELDS: [&str; 9] =
+    ["sender_name", "senderName", "timestamp_ms", "timestamp", "content", "text", "type", "call_duration", "ip"];
+
 fn recognises(sample: &Sample) -> bool {
     let first = &sample.json["messages"][0];
     // A large group's people may be longer than the sample.
-    let is_named = sample.name.starts_with("message_") && sample.json["participants"].is_array();
-    is_named
-        || (first["sender_name"].is_string() && first["timestamp_ms"].is_number())
-        || (first["senderName"].is_string() && first["timestamp"].is_number() && first.get("isUnsent").is_some())
+    let is_named = sample.name.starts_with("message_") && sample.json["participants"].is_array() && first.is_null();
+    let has_fields = (first["sender_name"].is_string() && first["timestamp_ms"].is_number())
+        || (first["senderName"].is_string() && first["timestamp"].is_number() && first.get("isUnsent").is_some());
+    // Other programs' records have such fields too, beside texts and amounts that a turn would lose.
+    let is_known = |(key, value): (&String, &Value)| {
+        !(value.is_string() || value.is_number()) || PLAIN_FIELDS.contains(&key.as_str())
+    };
+    let has_no_others = each(&sample.json["messages"]).filter_map(Value::as_object).flatten().all(is_known);
+    is_named || (has_fields && has_no_others)
 }
 
 fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {

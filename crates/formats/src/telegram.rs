@@ -19,6 +19,7 @@ fn recognises(sample: &Sample) -> bool {
         matches!(message["type"].as_str(), Some("message" | "service"))
             && message["id"].is_number()
             && message["date"].is_string()
+            && ["from_id", "actor_id", "date_unixtime", "text_entities"].iter().any(|key| message.get(key).is_some())
     };
     let has_messages = |chat: &Value| each(&chat["messages"]).any(is_message);
     let json = &sample.json;

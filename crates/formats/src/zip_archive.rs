@@ -2,6 +2,7 @@
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
+use encoding_rs::{WINDOWS_1250, WINDOWS_1252};
 use lazyctx_document::text::sniff::{Compression, TextEncoding};
 use lazyctx_files::File;
 use lazyctx_files::tree::{Member, Packing, Seekable, UniqueNames};
@@ -44,7 +45,12 @@ fn members(archive: &ZipArchive<impl Read + Seek>) -> Vec<Member> {
     let mut names = UniqueNames::default();
     let entries = (0..archive.len()).filter_map(|index| archive.by_index_data(index).ok());
     let member = |entry: zip::read::ZipFileEntry| {
-        let name = str::from_utf8(entry.name_raw()).map_or_else(|_| encoding.decode(entry.name_raw()).0, Into::into);
+        let name = match (str::from_utf8(entry.name_raw()), entry.name()) {
+            (Ok(name), _) => name.into(),
+            // For Western names Windows uses the code page of DOS, as the crate does.
+            (_, Ok(name)) if [WINDOWS_1250, WINDOWS_1252].contains(&encoding) => name,
+            _ => encoding.decode(entry.name_raw()).0,
+        };
         if name.ends_with(['/', '\\']) {
             return None;
         }

@@ -134,9 +134,9 @@ fn reports_trouble(message: &str, found: regex::Match) -> bool {
     let is_field = text::rest(message, found.end()).trim_start_matches(['"', '\'', '\\']).starts_with([':', '=']);
     let is_empty = is_field && ["[]", "{}", ",", "}"].iter().any(|empty| value.starts_with(empty));
     let is_counted_before = !(text::rest(message, found.end()).starts_with('=') || before.ends_with(['"', '\'']));
-    !(is_counted_before && matches!(before.split(' ').nth_back(1), Some("no" | "0")))
-        && !is_empty
-        && !["0", "nil", "null", "none", "false"].iter().any(|nothing| word.eq_ignore_ascii_case(nothing))
+    let is_none = is_counted_before && matches!(before.split(' ').nth_back(1), Some("no" | "0"));
+    let is_nothing = ["0", "nil", "null", "none", "false"].iter().any(|nothing| word.eq_ignore_ascii_case(nothing));
+    !(is_none || is_empty || is_nothing)
 }
 
 impl fmt::Display for Level {

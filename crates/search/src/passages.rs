@@ -233,7 +233,9 @@ impl<'a> Passages<'a> {
         }
         // One search may scan several times, as after it corrects a word, and all share one limit.
         let mut queue = Queue::new(behind, scope.targets, self.question, scope.indexes, scope.deadline);
-        queue.deadline = scope.scan_deadline.get_or_init(|| queue.deadline.clone()).at_least(LEAST_SCAN_TIME);
+        let shared = scope.scan_deadline.get_or_init(|| queue.deadline.clone());
+        let time_left = || scope.deadline.within(shared.left().unwrap_or_default().max(LEAST_SCAN_TIME));
+        queue.deadline = time_left();
         for first in (0..queue.order.len()).step_by(FILES_AT_ONCE) {
             let places = first..queue.order.len().min(first + FILES_AT_ONCE);
             let mut open = Vec::new();
@@ -260,7 +262,7 @@ impl<'a> Passages<'a> {
                 open.push((target, indexed.document, Some(start.line), asked));
             }
             // Opening is most of the work, which must not be for nothing.
-            let deadline = queue.deadline.at_least(LEAST_SCAN_TIME);
+            let deadline = time_left();
             // Taken in order, so that what is reached in time has no gaps, and can be numbered.
             for (number, round) in slices.chunks(4 * rayon::current_num_threads()).enumerate() {
                 let read = |(owner, slice): &(usize, Range<u64>)| {

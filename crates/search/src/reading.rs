@@ -89,9 +89,9 @@ impl Reading {
     pub fn new(found: &Found, question: &Question) -> Result<Self> {
         let _span = tracing::debug_span!("read").entered();
         let mut reading = Self::default();
-        let of_files: Vec<&[Region]> = found.regions.chunk_by(|a, b| a.source.target == b.source.target).collect();
+        let of_files: Vec<&[Region]> = found.regions.chunk_by(|a, b| Arc::ptr_eq(&a.source, &b.source)).collect();
         let blocks_of = |regions: &&[Region]| {
-            let blocks: Blocks = regions[0].source.document.blocks()?;
+            let blocks: Blocks = regions[0].source.document.blocks(regions[0].first_line)?;
             regions.par_iter().map(|region| blocks.of(region.first_line, &region.text)).collect::<io::Result<Vec<_>>>()
         };
         let (blocks, occurrences): (Vec<_>, Vec<_>) = rayon::join(

@@ -158,6 +158,14 @@ impl Structure {
         Ok(records)
     }
 
+    /// Like [`Self::each_record`], but in a file of many documents, only for the one that has `line`.
+    pub fn each_record_near(&self, line: u64, mut visit: impl FnMut(Record) -> ControlFlow<()>) -> io::Result<()> {
+        match self.part_at(line) {
+            Some(part) => self.records.within(part.records.clone()).each(&mut visit),
+            None => self.each_record(visit),
+        }
+    }
+
     /// Gives them to `visit` one at a time, until it breaks.
     pub fn each_record(&self, mut visit: impl FnMut(Record) -> ControlFlow<()>) -> io::Result<()> {
         self.records.each(|record: Record| visit(record.moved_up(self.lines_before)))

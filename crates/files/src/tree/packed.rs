@@ -94,6 +94,12 @@ impl File {
         self.packed.is_some()
     }
 
+    /// The zips and mails that it is in, the nearest first.
+    pub fn containers(&self) -> impl Iterator<Item = (&Self, &'static Packing)> {
+        let all = std::iter::successors(self.packed.as_ref(), |(container, _)| container.file.packed.as_ref());
+        all.map(|(container, _)| (&container.file, container.packing))
+    }
+
     /// Its bytes, from the start. This is much cheaper than [`File::open`] for the start of a packed file.
     pub fn stream(&self) -> io::Result<Box<dyn Read>> {
         let Some((container, index)) = &self.packed else { return Ok(Box::new(self.open()?.0)) };
@@ -181,7 +187,7 @@ impl Seek for Seekable {
     }
 }
 
-/// Gives each name the form that [`Container`] needs. A second `a.txt` becomes `a (2).txt`.
+/// Gives each name the form that [`Container`] needs. A second `a.txt` becomes `(2)/a.txt`, so that rules about names still hold for it.
 #[derive(Default)]
 pub struct UniqueNames(rustc_hash::FxHashMap<String, usize>);
 
@@ -192,13 +198,6 @@ impl UniqueNames {
         let uses = self.0.entry(name.clone()).or_default();
         *uses += 1;
         let uses = *uses;
-        match name
-            .rsplit_once('.')
-            .filter(|(stem, ending)| !stem.is_empty() && !stem.ends_with('/') && !ending.contains('/'))
-        {
-            _ if uses == 1 => name,
-            Some((stem, ending)) => self.add(&format!("{stem} ({uses}).{ending}")),
-            None => self.add(&format!("{name} ({uses})")),
-        }
+        if uses == 1 { name } else { self.add(&format!("({uses})/{name}")) }
     }
 }

@@ -127,7 +127,9 @@ impl Tree {
 
     /// A path that no mount has is tried inside each root, and works when only one has it.
     fn find_in_roots(&self, path: &str) -> Result<Node> {
-        let tried = self.roots().filter(|root| root.real.is_dir());
+        let is_folder =
+            |root: &Arc<Mount>| root.real.is_dir() || matches!(self.descend(root, ""), Ok(Node::Folder { .. }));
+        let tried = self.roots().filter(|root| is_folder(root));
         let (mut found, failed): (Vec<_>, Vec<_>) = tried.map(|root| self.descend(root, path)).partition(Result::is_ok);
         if found.len() > 1 {
             let paths: Vec<&str> = found.iter().flatten().map(Node::path).collect();

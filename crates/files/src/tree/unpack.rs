@@ -32,9 +32,12 @@ const LARGEST_RULES: u64 = 1 << 20;
 pub struct Packings {
     kinds: Vec<&'static Packing>,
     cache: Option<PathBuf>,
-    /// By path, each with the state and the rules that it was listed under.
-    listed: Mutex<FxHashMap<String, (FileState, Ignores, Arc<Vec<Inside>>)>>,
+    /// By path.
+    listed: Mutex<FxHashMap<String, Listed>>,
 }
+
+/// What a container holds, after the state and the rules that it was listed under.
+type Listed = (FileState, Ignores, Arc<Vec<Inside>>);
 
 /// A file in a container, or something there that cannot be shown.
 pub(super) struct Inside {

@@ -65,8 +65,11 @@ pub fn read_turns(document: &Document, lines: Lines, zone: Option<i32>, sink: &m
         }
         return Ok(());
     }
-    for block in
-        document.blocks()?.of(lines.first, &all)?.iter().filter(|block| matches!(block.kind, BlockKind::Turn(_)))
+    for block in document
+        .blocks(lines.first)?
+        .of(lines.first, &all)?
+        .iter()
+        .filter(|block| matches!(block.kind, BlockKind::Turn(_)))
     {
         let label = text::head(texts[(block.lines.first - lines.first) as usize], block.label_length);
         // A recording's times have no day.

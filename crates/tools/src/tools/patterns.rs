@@ -2,6 +2,7 @@
 
 use globset::{Glob, GlobBuilder, GlobMatcher, GlobSet};
 use lazyctx_document::Target;
+use lazyctx_files::File;
 use lazyctx_files::tree::{self, Holds, Located, Node};
 use lazyctx_reply::{Error, ErrorKind, Result, text};
 
@@ -98,11 +99,18 @@ impl Call<'_> {
         scope.skipped.retain(|skipped| matcher.is_match(&skipped.path));
         for target in std::mem::take(&mut scope.targets) {
             let is_in_root = base.path().is_empty() && target.file.mount.rules.is_root;
-            if target.file.mount.rules.holds == Holds::Manuals || matches!(base, Node::File { .. }) {
+            let is_match = |file: &File| matcher.is_match(&file.path) || (is_in_root && matcher.is_match(file.key()));
+            // A zip has no text of its own, so `*.zip` means what is in it.
+            let is_in_zip = target.file.containers().any(|(outer, packing)| {
+                !packing.is_document && is_match(outer) && rest.to_lowercase().ends_with(".zip")
+            });
+            if target.file.mount.rules.holds == Holds::Manuals
+                || (matches!(base, Node::File { .. }) && target.file.path == base.path())
+            {
                 let parts = self.try_open(&target).map(|document| document.structure.parts).unwrap_or_default();
                 let parts = parts.into_iter().map(|part| Target { part: Some(part.name), ..target.clone() });
                 scope.targets.extend(parts.filter(|part| matcher.is_match(&part.path())));
-            } else if matcher.is_match(&target.file.path) || (is_in_root && matcher.is_match(target.file.key())) {
+            } else if is_match(&target.file) || is_in_zip {
                 scope.targets.push(target);
             }
         }

@@ -165,7 +165,11 @@ impl Call<'_> {
         let entry = |index: usize| snapshots[snapshot_of[index]].current_entry(&scope.targets[index].file);
         let select = |index: usize| self.select_lines(&scope.targets[index].file, &window);
         let of_indexed = scope.targets.par_iter().enumerate().map(|(index, Target { file, .. })| {
-            let known = entry(index)?.dates.and_then(|dates| window.select_by(dates, file.state.modified));
+            let entry = entry(index)?;
+            let known = entry
+                .dates
+                .filter(|dates| !(entry.has_notes && dates.has_line_times))
+                .and_then(|dates| window.select_by(dates, file.state.modified));
             known.map(Ok).or_else(|| matters(index).then(|| select(index)))
         });
         let mut selections: Vec<_> = of_indexed.collect();
@@ -228,7 +232,15 @@ impl Call<'_> {
 
     fn select_lines(&self, file: &File, window: &Window) -> Result<Option<Selection>> {
         let document = self.open(&Target::from(file.clone()))?;
-        document.select(window, &self.walk_deadline).map_err(|error| Error::reading(&file.path, &error))
+        let selection =
+            document.select(window, &self.walk_deadline).map_err(|error| Error::reading(&file.path, &error))?;
+        // What its notes say, as of events that repeat, may be why nothing is left.
+        let notes =
+            Some(document.origin.notes.join("; ")).filter(|notes| !notes.is_empty() && !document.kind.is_talk());
+        Ok(selection.map(|selection| Selection {
+            doubt: selection.doubt.or(notes.filter(|_| selection.lines.is_empty())),
+            ..selection
+        }))
     }
 
     /// What a reply with no matches should add: what is switched off, or out of scope.

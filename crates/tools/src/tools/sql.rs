@@ -9,6 +9,7 @@ use lazyctx_reply::row::Content;
 use lazyctx_reply::{Budget, Error, Lines, Next, OrLog, Reply, Result, Row, cursor, text};
 use lazyctx_sql::{Catalog, Input, Page};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -107,7 +108,10 @@ fn fitted(cells: &[Option<String>], longest: usize, room: Budget) -> (Row, bool)
 
 impl Catalog for Call<'_> {
     fn inputs(&self, path: &str) -> Result<(Vec<Input>, Option<String>)> {
-        let scope = self.scope(Some(path), |_| true)?;
+        let mut scope = self.scope(Some(path), |_| true)?;
+        // A mail's rows are its messages, so its attachments count only where it is not asked for itself.
+        let asked: FxHashSet<String> = scope.targets.iter().map(|target| target.file.path.clone()).collect();
+        scope.targets.retain(|target| !target.file.containers().any(|(outer, _)| asked.contains(&outer.path)));
         let is_alone = scope.targets.len() == 1;
         let open = |(index, target): (usize, &Target)| {
             let document = self.open(target)?;
