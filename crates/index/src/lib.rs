@@ -29,6 +29,7 @@ use lazyctx_files::tree::Mount;
 use lazyctx_files::{Config, File, Homes, disk};
 use lazyctx_reply::{Deadline, Result};
 use parking_lot::Mutex;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use self::background::IndexScheduler;
@@ -109,9 +110,9 @@ impl Indexes {
         let mut snapshots = Vec::new();
         let mut of_targets = Vec::with_capacity(targets.len());
         let mut positions = FxHashMap::default();
-        for run in
-            targets.chunk_by(|a, b| Arc::ptr_eq(&a.file.mount, &b.file.mount) || a.file.mount.path == b.file.mount.path)
-        {
+        let is_same = |a: &Target, b: &Target| Arc::ptr_eq(&a.file.mount, &b.file.mount);
+        let runs: Vec<&[Target]> = targets.par_chunks(4096).flat_map_iter(|some| some.chunk_by(is_same)).collect();
+        for run in runs {
             let mount = &run[0].file.mount;
             let position = *positions.entry(&mount.path).or_insert_with(|| {
                 snapshots.push(self.snapshot(mount));

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use lazyctx_document::analysis;
+use lazyctx_document::{Target, analysis};
 use lazyctx_reply::{Lines, OrLog, Result, text};
 use rayon::prelude::*;
 use regex::Regex;
@@ -25,6 +25,7 @@ const MAX_PASSAGES: u64 = 20_000;
 const MAX_TITLES: usize = 24;
 const LONGEST_TITLE: usize = 120;
 const MAX_PICKS: usize = 32;
+const RUN: usize = 4096;
 
 /// Some words of a query, and the documents that are called by them.
 #[derive(Clone)]
@@ -140,8 +141,21 @@ impl Choice {
 /// What the documents of a scope are called.
 struct Names<'a> {
     scope: &'a Scope<'a>,
-    /// Each one's path below the folder that all share, in lower case and without its extension.
-    all: Vec<String>,
+    /// Each one's path below the folder that all share, in lower case and without its extension. They are
+    /// joined in a few long texts, since a word is found in those far sooner than in very many short ones.
+    runs: Vec<Run>,
+}
+
+/// The names of [`RUN`] targets in a row, each with a line end after it.
+struct Run {
+    text: String,
+    starts: Vec<usize>,
+}
+
+impl Run {
+    fn name(&self, at: usize) -> &str {
+        text::slice(&self.text, self.starts[at], self.starts[at + 1] - 1)
+    }
 }
 
 /// A word of a query, or a pair of Chinese characters.
@@ -155,19 +169,50 @@ impl<'a> Names<'a> {
     fn new(scope: &'a Scope) -> Self {
         let first = scope.targets.first().map_or("", |target| &target.file.path);
         let folders = first.match_indices('/').map(|(slash, _)| text::head(first, slash + 1));
-        let shared =
-            folders.take_while(|folder| scope.targets.iter().all(|target| target.file.path.starts_with(folder)));
-        let shared = shared.last().map_or(0, str::len);
-        let name = |path: &str| {
-            let name = text::rest(path, shared);
-            let name = name.rsplit_once('.').filter(|(_, end)| !end.contains('/')).map_or(name, |(stem, _)| stem);
-            if name.is_ascii() { name.to_ascii_lowercase() } else { analysis::simplify(&name.to_lowercase()) }
+        let shares = |folder: &&str| {
+            scope.targets.par_iter().with_min_len(RUN).all(|target| target.file.path.starts_with(folder))
         };
-        Self { scope, all: scope.targets.par_iter().with_min_len(4096).map(|target| name(&target.file.path)).collect() }
+        // Targets are mostly in order, so the last rules out most folders.
+        let last = scope.targets.last().map_or("", |target| &target.file.path);
+        let shared = folders.rev().filter(|folder| last.starts_with(folder)).find(shares).map_or(0, str::len);
+        let run = |targets: &[Target]| {
+            let mut run = Run { text: String::new(), starts: vec![0] };
+            for target in targets {
+                let name = text::rest(&target.file.path, shared);
+                let name = name.rsplit_once('.').filter(|(_, end)| !end.contains('/')).map_or(name, |(stem, _)| stem);
+                if name.is_ascii() {
+                    run.text.push_str(name);
+                } else {
+                    run.text.push_str(&analysis::simplify(&name.to_lowercase()));
+                }
+                run.text.push('\n');
+                run.starts.push(run.text.len());
+            }
+            run.text.make_ascii_lowercase();
+            run
+        };
+        Self { scope, runs: scope.targets.par_chunks(RUN).map(run).collect() }
+    }
+
+    fn count(&self) -> usize {
+        self.scope.targets.len()
+    }
+
+    fn of(&self, target: usize) -> &str {
+        self.runs[target / RUN].name(target % RUN)
     }
 
     fn with(&self, is_called: impl Fn(&str) -> bool + Sync) -> FxHashSet<usize> {
-        (0..self.all.len()).into_par_iter().with_min_len(4096).filter(|target| is_called(&self.all[*target])).collect()
+        (0..self.count()).into_par_iter().with_min_len(RUN).filter(|target| is_called(self.of(*target))).collect()
+    }
+
+    /// Those for which [`has_word`].
+    fn with_word(&self, word: &str, is_whole: bool) -> FxHashSet<usize> {
+        let in_runs = self.runs.iter().enumerate().flat_map(|(number, run)| {
+            let found = memchr::memmem::find_iter(run.text.as_bytes(), word);
+            found.map(move |offset| number * RUN + run.starts.partition_point(|start| *start <= offset) - 1)
+        });
+        in_runs.filter(|target| *target < self.count() && has_word(self.of(*target), word, is_whole)).collect()
     }
 
     fn picks(&self, passages: &Passages, question: &Question, query: &Query) -> Result<Vec<Pick>> {
@@ -186,7 +231,7 @@ impl<'a> Names<'a> {
             };
             let own = *own;
             let (targets, is_name, is_sure) = if let Some(number) = number_in(&word.lower) {
-                (self.with(|name| has_word(name, number, true)), false, true)
+                (self.with_word(number, true), false, true)
             } else if let Some((next, targets)) = self.joined(word, words.get(index + 1)) {
                 terms.extend(terms_at(next.offset));
                 (targets, true, true)
@@ -206,7 +251,7 @@ impl<'a> Names<'a> {
                 None => picks.push((Pick { terms, targets, is_name }, is_sure)),
             }
         }
-        picks.retain(|(pick, is_sure)| *is_sure && (1..self.all.len()).contains(&pick.targets.len()));
+        picks.retain(|(pick, is_sure)| *is_sure && (1..self.count()).contains(&pick.targets.len()));
         Ok(picks.into_iter().map(|(pick, _)| pick).collect())
     }
 
@@ -214,12 +259,12 @@ impl<'a> Names<'a> {
     fn joined<'w>(&self, word: &Word, next: Option<&'w Word>) -> Option<(&'w Word, FxHashSet<usize>)> {
         let next = next.filter(|next| word.capitals > 0 && next.capitals > 0)?;
         let joined = format!("{}{}", word.lower, next.lower);
-        Some((next, self.with(|name| has_word(name, &joined, true)))).filter(|(_, targets)| !targets.is_empty())
+        Some((next, self.with_word(&joined, true))).filter(|(_, targets)| !targets.is_empty())
     }
 
     /// The documents that have a word in their names or titles. None, if it is an ordinary word, which the others use as much.
     fn called(&self, word: &Word, term: usize, passages: &Passages) -> Result<FxHashSet<usize>> {
-        let mut targets = self.with(|name| has_word(name, &word.lower, word.capitals == 0));
+        let mut targets = self.with_word(&word.lower, word.capitals == 0);
         if targets.is_empty() && word.capitals > 1 && word.lower.len() <= 5 {
             targets = self.with(|name| abbreviates(&word.lower, name));
         }
@@ -260,15 +305,15 @@ impl<'a> Names<'a> {
     /// Whether most other documents' file names have one of the words that stand beside `word` in these ones'.
     fn are_of_a_series(&self, targets: &FxHashSet<usize>, word: &str) -> bool {
         let Some(first) = targets.iter().min() else { return false };
-        let file = self.all[*first].rsplit('/').next().unwrap_or_default();
+        let file = self.of(*first).rsplit('/').next().unwrap_or_default();
         let mut others =
             file.split(|c: char| !c.is_alphabetic()).filter(|other| other.len() > 1 && !other.contains(word));
-        others.any(|other| 2 * self.with(|name| has_word(name, other, true)).len() > self.all.len() + targets.len())
+        others.any(|other| 2 * self.with_word(other, true).len() > self.count() + targets.len())
     }
 
     /// The numbers in a document's name, from its year on.
     fn numbers(&self, target: usize) -> Option<Vec<u64>> {
-        let dated = text::rest(&self.all[target], YEAR.find(&self.all[target])?.start());
+        let dated = text::rest(self.of(target), YEAR.find(self.of(target))?.start());
         Some(dated.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect())
     }
 
@@ -279,7 +324,7 @@ impl<'a> Names<'a> {
             names.iter().filter_map(|pick| pick.targets.iter().copied().max_by_key(age)).collect();
         if names.is_empty() {
             targets.extend(
-                (0..self.all.len())
+                (0..self.count())
                     .filter_map(|target| Some((self.numbers(target)?, target)))
                     .max()
                     .map(|(_, target)| target),

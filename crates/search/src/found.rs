@@ -176,9 +176,8 @@ impl<'a> Scope<'a> {
     }
 
     fn is_small(&self) -> Result<bool> {
-        let whole = self.targets.iter().filter(|target| target.is_whole());
-        let on_disk: u64 = whole.map(|target| target.file.state.size).sum();
-        if self.targets.len() > SMALL_SCOPE_FILES || (on_disk > SMALL_SCOPE && self.targets.len() > 1) {
+        let sizes = self.targets.iter().filter(|target| target.is_whole()).map(|target| target.file.state.size);
+        if self.targets.len() > SMALL_SCOPE_FILES || (self.targets.len() > 1 && sizes.sum::<u64>() > SMALL_SCOPE) {
             return Ok(false);
         }
         // A file's size says little about its text if it is compressed, rendered or cut to a range.

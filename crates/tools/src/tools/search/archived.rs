@@ -4,6 +4,7 @@ use lazyctx_document::Target;
 use lazyctx_reply::{OrLog, text};
 use lazyctx_search::{Found, Question};
 use parking_lot::Mutex;
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use crate::guides::References;
@@ -27,11 +28,12 @@ impl Archived {
         let is_one_file = scope.targets.len() == 1
             && call.locate(path).is_ok_and(|found| matches!(found.node, lazyctx_files::tree::Node::File { .. }));
         let are_wanted = is_one_file || archive.is_named(path.split(['/', '\\']));
-        Self {
-            are_wanted,
-            declared: Mutex::default(),
-            targets: scope.targets.extract_if(.., |target| !are_wanted && archive.holds(&target.file)).collect(),
-        }
+        let is_archived = |target: &Target| archive.holds(&target.file);
+        // Most scopes have none, which all cores can find out together.
+        let has_any = !are_wanted && scope.targets.par_iter().with_min_len(4096).any(is_archived);
+        let targets =
+            if has_any { scope.targets.extract_if(.., |target| is_archived(target)).collect() } else { Vec::new() };
+        Self { are_wanted, declared: Mutex::default(), targets }
     }
 
     pub fn without_declared(&self, mut found: Found) -> Found {
