@@ -178,6 +178,13 @@ fn a_root_that_is_a_link_is_followed_anew_by_each_call() {
     assert_eq!(texts(&server.call("grep", json!({"pattern": "job"}))), ["job failed"]);
 }
 
+/// So many that a server turns to file events.
+fn add_many_files(sandbox: &Sandbox) {
+    for number in 0..520 {
+        sandbox.write(&format!("docs/many/{number}.txt"), "");
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn random_edits_links_renames_and_restarts_leave_nothing_stale() {
@@ -186,6 +193,9 @@ fn random_edits_links_renames_and_restarts_leave_nothing_stale() {
         let mut random = fastrand::Rng::with_seed(seed);
         let sandbox = Sandbox::new();
         sandbox.write("docs/a/0.txt", "mark 0\n");
+        if seed > 0 {
+            add_many_files(&sandbox);
+        }
         let mut server = sandbox.serve();
         for step in 1..120 {
             let [from, to] =
@@ -235,6 +245,7 @@ fn a_write_through_a_hard_link_shows_under_both_names_however_often_it_was_linke
     let sandbox = Sandbox::new();
     sandbox.write("docs/live/diary.txt", "first\n");
     std::fs::create_dir(sandbox.path("docs/copy")).unwrap();
+    add_many_files(&sandbox);
     let mut server = sandbox.serve();
     for word in ["second", "third"] {
         std::fs::hard_link(sandbox.path("docs/live/diary.txt"), sandbox.path("docs/copy/diary.txt")).unwrap();
@@ -245,4 +256,40 @@ fn a_write_through_a_hard_link_shows_under_both_names_however_often_it_was_linke
         sandbox.index();
         server.grep("alone");
     }
+}
+
+#[test]
+fn among_many_old_files_each_change_shows_at_once_even_if_the_signals_folder_goes() {
+    let sandbox = Sandbox::new();
+    add_many_files(&sandbox);
+    let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(9 * 24 * 3600);
+    for number in 0..12 {
+        let path = format!("docs/old/{}/{number}.txt", number % 3);
+        sandbox.write(&path, "quiet\n");
+        fs::File::options().write(true).open(sandbox.path(&path)).unwrap().set_modified(long_ago).unwrap();
+    }
+    sandbox.index();
+    let mut server = sandbox.serve();
+    assert_eq!(server.grep("quiet").len(), 12);
+    assert!(sandbox.path("own/locks/events").is_dir());
+    for number in 0..12 {
+        let path = format!("docs/old/{}/{number}.txt", number % 3);
+        sandbox.append(&path, &format!("zebra {number} here\n"));
+        assert_eq!(server.grep(&format!("zebra {number} here")), [format!("{path}:2: zebra {number} here")]);
+        if number == 6 {
+            fs::remove_dir_all(sandbox.path("own/locks/events")).unwrap();
+        }
+    }
+}
+
+#[test]
+fn among_few_files_a_write_that_gives_no_event_shows_at_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write("docs/diary.txt", "first\n");
+    sandbox.index();
+    let mut server = sandbox.serve();
+    assert_eq!(server.grep("first").len(), 1);
+    fs::hard_link(sandbox.path("docs/diary.txt"), sandbox.path("outside.txt")).unwrap();
+    sandbox.append("outside.txt", "zebra\n");
+    assert_eq!(server.grep("zebra"), ["docs/diary.txt:2: zebra"]);
 }

@@ -35,7 +35,10 @@ impl FileState {
     /// So open the file itself, without read access, which neither waits on a writer nor starts a download.
     #[cfg(windows)]
     pub fn at(path: &Path, metadata: &Metadata) -> Self {
-        let file = std::os::windows::fs::OpenOptionsExt::access_mode(&mut OpenOptions::new(), 0).open(path);
+        use std::os::windows::fs::OpenOptionsExt;
+        /// Without it, a folder does not open.
+        const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
+        let file = OpenOptions::new().access_mode(0).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path);
         file.and_then(|file| Ok(Self::of(&file, &file.metadata()?))).unwrap_or_else(|_| Self::from_metadata(metadata))
     }
 

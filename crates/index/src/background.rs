@@ -97,6 +97,9 @@ impl Indexes {
         while !self.scheduler.is_stopped.load(Ordering::Relaxed) {
             std::thread::sleep(PAUSE);
             let tree = tree();
+            if let Some(watched) = tree.watched.as_ref().filter(|watched| watched.is_recheck_due()) {
+                watched.recheck();
+            }
             if let Err(error) = self.update(&tree, &Update { is_foreground: false, report: &log_unreadable }) {
                 tracing::warn!(%error);
                 std::thread::sleep(PAUSE_AFTER_FAILURE);

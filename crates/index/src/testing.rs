@@ -12,7 +12,7 @@ use super::*;
 pub struct Rig {
     pub indexes: Indexes,
     folder: tempfile::TempDir,
-    tree: Tree,
+    pub tree: Tree,
 }
 
 fn indexes_in(home: &Path, sizes: Sizes) -> Indexes {
@@ -30,9 +30,11 @@ impl Rig {
         Self { indexes, folder, tree: Tree { mounts: vec![mount.into()], ..Tree::default() } }
     }
 
-    /// From now on it lists files as a server does.
+    /// From now on it lists files as a server lists many.
     pub fn watch(&mut self) {
-        self.tree.watched = Some(Arc::default());
+        let mut watched = lazyctx_files::tree::Watched::new(self.folder.path().join("events"));
+        watched.few_names = 0;
+        self.tree.watched = Some(Arc::new(watched));
     }
 
     pub fn root(&self) -> PathBuf {

@@ -1,109 +1,180 @@
-//! What has changed in the folders that a server has listed, from the system's file events.
+//! The system's file events, as hints of which files need a `stat`.
 //!
-//! Only Linux queues an event before the write returns, so only there can events stand in for a `stat`.
+//! Events arrive late. So before a listing we make a signal file in a folder of our own, and wait for its event:
+//! those of earlier writes come before it.
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::fs::{self, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use lazyctx_reply::OrLog;
+use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
-/// With more changed names than this, a folder is read afresh.
-const MAX_NAMES: usize = 1024;
+use super::changes::{Changes, Mark};
+use super::rules;
+use crate::{FileState, disk};
 
-/// A point in time in one folder's watch.
-#[derive(Debug, Clone, Copy)]
-pub struct Mark {
-    watch: i32,
-    time: u64,
-}
+/// On Linux, a watch of a whole tree would be one for each folder, `node_modules` too. Elsewhere, it is one in all.
+const WATCHES_EACH_FOLDER: bool = cfg!(target_os = "linux");
+/// Windows gives each watch a queue of its own, so a folder's later events may be one turn behind a signal.
+const SIGNALS: usize = if cfg!(windows) { 2 } else { 1 };
+const MAX_WAIT: Duration = Duration::from_millis(250);
+/// After so many signals in a row that never came, events are given up.
+const MAX_FAILURES: u32 = 5;
+/// A larger file may be written through a memory map, which gives no event. A `stat` costs little beside its size.
+const MAX_WATCHED_BYTES: u64 = 1 << 20;
+/// A file that was written within this time may still be open.
+const MAY_BE_OPEN: Duration = Duration::from_secs(24 * 3600);
 
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "other systems give no events"))]
-enum Event {
-    Changed {
-        watch: i32,
-        name: OsString,
-    },
-    /// Something happened to the folder itself.
-    Ended {
-        watch: i32,
-    },
-    Lost,
-}
-
-struct Watch {
-    /// Changes before this are not known.
-    since: u64,
-    /// When each name last changed.
-    names: FxHashMap<OsString, u64>,
+pub struct Events {
+    signal_folder: PathBuf,
+    source: Mutex<Source>,
+    heard: Arc<Heard>,
 }
 
 #[derive(Default)]
-pub struct Events {
-    queue: Option<system::Queue>,
-    watches: FxHashMap<i32, Watch>,
-    /// Counts events.
-    time: u64,
-    /// No folder's changes before this are known.
-    trusted_since: u64,
+struct Source {
+    watcher: Option<RecommendedWatcher>,
+    max_watches: usize,
+    failures: u32,
 }
 
-impl Events {
-    /// Begins to watch a folder, before it is read. `None` where events cannot be trusted, or no watch is left.
-    pub fn watch(&mut self, folder: &Path) -> Option<Mark> {
-        if self.queue.is_none() {
-            self.queue = system::Queue::open();
-        }
-        let watch = self.queue.as_ref()?.watch(folder, self.watches.len())?;
-        let since = self.time;
-        self.watches.entry(watch).or_insert_with(|| Watch { since, names: FxHashMap::default() });
-        Some(Mark { watch, time: self.time })
-    }
+/// What the watcher's thread shares with calls.
+#[derive(Default)]
+struct Heard {
+    changes: Mutex<Changes>,
+    latest_signal: AtomicU64,
+    signalled: Condvar,
+}
 
-    /// Applies all the events that the system has queued.
-    pub fn drain(&mut self) {
-        for event in self.queue.as_ref().map(system::Queue::read).unwrap_or_default() {
-            self.time += 1;
-            match event {
-                Event::Changed { watch, name } => self.note_change(watch, name),
-                Event::Ended { watch } => {
-                    self.watches.remove(&watch);
-                    if let Some(queue) = &self.queue {
-                        queue.end(watch);
-                    }
+impl Heard {
+    fn take(&self, event: notify::Result<Event>, signal_folder: &Path) {
+        let mut changes = self.changes.lock();
+        let Some(event) = event.or_log("watching files") else { return changes.end_all() };
+        match event.paths.first().filter(|path| !event.need_rescan() && path.parent() == Some(signal_folder)) {
+            None => changes.apply(&event),
+            Some(signal) => {
+                // Other servers signal in the same folder.
+                let name = signal.file_name().unwrap_or_default().to_string_lossy();
+                if let Some(number) = name.strip_prefix(signal_prefix()).and_then(|number| number.parse().ok()) {
+                    self.latest_signal.fetch_max(number, Ordering::Relaxed);
+                    self.signalled.notify_all();
                 }
-                Event::Lost => self.distrust_all(),
             }
         }
     }
+}
 
-    fn note_change(&mut self, watch: i32, name: OsString) {
-        let Some(watch) = self.watches.get_mut(&watch) else { return };
-        watch.names.insert(name, self.time);
-        if watch.names.len() > MAX_NAMES {
-            watch.names = FxHashMap::default();
-            watch.since = self.time;
+/// The time tells apart processes that have one id, in containers that share a home.
+fn signal_prefix() -> &'static str {
+    static PREFIX: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+    PREFIX.get_or_init(|| format!("{}-{}-", std::process::id(), disk::now()))
+}
+
+impl Events {
+    pub fn new(signal_folder: PathBuf) -> Self {
+        Self { signal_folder, source: Mutex::default(), heard: Arc::default() }
+    }
+
+    pub fn changes(&self) -> MutexGuard<'_, Changes> {
+        self.heard.changes.lock()
+    }
+
+    /// Waits until every earlier write shows as a change. If that fails, no folder's changes count as known.
+    pub fn catch_up(&self) {
+        let mut source = self.source.lock();
+        if source.failures >= MAX_FAILURES {
+            return;
+        }
+        let outcome = if source.watcher.is_none() {
+            self.start(&mut source).map_err(io::Error::other)
+        } else {
+            (0..SIGNALS).try_for_each(|_| self.signal()).map(|()| source.failures = 0)
+        };
+        if outcome.or_log("waiting for file events").is_none() {
+            *source = Source { failures: source.failures + 1, ..Source::default() };
+            self.changes().end_all();
         }
     }
 
-    pub fn distrust_all(&mut self) {
-        self.time += 1;
-        self.trusted_since = self.time;
+    fn start(&self, source: &mut Source) -> notify::Result<()> {
+        fs::create_dir_all(&self.signal_folder)?;
+        let (heard, folder) = (Arc::clone(&self.heard), self.signal_folder.clone());
+        let config = Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
+        let mut watcher = RecommendedWatcher::new(move |event| heard.take(event, &folder), config)?;
+        watcher.watch(&self.signal_folder, RecursiveMode::NonRecursive)?;
+        source.watcher = Some(watcher);
+        source.max_watches = max_watches();
+        Ok(())
     }
 
-    pub fn covers(&self, mark: Mark) -> bool {
-        self.watches.get(&mark.watch).is_some_and(|watch| watch.since.max(self.trusted_since) <= mark.time)
+    fn signal(&self) -> io::Result<()> {
+        static SENT: AtomicU64 = AtomicU64::new(0);
+        let number = SENT.fetch_add(1, Ordering::Relaxed) + 1;
+        let path = self.signal_folder.join(format!("{}{number}", signal_prefix()));
+        fs::File::create(&path)?;
+        let is_awaited = |_: &mut Changes| self.heard.latest_signal.load(Ordering::Relaxed) < number;
+        let waited = self.heard.signalled.wait_while_for(&mut self.changes(), is_awaited, MAX_WAIT);
+        fs::remove_file(&path)?;
+        if waited.timed_out() { Err(io::ErrorKind::TimedOut.into()) } else { Ok(()) }
     }
 
-    /// The names that have changed after a mark, and the mark for now. `None` if that is not known.
-    pub fn changes_since(&self, mark: Mark) -> Option<(Vec<OsString>, Mark)> {
-        let watch = self.watches.get(&mark.watch).filter(|_| self.covers(mark))?;
-        let changed = watch.names.iter().filter(|(_, time)| **time > mark.time);
-        Some((changed.map(|(name, _)| name.clone()).collect(), Mark { time: self.time, ..mark }))
+    /// Begins to watch a folder of a root, before it is read. `None` where events cannot be trusted, or no watch is left.
+    pub fn watch(&self, root: &Path, folder: &Path) -> Option<Mark> {
+        let Source { watcher, max_watches, .. } = &mut *self.source.lock();
+        let watcher = watcher.as_mut().filter(|_| self.is_local(folder))?;
+        let (watched, mode) =
+            if WATCHES_EACH_FOLDER { (folder, RecursiveMode::NonRecursive) } else { (root, RecursiveMode::Recursive) };
+        let mut changes = self.changes();
+        let is_new = !changes.has(watched);
+        if is_new && changes.count() >= *max_watches {
+            return None;
+        }
+        changes.begin(watched);
+        let mark = changes.begin(folder);
+        // The watcher's thread takes this lock, and is about to be waited for.
+        drop(changes);
+        // On Linux a watch follows its folder, and another may be at this path by now.
+        if (is_new || WATCHES_EACH_FOLDER) && watcher.watch(watched, mode).or_log("watching a folder").is_none() {
+            self.changes().end(watched);
+            return None;
+        }
+        Some(mark)
+    }
+
+    /// On a network or FUSE folder, others write unseen.
+    #[cfg(target_os = "linux")]
+    fn is_local(&self, folder: &Path) -> bool {
+        /// ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS, ZFS and bcachefs.
+        const LOCAL: [u32; 8] =
+            [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994, 0x794C_7630, 0xF2F5_2010, 0x2FC1_2FC1, 0xCA45_1A4E];
+        rustix::fs::statfs(folder).or_log("statfs").is_some_and(|system| LOCAL.contains(&(system.f_type as u32)))
+    }
+
+    /// Another volume may be a network's, where others write unseen, and its events may come after a signal.
+    #[cfg(not(target_os = "linux"))]
+    fn is_local(&self, folder: &Path) -> bool {
+        let volume = |path: &Path| FileState::read(path).ok().map(|state| state.identity.0);
+        volume(folder) == volume(&self.signal_folder)
     }
 }
 
+fn max_watches() -> usize {
+    /// The user's editors and other servers share the limit on watches, so we use only this fraction (1/N) of it.
+    const SHARE: usize = 8;
+    if !WATCHES_EACH_FOLDER {
+        return usize::MAX;
+    }
+    let limit = fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").unwrap_or_default();
+    limit.trim().parse().unwrap_or(8192) / SHARE
+}
+
 /// Whether a file has a hard link.
-pub fn has_other_names(metadata: &std::fs::Metadata) -> bool {
+pub fn has_other_names(metadata: &Metadata) -> bool {
     #[cfg(unix)]
     let names = std::os::unix::fs::MetadataExt::nlink(metadata);
     #[cfg(not(unix))]
@@ -111,102 +182,13 @@ pub fn has_other_names(metadata: &std::fs::Metadata) -> bool {
     metadata.is_file() && names > 1
 }
 
-#[cfg(target_os = "linux")]
-mod system {
-    use std::ffi::OsStr;
-    use std::mem::MaybeUninit;
-    use std::os::fd::OwnedFd;
-    use std::os::unix::ffi::OsStrExt;
-    use std::path::Path;
-
-    use lazyctx_reply::OrLog;
-    use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
-    use rustix::io::Errno;
-
-    use super::Event;
-
-    /// ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS, ZFS and bcachefs. On a network or FUSE folder, others write unseen.
-    const LOCAL_FILE_SYSTEMS: [u32; 8] =
-        [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994, 0x794C_7630, 0xF2F5_2010, 0x2FC1_2FC1, 0xCA45_1A4E];
-    /// The user's editors and other servers share the limit on watches, so we use only this fraction (1/N) of it.
-    const SHARE_OF_WATCHES: usize = 8;
-
-    pub struct Queue {
-        handle: OwnedFd,
-        max_watches: usize,
-    }
-
-    impl Queue {
-        pub fn open() -> Option<Self> {
-            let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").unwrap_or_default();
-            let max_watches = limit.trim().parse().unwrap_or(8192) / SHARE_OF_WATCHES;
-            let handle = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).or_log("starting inotify")?;
-            Some(Self { handle, max_watches })
-        }
-
-        pub fn watch(&self, folder: &Path, taken: usize) -> Option<i32> {
-            if taken >= self.max_watches
-                || !LOCAL_FILE_SYSTEMS.contains(&(rustix::fs::statfs(folder).or_log("statfs")?.f_type as u32))
-            {
-                return None;
-            }
-            let reads = WatchFlags::ACCESS | WatchFlags::OPEN | WatchFlags::CLOSE_NOWRITE;
-            let wanted = WatchFlags::ALL_EVENTS.difference(reads) | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW;
-            inotify::add_watch(&self.handle, folder, wanted).or_log("watching a folder")
-        }
-
-        pub fn end(&self, watch: i32) {
-            // This fails if the folder was deleted, since the kernel has then removed the watch itself.
-            let _ = inotify::remove_watch(&self.handle, watch);
-        }
-
-        pub fn read(&self) -> Vec<Event> {
-            /// What the system queues by default. Programs that write faster than we read must not hold a call up.
-            const MAX_EVENTS: usize = 16_384;
-            let mut buffer = [MaybeUninit::uninit(); 8192];
-            let mut reader = inotify::Reader::new(&self.handle, &mut buffer);
-            let mut events = Vec::new();
-            while events.len() < MAX_EVENTS {
-                let event = match reader.next() {
-                    Ok(event) => event,
-                    Err(Errno::AGAIN) => return events,
-                    Err(_) => break,
-                };
-                let watch = event.wd();
-                events.push(match event.file_name() {
-                    _ if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => Event::Lost,
-                    Some(name) => Event::Changed { watch, name: OsStr::from_bytes(name.to_bytes()).to_owned() },
-                    None => Event::Ended { watch },
-                });
-            }
-            events.push(Event::Lost);
-            events
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod system {
-    use super::Event;
-
-    /// There is never one.
-    pub enum Queue {}
-
-    impl Queue {
-        pub fn open() -> Option<Self> {
-            None
-        }
-
-        pub fn watch(&self, _folder: &std::path::Path, _taken: usize) -> Option<i32> {
-            match *self {}
-        }
-
-        pub fn end(&self, _watch: i32) {
-            match *self {}
-        }
-
-        pub fn read(&self) -> Vec<Event> {
-            match *self {}
-        }
-    }
+/// `device` is that of the file's folder. A file on another was mounted there.
+pub fn may_change_unseen(name: &str, metadata: &Metadata, state: &FileState, device: u64) -> bool {
+    // macOS and Windows may report a write only once the file is closed.
+    let may_be_open = || rules::is_log_name(name) || disk::elapsed_since(state.modified) < MAY_BE_OPEN;
+    metadata.is_symlink()
+        || has_other_names(metadata)
+        || state.size > MAX_WATCHED_BYTES
+        || state.identity.0 != device
+        || (!cfg!(target_os = "linux") && may_be_open())
 }

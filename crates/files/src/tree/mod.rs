@@ -1,6 +1,8 @@
 //! The one tree of paths: mounts as data, finding a path in them, and listing what they hold.
 
+mod changes;
 mod events;
+mod folder;
 mod forgotten;
 mod hidden;
 mod ignores;
@@ -30,12 +32,11 @@ pub use self::resolve::Located;
 pub use self::rules::{Credentials, is_log_name, is_skipped_folder, without_compression, without_rotation};
 pub use self::unpack::Packings;
 pub use self::walk::{Listing, Skipped};
+pub use self::watched::Watched;
 use crate::{FileState, disk};
 
 /// Top-level names that are lazyctx's own, whether or not anything is mounted there yet.
 pub const RESERVED: [&str; 6] = ["saved", "terminals", "chats", "skills", "tools", "notes"];
-
-pub type Watched = watched::Watched<walk::Folder>;
 
 /// A regular file in the tree, as it was when it was found. Listings share it, so a copy costs next to nothing.
 #[derive(Clone)]

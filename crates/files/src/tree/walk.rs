@@ -1,25 +1,25 @@
 //! Lists the files under a folder, on all cores. A server reads again only what file events say has changed.
 
-use super::hidden::{HIDING_FILES, Hidden, Hiding};
 use std::ffi::OsString;
 use std::fs::{self, DirEntry, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use lazyctx_reply::{Deadline, Error, OrLog, error, text};
 use rayon::prelude::*;
 
-use super::ignores::{IGNORE_FILES, Ignores};
+use super::folder::{Entry, Folder, OtherKind, Visibility};
+use super::hidden::{Hidden, Hiding};
+use super::ignores::Ignores;
 use super::packed::Packing;
 use super::unpack::Fate;
-use super::watched::Cached;
+use super::watched::{Cached, Watched};
 use super::{File, Holds, Mount, Node, OnForget, RealFolder, Tree, events, names, rules};
 use crate::{FileState, disk};
 
 const FILES_PER_TASK: usize = 256;
-/// A larger file may be written through a memory map, which gives no event. A `stat` costs little beside its size.
-const MAX_WATCHED_BYTES: u64 = 1 << 20;
 
 /// Something that could not be read, and why.
 #[derive(Debug, Clone, serde::Serialize)]
@@ -78,7 +78,7 @@ impl Tree {
         let _span = tracing::debug_span!("list").entered();
         let (path, own) = match node {
             Node::File { file, .. } => {
-                let walk = Walk { tree: self, mount: &file.mount, deadline, includes_unlisted: false };
+                let walk = Walk::new(self, &file.mount, deadline);
                 let mut listing = Listing::default();
                 if self.packings.by_name(file).is_some() {
                     listing = walk.in_container(&file.path, &file.real).unwrap_or_default();
@@ -97,15 +97,13 @@ impl Tree {
             starts.push((&mount.path, mount, &mount.real));
         }
         starts.sort_by_cached_key(|(path, ..)| *path);
-        let walks = starts.into_iter().map(|(path, mount, real)| {
-            Walk { tree: self, mount, deadline, includes_unlisted: false }.start(path, real)
-        });
+        let walks = starts.into_iter().map(|(path, mount, real)| Walk::new(self, mount, deadline).start(path, real));
         walks.reduce(Listing::joined).unwrap_or_default()
     }
 
     /// Everything in one mount, listed or not: every project shares one index of it.
     pub fn list_mount(&self, mount: &Arc<Mount>, deadline: &Deadline) -> Listing {
-        Walk { tree: self, mount, deadline, includes_unlisted: true }.start(&mount.path, &mount.real)
+        Walk { includes_unlisted: true, ..Walk::new(self, mount, deadline) }.start(&mount.path, &mount.real)
     }
 }
 
@@ -114,84 +112,23 @@ struct Walk<'a> {
     mount: &'a Arc<Mount>,
     deadline: &'a Deadline,
     includes_unlisted: bool,
+    /// With this, folders come from the cache where they can.
+    watched: Option<&'a Watched>,
+    /// How many names it has met. It gives up beyond `max_names`.
+    names: AtomicUsize,
+    max_names: usize,
 }
 
-/// One folder, as it was read.
-#[derive(Clone)]
-pub struct Folder {
-    identity: (u64, u64),
-    inherited: Ignores,
-    /// With its own ignore files.
-    ignores: Ignores,
-    /// One of its own hiding files is a link.
-    has_linked_rules: bool,
-    /// By path.
-    entries: Vec<Entry>,
-}
-
-#[derive(Clone)]
-enum Entry {
-    File(File, Visibility),
-    Container(File, &'static Packing),
-    Other(Arc<Other>),
-}
-
-#[derive(Clone, Copy)]
-enum Visibility {
-    Listed,
-    OutOfScope,
-    Unlisted,
-}
-
-struct Other {
-    path: String,
-    kind: OtherKind,
-}
-
-enum OtherKind {
-    Folder(PathBuf),
-    Skipped(&'static str),
-    Hidden(Hidden),
-    /// It is left out with no note.
-    Ignored,
-    /// It may change with no event in this folder, so each listing looks at it.
-    Unwatched(PathBuf),
-}
-
-impl Entry {
-    fn other(path: String, kind: OtherKind) -> Self {
-        Self::Other(Arc::new(Other { path, kind }))
+impl<'a> Walk<'a> {
+    fn new(tree: &'a Tree, mount: &'a Arc<Mount>, deadline: &'a Deadline) -> Self {
+        let names = AtomicUsize::new(0);
+        Self { tree, mount, deadline, includes_unlisted: false, watched: None, names, max_names: usize::MAX }
     }
 
-    fn path(&self) -> &str {
-        match self {
-            Self::File(file, _) | Self::Container(file, _) => &file.path,
-            Self::Other(other) => &other.path,
-        }
+    fn has_too_many_names(&self) -> bool {
+        self.names.load(Ordering::Relaxed) > self.max_names
     }
 
-    fn as_folder(&self) -> Option<(&str, &Path)> {
-        let Self::Other(other) = self else { return None };
-        let OtherKind::Folder(real) = &other.kind else { return None };
-        Some((&other.path, real))
-    }
-}
-
-impl Cached<Folder> {
-    /// It is still the same folder, under the same ignore rules.
-    fn is_reusable(&self, identity: (u64, u64), inherited: &Ignores) -> bool {
-        let has_new_rules = self
-            .changed
-            .iter()
-            .any(|name| IGNORE_FILES.iter().chain(&HIDING_FILES).any(|file| name.eq_ignore_ascii_case(file)));
-        self.folder.identity == identity
-            && self.folder.inherited == *inherited
-            && !has_new_rules
-            && !self.folder.has_linked_rules
-    }
-}
-
-impl Walk<'_> {
     fn start(&self, path: &str, real: &Path) -> Listing {
         let mut listing = Listing::default();
         if let Err(reason) = self.mount.owner.refresh() {
@@ -268,24 +205,31 @@ impl Walk<'_> {
         listing
     }
 
-    fn watched(&self) -> Option<&super::Watched> {
-        self.tree.watched.as_deref().filter(|_| self.mount.rules.is_watched)
-    }
-
     fn first_folder(&self, path: &str, real: &Path, hiding: Hiding) -> Listing {
         let mut inherited = Ignores::above(real, &self.mount.real);
         inherited.hiding = hiding;
-        let list = || self.folder(path, real, inherited.clone());
-        let Some(watched) = self.watched() else { return list() };
+        let list = |walk: &Walk| walk.folder(path, real, inherited.clone());
+        let Some(watched) = self.tree.watched.as_ref().filter(|_| self.mount.rules.is_watched) else {
+            return list(self);
+        };
+        if !watched.is_large(path) {
+            let trial = Walk { names: AtomicUsize::new(0), max_names: watched.few_names, ..*self };
+            let listing = list(&trial);
+            if !trial.has_too_many_names() {
+                return listing;
+            }
+        }
         watched.catch_up();
+        let walk = Walk { names: AtomicUsize::new(0), watched: Some(watched), ..*self };
         let known = watched.hard_links();
-        let listing = list();
+        let listing = list(&walk);
+        watched.note_size(path, walk.names.load(Ordering::Relaxed));
         // A new hard link may have been found after the file's other name was listed from the cache.
-        if watched.hard_links() == known { listing } else { list() }
+        if watched.hard_links() == known { listing } else { list(&walk) }
     }
 
     fn folder(&self, path: &str, real: &Path, inherited: Ignores) -> Listing {
-        if self.deadline.has_passed() {
+        if self.deadline.has_passed() || self.has_too_many_names() {
             return Listing { cut_short: true, ..Listing::default() };
         }
         let mut listing = Listing::default();
@@ -299,12 +243,17 @@ impl Walk<'_> {
         if folder.entries.is_empty() && !folder.ignores.logs_only {
             listing.empty_folders.push(path.to_owned());
         }
-        // Folders and containers are read on all cores.
+        // Whatever takes a look at the disk is done on all cores.
         let below = |entry: &Entry| match entry {
             Entry::Container(file, packing) => Some(self.container(file, packing, &folder.ignores, &file.path)),
-            _ => entry.as_folder().map(|(path, real)| self.folder(path, real, folder.ignores.inside(real))),
+            Entry::Other(other) => match &other.kind {
+                OtherKind::Folder(real) => Some(self.folder(&other.path, real, folder.ignores.inside(real))),
+                OtherKind::Unwatched(real) => Some(self.unwatched(&other.path, real, &folder.ignores)),
+                _ => None,
+            },
+            Entry::File(..) => None,
         };
-        let holds_more = |entry: &&Entry| matches!(entry, Entry::Container(..)) || entry.as_folder().is_some();
+        let holds_more = |entry: &&Entry| entry.needs_a_look();
         let inner: Vec<&Entry> = folder.entries.iter().filter(holds_more).collect();
         let below: Vec<Listing> = inner.into_par_iter().filter_map(below).collect();
         listing.files.reserve(folder.entries.len() + below.iter().map(|other| other.files.len()).sum::<usize>());
@@ -339,28 +288,32 @@ impl Walk<'_> {
             Entry::Other(other) => match &other.kind {
                 OtherKind::Skipped(reason) => listing.skip(other.path.clone(), reason),
                 OtherKind::Hidden(rule) => self.add_hidden(&other.path, rule, listing),
-                OtherKind::Unwatched(real) => {
-                    if let Ok(metadata) = real.symlink_metadata() {
-                        self.add(&self.file_or_link(other.path.clone(), real.clone(), &metadata), ignores, listing);
-                    }
-                }
-                OtherKind::Folder(_) | OtherKind::Ignored => {}
+                OtherKind::Folder(_) | OtherKind::Unwatched(_) | OtherKind::Ignored => {}
             },
         }
     }
 
+    fn unwatched(&self, path: &str, real: &Path, ignores: &Ignores) -> Listing {
+        let mut listing = Listing::default();
+        if let Ok(metadata) = real.symlink_metadata() {
+            self.add(&self.file_or_link(path.to_owned(), real.to_owned(), &metadata), ignores, &mut listing);
+        }
+        listing
+    }
+
     /// A folder as it is now: from the cache, with its changes, or read afresh.
     fn current(&self, path: &str, real: &Path, inherited: Ignores) -> io::Result<Arc<Folder>> {
-        let Some(watched) = self.watched() else { return self.read(path, real, inherited, None).map(Arc::new) };
-        // When a folder above is moved, another may take this path with no event of its own.
-        let identity = FileState::read(real)?.identity;
-        let cached = watched.cached(path).filter(|cached| cached.is_reusable(identity, &inherited));
+        let Some(watched) = self.watched else { return self.read(path, real, inherited, None).map(Arc::new) };
+        let state = FileState::read(real)?;
+        let cached =
+            watched.cached(path).filter(|cached| cached.folder.real == real && cached.is_reusable(&state, &inherited));
+        self.names.fetch_add(cached.as_ref().map_or(0, |cached| cached.folder.entries.len()), Ordering::Relaxed);
         let (folder, mark) = match cached {
             Some(cached) if cached.changed.is_empty() => return Ok(cached.folder),
-            Some(Cached { folder, changed, mark }) => (self.with_changes(&folder, path, real, &changed), Some(mark)),
+            Some(Cached { folder, changed, mark }) => (self.with_changes(&folder, path, state, &changed), Some(mark)),
             None => {
-                let mark = watched.watch(real);
-                (self.read(path, real, inherited, mark.and(Some(identity)))?, mark)
+                let mark = watched.watch(&self.mount.real, real);
+                (self.read(path, real, inherited, mark.and(Some(state)))?, mark)
             }
         };
         let folder = Arc::new(folder);
@@ -370,9 +323,10 @@ impl Walk<'_> {
         Ok(folder)
     }
 
-    /// `watched_as` is the folder's identity, if it is watched.
-    fn read(&self, path: &str, real: &Path, inherited: Ignores, watched_as: Option<(u64, u64)>) -> io::Result<Folder> {
+    /// `state` is the folder's, if it is watched.
+    fn read(&self, path: &str, real: &Path, inherited: Ignores, state: Option<FileState>) -> io::Result<Folder> {
         let listed = fs::read_dir(real)?.filter_map(|entry| entry.or_log("listing a folder"));
+        let listed = listed.take_while(|_| self.names.fetch_add(1, Ordering::Relaxed) < self.max_names);
         let mut found: Vec<(String, DirEntry)> =
             listed.map(|entry| (names::child(path, &names::escape(&entry.file_name())), entry)).collect();
         found.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -384,27 +338,21 @@ impl Walk<'_> {
         let has_linked_rules = self.mount.rules.may_be_hidden && has_dot_files && ignores.hiding.read(real);
         let entries = found.into_par_iter().with_min_len(FILES_PER_TASK).map(|(path, entry)| {
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            self.entry(path, entry.path(), is_folder, || entry.metadata(), &ignores, watched_as)
+            self.entry(path, entry.path(), is_folder, || entry.metadata(), &ignores, state)
         });
-        Ok(Folder {
-            entries: entries.collect(),
-            identity: watched_as.unwrap_or_default(),
-            inherited,
-            ignores,
-            has_linked_rules,
-        })
+        Ok(Folder { entries: entries.collect(), real: real.to_owned(), state, inherited, ignores, has_linked_rules })
     }
 
-    fn with_changes(&self, earlier: &Folder, path: &str, real: &Path, changed: &[OsString]) -> Folder {
-        let mut folder = earlier.clone();
+    fn with_changes(&self, earlier: &Folder, path: &str, state: FileState, changed: &[OsString]) -> Folder {
+        let mut folder = Folder { state: Some(state), ..earlier.clone() };
         for name in changed {
             let path = names::child(path, &names::escape(name));
-            let real = real.join(name);
+            let real = folder.real.join(name);
             let position = folder.entries.binary_search_by(|entry| entry.path().cmp(&path));
             let old = position.map_or_else(|index| index..index, |index| index..index + 1);
             // A name that is gone has no metadata, and so no new entry.
             let new = real.symlink_metadata().ok().map(|metadata| {
-                self.entry(path, real, metadata.is_dir(), || Ok(metadata), &folder.ignores, Some(folder.identity))
+                self.entry(path, real, metadata.is_dir(), || Ok(metadata), &folder.ignores, folder.state)
             });
             folder.entries.splice(old, new);
         }
@@ -418,7 +366,7 @@ impl Walk<'_> {
         is_folder: bool,
         metadata: impl FnOnce() -> io::Result<Metadata>,
         ignores: &Ignores,
-        watched_as: Option<(u64, u64)>,
+        watched_folder: Option<FileState>,
     ) -> Entry {
         if let Some(rule) = ignores.hiding.check(&real, is_folder) {
             return Entry::other(path, OtherKind::Hidden(rule));
@@ -434,11 +382,14 @@ impl Walk<'_> {
         }
         // A file that vanished since its folder was read is simply not there.
         let Ok(metadata) = metadata() else { return Entry::other(path, OtherKind::Ignored) };
-        if let Some(watched) = self.watched().filter(|_| cfg!(unix)) {
-            watched.note_names(FileState::at(&real, &metadata).identity, events::has_other_names(&metadata));
-        }
-        if watched_as.is_some_and(|(device, _)| may_change_without_event(&real, &metadata, device)) {
-            return Entry::other(path, OtherKind::Unwatched(real));
+        if let Some(watched) = self.watched {
+            let state = FileState::at(&real, &metadata);
+            watched.note_names(state.identity, events::has_other_names(&metadata));
+            if watched_folder
+                .is_some_and(|folder| events::may_change_unseen(name, &metadata, &state, folder.identity.0))
+            {
+                return Entry::other(path, OtherKind::Unwatched(real));
+            }
         }
         self.file_or_link(path, real, &metadata)
     }
@@ -476,7 +427,7 @@ impl Walk<'_> {
             return Entry::other(path, OtherKind::Skipped("only in the cloud; download it first"));
         }
         // Asking the owner costs a read, so skip it unless this or a later listing needs it.
-        let is_needed = !self.includes_unlisted || self.watched().is_some();
+        let is_needed = !self.includes_unlisted || self.watched.is_some();
         let visibility = if !is_needed || owner.is_filler(&real) {
             Visibility::Unlisted
         } else if owner.is_listed(&real) {
@@ -492,12 +443,4 @@ impl Walk<'_> {
             None => Entry::File(file, visibility),
         }
     }
-}
-
-/// `device` is that of the file's folder. A file on another was mounted there.
-fn may_change_without_event(real: &Path, metadata: &Metadata, device: u64) -> bool {
-    metadata.is_symlink()
-        || events::has_other_names(metadata)
-        || metadata.len() > MAX_WATCHED_BYTES
-        || FileState::at(real, metadata).identity.0 != device
 }

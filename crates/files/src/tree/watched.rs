@@ -1,69 +1,101 @@
 //! The folders that a server has read, cached for as long as file events tell what changes in them.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::events::{Events, Mark};
+use super::changes::Mark;
+use super::events::Events;
+use super::folder::Folder;
+use crate::FileState;
 
-/// `T` is a folder's contents. Folders are keyed by their paths in the tree.
-pub struct Watched<T> {
-    state: Mutex<State<T>>,
+/// A listing of up to so many names gives each a `stat`, which is exact and soon done.
+const FEW_NAMES: usize = 500;
+/// How often the files that events speak for are checked too, while there are calls.
+const RECHECK_EVERY: Duration = Duration::from_secs(60);
+
+pub struct Watched {
+    events: Events,
+    state: Mutex<State>,
     hard_links: AtomicUsize,
+    pub few_names: usize,
 }
 
-struct State<T> {
-    events: Events,
-    folders: FxHashMap<String, (Arc<T>, Mark)>,
-    /// How many folders there were when those that are gone were last dropped.
-    swept_at: usize,
+#[derive(Default)]
+struct State {
+    /// By their paths in the tree.
+    folders: FxHashMap<String, (Arc<Folder>, Mark)>,
+    /// The paths whose last listing had more than a few names.
+    large: FxHashSet<String>,
+    checked: Option<Instant>,
     /// The identities of the files that are known to have hard links.
     linked: FxHashSet<(u64, u64)>,
 }
 
 /// A folder as it was read, and the names in it that have changed since.
-pub struct Cached<T> {
-    pub folder: Arc<T>,
+pub(super) struct Cached {
+    pub folder: Arc<Folder>,
     pub changed: Vec<OsString>,
     pub mark: Mark,
 }
 
-impl<T> Default for Watched<T> {
-    fn default() -> Self {
-        let state = Mutex::new(State {
-            events: Events::default(),
-            folders: FxHashMap::default(),
-            swept_at: 0,
-            linked: FxHashSet::default(),
-        });
-        Self { state, hard_links: AtomicUsize::new(0) }
+impl Watched {
+    /// `signal_folder` is one of lazyctx's own, which any number of servers may share.
+    pub fn new(signal_folder: PathBuf) -> Self {
+        let events = Events::new(signal_folder);
+        Self { events, state: Mutex::default(), hard_links: AtomicUsize::new(0), few_names: FEW_NAMES }
     }
-}
 
-impl<T> Watched<T> {
-    /// Applies pending events, so that every write before this call shows as a change.
-    pub fn catch_up(&self) {
-        let State { events, folders, swept_at, .. } = &mut *self.state.lock();
-        events.drain();
-        if folders.len() > 2 * *swept_at {
-            folders.retain(|_, (_, mark)| events.covers(*mark));
-            *swept_at = folders.len();
+    pub(super) fn is_large(&self, path: &str) -> bool {
+        self.state.lock().large.contains(path)
+    }
+
+    pub(super) fn note_size(&self, path: &str, names: usize) {
+        let large = &mut self.state.lock().large;
+        if names > self.few_names {
+            large.insert(path.to_owned());
+        } else {
+            large.remove(path);
         }
     }
 
-    pub fn cached(&self, path: &str) -> Option<Cached<T>> {
-        let state = self.state.lock();
-        let (folder, mark) = state.folders.get(path)?;
-        let (changed, mark) = state.events.changes_since(*mark)?;
-        Some(Cached { folder: Arc::clone(folder), changed, mark })
+    /// Applies pending events, so that every write before this call shows as a change.
+    pub(super) fn catch_up(&self) {
+        self.events.catch_up();
+        self.state.lock().checked.get_or_insert_with(Instant::now);
+    }
+
+    pub fn is_recheck_due(&self) -> bool {
+        self.state.lock().checked.is_some_and(|checked| checked.elapsed() >= RECHECK_EVERY)
+    }
+
+    /// Finds the changes that gave no event, and drops the folders that are no longer watched.
+    pub fn recheck(&self) {
+        let mut state = self.state.lock();
+        state.checked = Some(Instant::now());
+        state.folders.retain(|_, (folder, mark)| self.events.changes().since(&folder.real, *mark).is_some());
+        let folders: Vec<Arc<Folder>> = state.folders.values().map(|(folder, _)| Arc::clone(folder)).collect();
+        drop(state);
+        for file in folders.iter().flat_map(|folder| folder.files()) {
+            if FileState::read(&file.real).ok() != Some(file.state) {
+                self.events.changes().note(&file.real);
+            }
+        }
+    }
+
+    pub(super) fn cached(&self, path: &str) -> Option<Cached> {
+        let (folder, mark) = self.state.lock().folders.get(path).cloned()?;
+        let (changed, mark) = self.events.changes().since(&folder.real, mark)?;
+        Some(Cached { folder, changed, mark })
     }
 
     /// A write through one name of a file gives no event for its others, which may have been cached before the link was made.
-    pub fn note_names(&self, identity: (u64, u64), has_several: bool) {
+    pub(super) fn note_names(&self, identity: (u64, u64), has_several: bool) {
         if !has_several && self.hard_links() == 0 {
             return;
         }
@@ -72,22 +104,22 @@ impl<T> Watched<T> {
             // It is about to be cached, so its next link is news.
             state.linked.remove(&identity);
         } else if state.linked.insert(identity) {
-            state.events.distrust_all();
+            self.events.changes().end_all();
             self.hard_links.fetch_add(1, Ordering::Relaxed);
         }
     }
 
     /// How many have been found so far.
-    pub fn hard_links(&self) -> usize {
+    pub(super) fn hard_links(&self) -> usize {
         self.hard_links.load(Ordering::Relaxed)
     }
 
-    pub fn watch(&self, real: &Path) -> Option<Mark> {
-        self.state.lock().events.watch(real)
+    pub(super) fn watch(&self, root: &Path, folder: &Path) -> Option<Mark> {
+        self.events.watch(root, folder)
     }
 
     /// `mark` is from before the folder was read.
-    pub fn insert(&self, path: &str, folder: &Arc<T>, mark: Mark) {
+    pub(super) fn insert(&self, path: &str, folder: &Arc<Folder>, mark: Mark) {
         self.state.lock().folders.insert(path.to_owned(), (Arc::clone(folder), mark));
     }
 }

@@ -158,6 +158,19 @@ fn plain_scan(root: &Path, regex: &regex::Regex) -> Vec<(String, u64)> {
     found
 }
 
+#[test]
+fn a_recheck_finds_a_write_that_gave_no_event() {
+    let mut rig = Rig::new(Sizes::default());
+    rig.watch();
+    let (inside, outside) = (rig.root().join("a"), rig.root().with_file_name("outside"));
+    fs::write(&inside, "old\n").unwrap();
+    assert_eq!(rig.targets()[0].file.state.size, 4);
+    fs::hard_link(&inside, &outside).unwrap();
+    fs::write(&outside, "newer\n").unwrap();
+    rig.tree.watched.as_ref().unwrap().recheck();
+    assert_eq!(rig.targets()[0].file.state.size, 6);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(7), failure_persistence: None, max_shrink_iters: 100, ..ProptestConfig::default() })]
 

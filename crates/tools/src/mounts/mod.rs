@@ -47,7 +47,7 @@ impl Mounts {
                 lazyctx_formats::packings(),
                 homes.versioned_cache().join("members"),
             )),
-            watched: (!any_path).then(Arc::default),
+            watched: (!any_path).then(|| Arc::new(tree::Watched::new(homes.locks.join("events")))),
         };
         let project = storage.project.clone();
         let chats_of = if config.all_projects { None } else { project.clone() };

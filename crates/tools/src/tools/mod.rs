@@ -95,6 +95,9 @@ impl Tool {
         let call = Call::new(workspace, deadline);
         let doubt = arguments.get("path").and_then(|path| call.doubt_about_previous(path.as_str()?));
         let mut reply = (self.run)(arguments, &call).map_err(|error| call.reader.masks.apply_to_error(error))?;
+        if call.tree.watched.as_ref().is_some_and(|watched| watched.is_recheck_due()) {
+            workspace.indexes.scheduler.wake();
+        }
         if let Some(doubt) = doubt {
             reply.note(&doubt);
         }
