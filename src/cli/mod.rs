@@ -105,7 +105,12 @@ pub fn main() -> ExitCode {
 }
 
 fn run_with(arguments: Vec<OsString>, signals: Signals) -> ExitCode {
-    let matches = match command().try_get_matches_from(&arguments) {
+    // Describing every other command would take a fifth of a server's launch.
+    let serving = arguments.get(1).filter(|name| *name == "serve").and_then(|_| {
+        let serve = serve::Serve::augment_args(clap::Command::new("serve"));
+        Options::augment_args(clap::Command::new("lazyctx")).subcommand(serve).try_get_matches_from(&arguments).ok()
+    });
+    let matches = match serving.map_or_else(|| command().try_get_matches_from(&arguments), Ok) {
         Ok(matches) => matches,
         Err(error) => {
             // If the usage cannot be printed, neither can that failure.

@@ -77,13 +77,23 @@ pub fn parse(text: &str) -> serde_json::Result<Value> {
     parse_marked(text).map_or_else(|| json::parse(text), Ok)
 }
 
+/// Whether a value starts with 19 digits. Every message is asked this, the first of them before any regex is compiled.
+fn has_long_number(json: &[u8]) -> bool {
+    json.split(|byte| matches!(byte, b':' | b',' | b'[')).any(|value| {
+        let value = value.trim_ascii_start();
+        value
+            .strip_prefix(b"-")
+            .unwrap_or(value)
+            .first_chunk::<19>()
+            .is_some_and(|start| start.iter().all(u8::is_ascii_digit))
+    })
+}
+
 /// Parses JSON with each integer beyond 64 bits marked. `None` if it has none.
 pub fn parse_marked(text: &str) -> Option<Value> {
-    static LONG_NUMBER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?:^|[:,\[])\s*-?[0-9]{19}").expect("the pattern is valid"));
     static STRING_OR_NUMBER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("the pattern is valid"));
-    if !LONG_NUMBER.is_match(text) {
+    if !has_long_number(text.as_bytes()) {
         return None;
     }
     let marked = STRING_OR_NUMBER.replace_all(text, |found: &Captures| match integer(&found[0]) {

@@ -3,7 +3,8 @@
 //! Each commit adds a small journal file of changes, so that an append costs little however much
 //! is indexed. Now and then the journals are folded into one.
 
-use std::io;
+use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -42,6 +43,9 @@ pub struct IndexedFile {
     /// Another file that its text is made from, by its real path, with the state that it had.
     pub companion: Option<Box<(String, Option<FileState>)>>,
     pub blocks: Vec<Block>,
+    /// Where each of its [`runs`](Self::runs) but the first starts.
+    #[serde(skip)]
+    pub(crate) run_starts: Vec<usize>,
 }
 
 /// Some whole lines of a document.
@@ -89,6 +93,12 @@ impl IndexedFile {
     /// Whether the entry describes all of a file that has this state.
     pub fn is_current(&self, state: FileState) -> bool {
         self.state == state && self.is_settled && self.is_complete
+    }
+
+    /// Its blocks, in runs whose signatures are side by side. A block that is cut is a run by itself.
+    pub(crate) fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+        let ends = self.run_starts.iter().copied().chain([self.blocks.len()]);
+        ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end)).filter(|run| !run.is_empty())
     }
 
     /// How many of the first blocks still describe the document, and whether that is certain.
@@ -166,14 +176,24 @@ pub fn apply(catalog: &mut Catalog, changes: Vec<Change>) {
         if let Some(mut entry) = entry {
             let earlier = old.iter().flat_map(|old| old.blocks.iter().take(kept));
             entry.blocks.splice(..0, earlier.copied());
+            let follows = |a: &Block, b: &Block| b.column == (a.column.0, a.column.1 + 1) && !a.is_cut && !b.is_cut;
+            let blocks = &entry.blocks;
+            entry.run_starts = (1..blocks.len()).filter(|at| !follows(&blocks[at - 1], &blocks[*at])).collect();
             catalog.insert(key, Arc::new(entry));
         }
     }
 }
 
-pub fn write_journal(path: &Path, changes: &[Change]) -> io::Result<()> {
+/// One journal that has all of a catalog. It reads back as [`Change`]s, and spares a copy of every entry.
+pub fn write_whole(path: &Path, catalog: &Catalog) -> io::Result<()> {
+    write_journal(path, &catalog.iter().map(|(key, entry)| (key, 0usize, Some(&**entry))).collect::<Vec<_>>())
+}
+
+pub fn write_journal(path: &Path, changes: &[impl Serialize]) -> io::Result<()> {
     let content = postcard::to_stdvec(changes).map_err(io::Error::other)?;
-    std::fs::write(path, [&xxh3_64(&content).to_le_bytes()[..], &content].concat())
+    let mut file = std::fs::File::create(path)?;
+    file.write_all(&xxh3_64(&content).to_le_bytes())?;
+    file.write_all(&content)
 }
 
 pub fn read_journal(path: &Path) -> io::Result<Vec<Change>> {

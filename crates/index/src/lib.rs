@@ -27,7 +27,7 @@ use lazyctx_document::{Document, Reader, Target};
 use lazyctx_files::config::CACHE_VERSION;
 use lazyctx_files::tree::Mount;
 use lazyctx_files::{Config, File, Homes, disk};
-use lazyctx_reply::{Deadline, Result};
+use lazyctx_reply::{Deadline, Lines, Result};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -158,6 +158,14 @@ pub struct Indexed {
 impl Indexed {
     pub fn blocks(&self) -> &[Block] {
         self.valid.blocks()
+    }
+
+    /// Makes some lines quick to find. Unless told, a document knows only where every few blocks start.
+    pub fn prepare_to_read(&self, lines: Lines) {
+        let blocks = self.blocks();
+        let holder = |line: u64| blocks[..blocks.partition_point(|block| block.first_line <= line)].last();
+        let holders = [lines.first, lines.last.saturating_add(1)].into_iter().filter_map(holder);
+        self.document.text.remember(holders.map(Block::start));
     }
 
     /// Where the text that is not indexed starts.

@@ -39,10 +39,12 @@ pub fn publish(snapshot: &Snapshot, mut batch: Batch) -> io::Result<()> {
     }
     if manifest.journals.len() >= MAX_JOURNALS {
         manifest.journals.clear();
-        let entries = catalog.into_iter().map(|(key, entry)| (key, Some(IndexedFile::clone(&entry))));
-        batch.changes = entries.map(|(key, entry)| Change { key, kept: 0, entry }).collect();
+        catalog::write_whole(&journal_path(folder, id), &catalog)?;
+    } else {
+        catalog::write_journal(&journal_path(folder, id), &batch.changes)?;
     }
-    catalog::write_journal(&journal_path(folder, id), &batch.changes)?;
+    // The commit may merge, which needs the memory.
+    drop((catalog, batch.changes, batch.columns));
     manifest.journals.push(id);
     manifest.next_file = id + 1;
     manifest.next_block = batch.next_block.into_inner();
@@ -89,7 +91,7 @@ fn merge_tables(
         Some(Change {
             key: key.clone(),
             kept,
-            entry: Some(IndexedFile { blocks, companion: entry.companion.clone(), ..**entry }),
+            entry: Some(IndexedFile { blocks, companion: entry.companion.clone(), run_starts: Vec::new(), ..**entry }),
         })
     });
     Ok(changes.collect())

@@ -217,7 +217,7 @@ impl Snapshot {
             let cached = self.serial << 40 | u64::from(table) << 16 | u64::from(column);
             file.cached_column.store(cached, Ordering::Relaxed);
         }
-        entry.blocks.iter().any(|block| candidates.includes(block))
+        candidates.among(entry).next().is_some()
     }
 
     /// The blocks that may satisfy `need`.
@@ -258,14 +258,22 @@ impl Snapshot {
 pub struct Candidates(FxHashMap<u32, Vec<u8>>);
 
 impl Candidates {
-    pub fn includes(&self, block: &Block) -> bool {
-        block.is_cut || self.has_column(block.column)
+    /// The indexes of those of a file's blocks that are candidates, in order.
+    pub fn among<'a>(&'a self, entry: &'a IndexedFile) -> impl Iterator<Item = usize> + 'a {
+        entry.runs().flat_map(move |run| {
+            let (first, Block { column: (table, column), is_cut, .. }) = (run.start, entry.blocks[run.start]);
+            let columns = self.0.get(&table).filter(|_| !is_cut);
+            run.filter(move |index| has_bit(columns, column as usize + index - first))
+        })
     }
 
     fn has_column(&self, (table, column): Column) -> bool {
-        let byte = self.0.get(&table).and_then(|columns| columns.get(column as usize / 8));
-        byte.is_none_or(|byte| byte >> (column % 8) & 1 == 1)
+        has_bit(self.0.get(&table), column as usize)
     }
+}
+
+fn has_bit(columns: Option<&Vec<u8>>, column: usize) -> bool {
+    columns.and_then(|columns| columns.get(column / 8)).is_none_or(|byte| byte >> (column % 8) & 1 == 1)
 }
 
 fn satisfying(need: &Need, table: Table, file: &File) -> io::Result<Vec<u8>> {

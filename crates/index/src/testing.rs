@@ -121,12 +121,8 @@ fn signatures_rule_out_other_blocks_even_after_merging() {
     assert!(snapshot.manifest.next_file > 16 && snapshot.manifest.tables.len() <= 9);
     for literal in ["request 42 ", "算42 e"] {
         let candidates = snapshot.candidates(&Need::Literal(literal.into()));
-        let lines: Vec<u64> = snapshot.catalog["a"]
-            .blocks
-            .iter()
-            .filter(|block| candidates.includes(block))
-            .map(|block| block.first_line)
-            .collect();
+        let entry = &snapshot.catalog["a"];
+        let lines: Vec<u64> = candidates.among(entry).map(|index| entry.blocks[index].first_line).collect();
         assert_eq!(lines, [43]);
     }
 }

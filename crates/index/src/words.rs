@@ -25,6 +25,7 @@ const MAX_REPEATS: u8 = 3;
 /// BM25's k1: how soon a term's repeats stop adding to its weight.
 const K1: f32 = 1.2;
 const WRITER_MEMORY: usize = 48 << 20;
+const MAX_MERGED_PASSAGES: usize = 40_000;
 
 const TERMS: Field = Field::from_field_id(0);
 const BLOCK: Field = Field::from_field_id(1);
@@ -197,6 +198,8 @@ impl WordWriter {
             writer.garbage_collect_files().wait()?;
             let mut policy = LogMergePolicy::default();
             policy.set_min_layer_size(256);
+            // A merge maps all that it merges, and full batches gain little by it.
+            policy.set_max_docs_before_merge(MAX_MERGED_PASSAGES);
             policy.set_del_docs_ratio_before_merge(0.3);
             writer.set_merge_policy(Box::new(policy));
             Ok(Self(writer))

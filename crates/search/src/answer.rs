@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use lazyctx_document::{BlockKind, Document, Kind};
 use lazyctx_reply::{Error, Result, tokens};
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::companions::{self, Rank};
@@ -78,8 +79,9 @@ impl Ending {
     /// The units that `is_listed` takes, each with its share of the answer for each of its tokens. The best is first.
     pub fn order(self, reading: &Reading, shares: &[f32], is_listed: impl Fn(usize) -> bool) -> Vec<(usize, f32)> {
         let cost = |unit: usize| tokens::estimate(reading.units[unit].quote.as_str()) as f32 + self.row_tokens;
+        let listed: Vec<usize> = (0..shares.len()).filter(|unit| is_listed(*unit)).collect();
         let mut order: Vec<_> =
-            (0..shares.len()).filter(|unit| is_listed(*unit)).map(|unit| (unit, shares[unit] / cost(unit))).collect();
+            listed.par_iter().with_min_len(256).map(|&unit| (unit, shares[unit] / cost(unit))).collect();
         order.sort_by(|a, b| b.1.total_cmp(&a.1));
         order
     }

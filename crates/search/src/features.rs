@@ -5,6 +5,7 @@ use std::ops::Range;
 use lazyctx_document::structure::outline::Syntax;
 use lazyctx_document::structure::{Role, speech};
 use lazyctx_document::{BlockKind, Document};
+use rayon::prelude::*;
 
 use crate::reading::{Reading, Unit};
 use crate::weighted::{Part, Weighted};
@@ -384,16 +385,24 @@ impl Features<'_> {
 /// What each unit is, whatever is asked.
 pub fn of_units(reading: &Reading) -> Columns {
     let Reading { units, sources, .. } = reading;
-    let each = |value: &dyn Fn(&Unit) -> f32| units.iter().map(value).collect::<Vec<f32>>();
-    let is = |test: &dyn Fn(&Unit) -> bool| each(&|unit| f32::from(test(unit)));
+    let each =
+        |value: &(dyn Fn(&Unit) -> f32 + Sync)| units.par_iter().with_min_len(1024).map(value).collect::<Vec<f32>>();
+    let is = |test: &(dyn Fn(&Unit) -> bool + Sync)| each(&|unit| f32::from(test(unit)));
+    let saturate = |count: f32, half: f32| count / (count + half);
     let of_documents = |test: &dyn Fn(&Document) -> bool| {
         let of_each = sources.iter().map(|(source, units)| vec![f32::from(test(&source.document)); units.len()]);
         of_each.flatten().collect::<Vec<f32>>()
     };
     let size = |bytes: usize| (bytes as f32 / 20.0).ln_1p() / 3.0;
     let digits = |unit: &Unit| unit.quote.words().bytes().filter(u8::is_ascii_digit).count() as f32;
-    let is_name = |run: &&[u8]| matches!(run, [b'a'..=b'z', b' ', b'A'..=b'Z' | b'"', b'A'..=b'Z' | b'a'..=b'z']);
-    let names = |unit: &Unit| unit.quote.words().as_bytes().windows(4).filter(is_name).count() as f32;
+    // A word with a capital or in quotes, in the middle of a sentence. Without branches, many bytes are tested at once.
+    let is_name = |&&[last, space, first, second]: &&[u8; 4]| {
+        last.is_ascii_lowercase()
+            & (space == b' ')
+            & (first.is_ascii_uppercase() | (first == b'"'))
+            & (second | 0x20).is_ascii_lowercase()
+    };
+    let names = |unit: &Unit| unit.quote.words().as_bytes().array_windows().filter(is_name).count() as f32;
     let mut day_start = 0;
     let opens_a_day = units.iter().enumerate().map(|(index, unit)| {
         let before = &units[index.saturating_sub(1)];
@@ -406,8 +415,8 @@ pub fn of_units(reading: &Reading) -> Columns {
         ("length", each(&|unit| size(unit.quote.words().trim().len()))),
         ("block_length", each(&|unit| size(reading.bytes(&unit.of_block)) / 2.0)),
         ("depth_in_block", each(&|unit| size(unit.offset - units[unit.of_block.start].offset))),
-        ("digits", each(&|unit| digits(unit) / (digits(unit) + 6.0))),
-        ("names", each(&|unit| names(unit) / (names(unit) + 2.0))),
+        ("digits", each(&|unit| saturate(digits(unit), 6.0))),
+        ("names", each(&|unit| saturate(names(unit), 2.0))),
         ("first_person", is(&|unit| wording::THE_USER.is_match(unit.quote.words()))),
         ("repeated", each(&|unit| 1.0 - (unit.alike as f32).sqrt().recip())),
         ("question", is(&|unit| speech::asks(unit.quote.words()))),

@@ -197,17 +197,18 @@ impl<'a> Scope<'a> {
     /// Reads some stretches of one target.
     fn read(&self, stretches: &[(usize, Lines)]) -> Result<Vec<Region>> {
         let target = stretches[0].0;
-        let Some((Indexed { document, .. }, asked)) = self.open(target)? else { return Ok(Vec::new()) };
-        let document = Arc::new(document);
-        let mut regions: Vec<Region> = Vec::new();
+        let Some((indexed, asked)) = self.open(target)? else { return Ok(Vec::new()) };
+        stretches.iter().for_each(|(_, lines)| indexed.prepare_to_read(*lines));
+        let document = Arc::new(indexed.document);
+        let mut regions: Vec<(Arc<Source>, Lines)> = Vec::new();
         for mut lines in stretches.iter().flat_map(|(_, lines)| lines.clip(&asked)) {
             // A region stays within one of the documents in a file that holds many.
             while let (path, extent) = self.targets[target].address(&document, lines.first)
                 && let Some(inside) = lines.overlap(extent)
             {
                 let part = document.structure.part_at(inside.first);
-                let source = match regions.last().filter(|last| last.source.path == path) {
-                    Some(last) => Arc::clone(&last.source),
+                let source = match regions.last().filter(|(last, _)| last.path == path) {
+                    Some((last, _)) => Arc::clone(last),
                     None => Arc::new(Source {
                         path,
                         name: part.map_or(&document.origin.name, |part| &part.title).clone(),
@@ -217,15 +218,18 @@ impl<'a> Scope<'a> {
                         asked: extent.clip(&asked),
                     }),
                 };
-                let text = document.text.read(inside).map_err(|error| self.error(target, &error))?;
-                regions.push(Region { source, first_line: inside.first, text: text.into() });
+                regions.push((source, inside));
                 if inside.last == lines.last {
                     break;
                 }
                 lines.first = inside.last + 1;
             }
         }
-        Ok(regions)
+        let read = |(source, lines): (Arc<Source>, Lines)| {
+            let text = document.text.read(lines).map_err(|error| self.error(target, &error))?;
+            Ok(Region { source, first_line: lines.first, text: text.into() })
+        };
+        regions.into_par_iter().map(read).collect()
     }
 }
 

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use aho_corasick::AhoCorasick;
 use lazyctx_document::BlockKind;
 use lazyctx_reply::{Error, Lines, Result};
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::found::Found;
 use crate::quote::{Hit, Quote, Repeats, Source};
@@ -96,29 +97,33 @@ impl<'a> Folds<'a> {
         let reading = self.reading;
         // Only a word with a digit can be in one line of a pattern and not in another.
         let mut asked: Vec<&str> = Vec::new();
-        for posting in
-            reading.postings.iter().filter_map(|postings| postings.iter().find(|posting| units.contains(&posting.unit)))
+        let is_listed: FxHashSet<usize> = units.iter().copied().collect();
+        for posting in reading
+            .postings
+            .iter()
+            .filter_map(|postings| postings.iter().find(|posting| is_listed.contains(&posting.unit)))
         {
             let unit = &reading.units[posting.unit];
             asked.push(lazyctx_reply::text::word_at(unit.quote.as_str(), posting.offset - unit.offset));
         }
         asked.retain(|word| has_digit(word));
         let key = |line: &str| {
-            let mut hash = Xxh3::with_seed(source.target as u64);
-            words(line)
-                .filter(|word| !has_digit(word) || asked.contains(word))
-                .for_each(|word| hash.update(word.as_bytes()));
-            hash.digest()
+            let kept = words(line).filter(|word| !has_digit(word) || asked.contains(word));
+            xxh3_64(kept.collect::<String>().as_bytes()) ^ source.target as u64
+        };
+        let describe = |&unit: &usize| {
+            let quote = &reading.units[unit].quote;
+            (unit, key(quote.as_str()), (!is_exact).then(|| (quote.line, values(quote.as_str()))))
         };
         let mut lines = FxHashMap::<u64, Vec<(u64, Vec<u64>)>>::default();
         let mut longest = FxHashSet::default();
-        for &unit in units {
-            let Quote { line, .. } = reading.units[unit].quote;
-            let text = reading.units[unit].quote.as_str();
-            self.groups.insert(unit, key(text));
-            lines.entry(key(text)).or_default().extend((!is_exact).then(|| (line, values(text))));
-            longest
-                .insert(words(text).filter(|word| !has_digit(word)).max_by_key(|word| word.len()).unwrap_or_default());
+        for (unit, key, line) in units.par_iter().with_min_len(128).map(describe).collect::<Vec<_>>() {
+            self.groups.insert(unit, key);
+            if !lines.contains_key(&key) {
+                let plain = words(reading.units[unit].quote.as_str()).filter(|word| !has_digit(word));
+                longest.insert(plain.max_by_key(|word| word.len()).unwrap_or_default());
+            }
+            lines.entry(key).or_default().extend(line);
         }
         let longest = AhoCorasick::new(longest).map_err(io::Error::other)?;
         for range in source.asked.iter().filter(|_| is_exact) {

@@ -1,9 +1,11 @@
 //! Bookkeeping after a reply: marks the stored files that it names as used, and adds its tokens to `stats`.
 
+use std::path::PathBuf;
+
 use lazyctx_document::Storage;
 use lazyctx_files::stats::{Count, Stats};
 use lazyctx_files::store::Area;
-use lazyctx_files::tree::{Located, Node};
+use lazyctx_files::tree::{self, Located, Node, Tree};
 use lazyctx_files::{Store, disk};
 use lazyctx_reply::{Reply, Result, text, tokens};
 use serde_json::Value;
@@ -33,14 +35,24 @@ pub fn count_reply(storage: &Storage, mounts: &Mounts, tool: &str, reply: &Resul
     }
     let shown = reply.as_ref().map_or_else(ToString::to_string, ToString::to_string);
     let mut count = Count { returned: tokens::estimate(&shown), ..Count::of(tool) };
-    if let Some(path) = paths.first()
-        && let Ok(Located { node: Node::File { file, .. }, .. }) = mounts.material().locate(path)
-        && file.mount.rules.counts_as_saving
-    {
-        count.document = usize::try_from(file.state.size / BYTES_PER_TOKEN).unwrap_or(usize::MAX).min(MAX_CREDIT);
-        count.key = disk::path_digest(&file.real, 12);
+    if let Some((real, size)) = paths.first().and_then(|path| counted_file(&mounts.material(), path)) {
+        count.document = usize::try_from(size / BYTES_PER_TOKEN).unwrap_or(usize::MAX).min(MAX_CREDIT);
+        count.key = disk::path_digest(&real, 12);
     }
     storage.stats.add(count);
+}
+
+/// The real path and size of the file that a reply has shown, if that counts as a saving.
+fn counted_file(tree: &Tree, path: &str) -> Option<(PathBuf, u64)> {
+    // Most paths are a root's plain files. Checking again that they may be read would take a sixth of a quick call.
+    let plain = tree.roots().find_map(|root| Some(root.real.join(tree::inside(path, &root.path)?)));
+    if let Some(real) = plain
+        && let Some(metadata) = real.symlink_metadata().ok().filter(|metadata| metadata.is_file())
+    {
+        return Some((real, metadata.len()));
+    }
+    let Ok(Located { node: Node::File { file, .. }, .. }) = tree.locate(path) else { return None };
+    file.mount.rules.counts_as_saving.then(|| (file.real.clone(), file.state.size))
 }
 
 pub(crate) fn count_offload<'a>(stats: &Stats, way: &str, texts: impl IntoIterator<Item = &'a str>, map: &str) {

@@ -38,8 +38,8 @@ pub(super) struct Scanned {
 pub fn spans(indexed: &Indexed, lines: Lines, candidates: &Candidates) -> io::Result<Vec<Span>> {
     let (start, end) = indexed.document.text.extent(lines)?;
     let mut spans: Vec<Span> = Vec::new();
-    let blocks = &indexed.blocks()[indexed.blocks().partition_point(|block| block.end().offset <= start.offset)..];
-    for block in blocks.iter().take_while(|block| block.offset < end).filter(|block| candidates.includes(block)) {
+    let blocks = candidates.among(&indexed.valid.entry).map_while(|index| indexed.blocks().get(index));
+    for block in blocks.take_while(|block| block.offset < end) {
         let range = block.offset.max(start.offset)..block.end().offset.min(end);
         match spans.last_mut() {
             _ if range.is_empty() => {}

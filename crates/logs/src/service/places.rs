@@ -17,7 +17,16 @@ pub struct Places {
 impl Places {
     /// Counts the paths and hosts that a message names.
     pub fn add_named(&mut self, message: &str) {
-        let words = message.split(|c: char| c.is_whitespace() || "\"'\\=,;()[]<>".contains(c));
+        // Most words have none of these, and so need not be looked at.
+        let mut done = 0;
+        let words = memchr::memchr3_iter(b'.', b'/', b':', message.as_bytes()).filter_map(|mark| {
+            let rest = text::rest(message, done);
+            let at = mark.checked_sub(done)?;
+            let start = text::head(rest, at).trim_end_matches(is_in_word).len();
+            let end = rest.len() - text::rest(rest, at).trim_start_matches(is_in_word).len();
+            done += end;
+            Some(text::slice(rest, start, end))
+        });
         let mut named: Vec<String> = words.filter_map(place).take(MAX_IN_MESSAGE).collect();
         named.sort_unstable();
         named.dedup();
@@ -58,10 +67,15 @@ impl Places {
     }
 }
 
+fn is_in_word(c: char) -> bool {
+    !c.is_whitespace() && !matches!(c, '"' | '\'' | '\\' | '=' | ',' | ';' | '(' | ')' | '[' | ']' | '<' | '>')
+}
+
 /// A path or an address without its query and its ids, a host with its port, or an IP address.
 fn place(word: &str) -> Option<String> {
     let word = word.split('?').next()?.trim_end_matches(['.', ':']);
-    let word = word.split_once("://").map_or(word, |(_, address)| address);
+    let scheme_end = word.as_bytes().array_windows().position(|run| run == b"://");
+    let word = text::rest(word, scheme_end.map_or(0, |at| at + 3));
     let (host, path) = word.split_at(word.find('/').unwrap_or(word.len()));
     let (name, port) = host.split_once(':').unwrap_or((host, ""));
     let is_numbered = name.parse::<std::net::Ipv4Addr>().is_ok();
@@ -70,9 +84,10 @@ fn place(word: &str) -> Option<String> {
     if !(is_numbered || is_host || (host.is_empty() && path.len() > 1)) {
         return None;
     }
-    let is_id = |part: &str| part.bytes().filter(u8::is_ascii_digit).count() > 2 || part.parse::<u8>().is_ok();
-    let parts: Vec<&str> = path.split('/').map(|part| if is_id(part) { "*" } else { part }).collect();
     // A client's own port is new for each connection.
     let host = if port.parse::<u16>().is_ok_and(|port| port >= 32768) { name } else { host };
-    Some(text::shorten(&format!("{host}{}", parts.join("/")), LONGEST_PLACE).into_owned())
+    let is_id = |part: &str| part.bytes().filter(u8::is_ascii_digit).count() > 2 || part.parse::<u8>().is_ok();
+    let parts = path.split('/').skip(1).flat_map(|part| ["/", if is_id(part) { "*" } else { part }]);
+    let place: String = std::iter::once(host).chain(parts).collect();
+    Some(if place.len() > LONGEST_PLACE { text::shorten(&place, LONGEST_PLACE).into_owned() } else { place })
 }

@@ -165,11 +165,11 @@ pub fn example(target: &Target, document: &Document, call: &Call) -> Option<Stri
         Kind::Csv | Kind::Json if target.ranges.is_empty() => {}
         Kind::Log if target.ranges.is_empty() => {
             let layout = Layout::of(document).or_log("reading a log's layout")?;
-            lazyctx_logs::is_service_log(document, &layout, 0).or_log("classifying a log")?.then_some(())?;
-            if layout.has_requests {
-                return Some(offer(&failed_requests(&input.path)));
-            }
-            return layout.has_levels.then(|| offer(&errors_by_minute(&input.path, "")));
+            let query =
+                if layout.has_requests { failed_requests(&input.path) } else { errors_by_minute(&input.path, "") };
+            let is_offered = (layout.has_requests || layout.has_levels)
+                && lazyctx_logs::is_service_log(document, &layout, 0).or_log("classifying a log")?;
+            return is_offered.then(|| offer(&query));
         }
         Kind::Workbook => {
             let tables = document.tables().or_log("reading a workbook's tables")?;
