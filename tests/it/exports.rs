@@ -96,6 +96,15 @@ fn each_chat_of_a_telegram_account_is_a_document() {
 }
 
 #[test]
+fn a_message_whose_date_cannot_be_read_is_still_shown() {
+    let sandbox = Sandbox::new();
+    let message =
+        json!({"id": 1, "type": "message", "date": "soon", "from": "Mara", "from_id": "user1", "text": "Fire it."});
+    sandbox.write("docs/result.json", json!({"name": "Kiln", "messages": [message]}).to_string());
+    assert_eq!(sandbox.serve().grep("Fire"), ["docs/result.json:1: Mara: Fire it."]);
+}
+
+#[test]
 fn speakers_and_times_of_messengers_can_be_asked_for() {
     let sandbox = Sandbox::new();
     let mut server = sandbox.serve_with(&["--root", &fixture("formats")]);

@@ -86,6 +86,7 @@ fn a_books_chapters_come_in_their_order_under_their_titles() {
 #[test]
 fn rtf_is_read_in_its_fonts_code_pages() {
     for (rtf, meant) in [
+        (r"{\rtf1\ansi caf\'e9 预算 😀 ok\par}".to_owned(), "café 预算 😀 ok"),
         (
             r"{\rtf1\ansi\ansicpg936{\fonttbl{\f0\fcharset134 \'cb\'ce\'cc\'e5;}}\f0 \'d4\'a4\'cb\'e3 ok\par}"
                 .to_owned()
@@ -177,6 +178,7 @@ fn a_calendar_is_dated_by_its_events_however_it_was_saved() {
         saved.replace('\r', "").into_bytes(),
         format!("\u{feff}{}", saved.replace("SUMMARY", "summary")).into(),
         folded_in_a_character,
+        saved.replace("TIMEZONE:Asia/Shanghai", "TIMEZONE:Asia/Shanghai ").into(),
     ] {
         assert_eq!(texts(&fetch("export.txt", other)), lines);
     }

@@ -59,7 +59,7 @@ impl<'a> Property<'a> {
                 return Some(Self {
                     name: pieces.remove(0).to_ascii_uppercase(),
                     parameters: pieces,
-                    value: text::rest(line, start),
+                    value: text::rest(line, start).trim_end(),
                 });
             }
         }

@@ -14,6 +14,8 @@ use crate::line::Line;
 /// The hidden subcommand that runs [`child`].
 pub const COMMAND: &str = "__extract";
 pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(60);
+/// The child keeps its own limit. One that takes this long was hardly run, which says nothing of its file.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
 pub(crate) const LARGEST_FILE: u64 = 1_000_000_000;
 const LARGEST_TEXT: u64 = 1_000_000_000;
 
@@ -28,8 +30,7 @@ pub(crate) fn in_child(format: &str, file: &File, output: &mut Output) -> io::Re
         output.refuse(format!("is over {}, which is too large", text::size(LARGEST_FILE)));
         return Ok(());
     }
-    let deadline = output.time_for_whole().within(TIME_LIMIT);
-    let has_full_time = output.deadline.left().is_none_or(|left| left >= TIME_LIMIT);
+    let deadline = output.time_for_whole().within(LONGEST_WAIT);
     let ending =
         worker::run::<Report>(&[COMMAND, format], Input::File(handle), &deadline, |lines| take_lines(lines, output))?;
     output.check()?;
@@ -41,8 +42,7 @@ pub(crate) fn in_child(format: &str, file: &File, output: &mut Output) -> io::Re
             return Ok(());
         }
         Ending::Reported(Err(trouble)) => trouble,
-        Ending::OutOfTime if !has_full_time => return Err(io::ErrorKind::TimedOut.into()),
-        Ending::OutOfTime => format!("takes over {} s to read", TIME_LIMIT.as_secs()),
+        Ending::OutOfTime => return Err(io::ErrorKind::TimedOut.into()),
         Ending::Crashed => "is damaged, or takes over 2 GiB to read".to_owned(),
     };
     if output.has_text() {
@@ -68,6 +68,7 @@ fn take_lines(child: impl io::Read, output: &mut Output) {
 
 /// The child's side: writes the lines of the file on stdin to stdout.
 pub fn child(format: &str) {
+    worker::give_up_after(TIME_LIMIT, Report::Err(format!("takes over {} s to read", TIME_LIMIT.as_secs())));
     worker::serve(|| {
         let mut lines = Writer(Box::new(BufWriter::new(io::stdout().lock())));
         let input = worker::input_file().map_err(damaged)?;

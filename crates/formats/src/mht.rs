@@ -15,13 +15,17 @@ const LARGEST: u64 = 200_000_000;
 
 fn recognises(sample: &Sample) -> bool {
     let start = text::head(sample.text, 4000).to_ascii_lowercase();
+    if !start.contains("content-type:") {
+        return false;
+    }
     let header = start.split("\r\n\r\n").next().and_then(|header| header.split("\n\n").next()).unwrap_or_default();
     let is_named = [".mht", ".mhtml"].iter().any(|ending| sample.name.ends_with(ending));
-    let is_sent = ["\nto:", "\nreceived:", "\nmessage-id:"].iter().any(|field| format!("\n{header}").contains(field));
+    let is_sent =
+        || header.lines().any(|line| ["to:", "received:", "message-id:"].iter().any(|field| line.starts_with(field)));
     header.contains("content-type:")
         && (is_named
             || (header.contains("multipart/related")
-                && !is_sent
+                && !is_sent()
                 && !sample.name.ends_with(".eml")
                 && !header.starts_with("from ")))
 }

@@ -70,7 +70,8 @@ fn chat(stream: &mut Stream, is_part: bool, output: &mut Output) -> io::Result<(
 
 fn post(message: &Value) -> Option<Post> {
     let author = ["from", "actor", "from_id", "actor_id"].iter().map(|key| &message[key]).find(|name| name.is_string());
-    let mut post = Post::new(Some(time(message)?), author.unwrap_or(&Value::Null));
+    message.get("date")?;
+    let mut post = Post::new(time(message), author.unwrap_or(&Value::Null));
     post.id = written(&message["id"]);
     post.answers =
         message.get("reply_to_message_id").filter(|_| message.get("reply_to_peer_id").is_none()).map(written);

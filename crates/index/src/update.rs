@@ -85,6 +85,7 @@ impl Indexes {
                         gone.clear();
                         failures = 0;
                         if !queue.is_empty() {
+                            lazyctx_process::memory::release();
                             std::thread::sleep(PAUSE_BETWEEN_BATCHES);
                         }
                     }

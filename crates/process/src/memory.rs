@@ -23,8 +23,9 @@ pub fn release_when_idle() {
     let _ = ENDINGS.try_send(());
 }
 
+/// Releases it at once, as between the steps of long work.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn release() {
+pub fn release() {
     #[allow(unsafe_code, reason = "it takes no pointer, and may be called from any thread at any time")]
     unsafe extern "C" {
         safe fn malloc_trim(spare: usize) -> std::ffi::c_int;
@@ -33,4 +34,4 @@ fn release() {
 }
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn release() {}
+pub fn release() {}

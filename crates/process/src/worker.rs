@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, Read, Write};
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lazyctx_reply::{Deadline, OrLog};
 use serde::Serialize;
@@ -116,15 +116,45 @@ pub fn serve<R: Serialize>(work: impl FnOnce() -> R) {
     }
     #[cfg(not(target_os = "linux"))]
     super::tasks::spawn_or_log("limits", watch_limits);
-    let report = serde_json::json!(work());
+    report(work());
+}
+
+fn report(report: impl Serialize) {
     // This fails only if the parent has gone.
-    let _ = writeln!(io::stderr(), "\n{report}");
+    let _ = writeln!(io::stderr(), "\n{}", serde_json::json!(report));
+}
+
+/// How long this child has worked since `began`. Time in which a busy machine hardly ran it counts for less.
+pub fn time_worked(began: Instant) -> Duration {
+    processor_time().map_or(began.elapsed(), |used| began.elapsed().min(2 * used))
+}
+
+/// Ends the child with this report once it has worked for so long.
+pub fn give_up_after(limit: Duration, reason: impl Serialize + Send + 'static) {
+    let began = Instant::now();
+    super::tasks::spawn_or_log("time-limit", move || {
+        while let Some(left) = limit.checked_sub(time_worked(began)) {
+            std::thread::sleep(left.max(limit / 100));
+        }
+        report(reason);
+        std::process::exit(GAVE_UP);
+    });
+}
+
+#[cfg(unix)]
+fn processor_time() -> Option<Duration> {
+    rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime).try_into().ok()
+}
+
+#[cfg(not(unix))]
+fn processor_time() -> Option<Duration> {
+    None
 }
 
 /// Windows has no such limits, and macOS does not hold a process to the one on memory.
 #[cfg(not(target_os = "linux"))]
 fn watch_limits() {
-    let began = std::time::Instant::now();
+    let began = Instant::now();
     while began.elapsed().as_secs() < MAX_SECONDS && memory_used() as u64 <= MAX_MEMORY {
         std::thread::sleep(Duration::from_millis(10));
     }

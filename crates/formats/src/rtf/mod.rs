@@ -100,7 +100,9 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
 
 pub fn lines(bytes: &[u8]) -> Vec<Line> {
     let mut reader = Reader::new();
-    Tokens(bytes).for_each(|token| reader.read(token));
+    // RTF has no UTF-8, but scripts write it all the same.
+    let escaped = str::from_utf8(bytes).ok().filter(|text| !text.is_ascii()).map(escape_unicode);
+    Tokens(escaped.as_ref().map_or(bytes, String::as_bytes)).for_each(|token| reader.read(token));
     while !reader.outer.is_empty() || reader.too_deep > 0 {
         reader.read(Token::Close);
     }
@@ -111,6 +113,19 @@ pub fn lines(bytes: &[u8]) -> Vec<Line> {
     let mut lines = reader.stories.swap_remove(0).into_lines(reader.last_layout);
     lines.extend(reader.margins.into_iter().map(Line::Text));
     lines
+}
+
+fn escape_unicode(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_ascii() {
+            escaped.push(c);
+        } else {
+            let units: String = c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit} ")).collect();
+            escaped.extend(["{\\uc0", &units, "}"]);
+        }
+    }
+    escaped
 }
 
 /// Where a group's text goes.

@@ -10,8 +10,8 @@ mod tests;
 
 use std::sync::Arc;
 
-use lazyctx_document::Target;
 use lazyctx_document::text::LONGEST_LINE;
+use lazyctx_document::{Document, Target};
 use lazyctx_files::tree::Skipped;
 use lazyctx_reply::{Deadline, Error, Lines, Result};
 use rayon::prelude::*;
@@ -24,7 +24,8 @@ use self::span::{Scanned, Span};
 use crate::{Candidates, Indexed, Indexes, Snapshot};
 
 /// Files that are open at once.
-const MAX_OPEN_FILES: usize = 64;
+const MAX_OPEN_FILES: usize = 48;
+const MAX_KEPT_OPEN: usize = 8;
 /// The most bytes that are scanned between checks of the deadline and of the results.
 const MAX_ROUND_BYTES: u64 = 64 << 20;
 /// Past this many different values of a group, the rest are counted together.
@@ -57,6 +58,8 @@ pub struct Hit {
 #[derive(Default)]
 pub struct Found {
     pub hits: Vec<Hit>,
+    /// The first few targets that have hits, still open, since their lines are about to be shown.
+    pub documents: FxHashMap<usize, Document>,
     /// Each target that has matching lines, and how many.
     pub counts: Vec<(usize, u64)>,
     pub groups: FxHashMap<String, u64>,
@@ -137,7 +140,13 @@ impl Grep<'_> {
                     Err(error) => found.skipped.push(Skipped::after(&targets[index].file.path, &error)),
                 }
             }
-            if self.scan(&works, targets, &mut round, deadline, &mut found) {
+            let is_done = self.scan(&works, targets, &mut round, deadline, &mut found);
+            for Work { target, indexed, .. } in works {
+                if found.documents.len() < MAX_KEPT_OPEN && found.hits.iter().any(|hit| hit.target == target) {
+                    found.documents.insert(target, indexed.document);
+                }
+            }
+            if is_done {
                 break;
             }
             if unready.is_some() {
@@ -254,6 +263,7 @@ impl Grep<'_> {
         }
         for (before, excerpt) in scanned.hits.into_iter().take(self.keep.saturating_sub(found.hits.len())) {
             let line = first_line + before;
+            work.indexed.prepare_to_read(Lines::new(line, line));
             let document = &work.indexed.document;
             let address = match found.hits.last() {
                 Some(last) if last.target == work.target && last.address.1.contains(line) => Arc::clone(&last.address),

@@ -80,29 +80,40 @@ struct Pending {
     /// Each one's number, and where it is in the text.
     lines: Vec<(u64, Range<usize>)>,
     prefixes: Prefixes,
+    /// The batch before, which is taken while this one is examined.
+    examined: Vec<Line>,
 }
 
 impl Pending {
-    fn push(&mut self, number: u64, line: &str, take: impl FnMut(Line)) {
+    fn push(&mut self, number: u64, line: &str, take: impl FnMut(Line) + Send) {
         self.lines.push((number, self.text.len()..self.text.len() + line.len()));
         self.text.push_str(line);
         if self.text.len() + self.lines.len() > 1 << 20 {
-            self.flush(take);
+            self.advance(take);
         }
     }
 
-    /// Gives them to `take`, in order.
-    fn flush(&mut self, take: impl FnMut(Line)) {
+    fn advance(&mut self, take: impl FnMut(Line) + Send) {
+        let earlier = std::mem::take(&mut self.examined);
+        rayon::join(|| earlier.into_iter().for_each(take), || self.examine());
+    }
+
+    fn examine(&mut self) {
         let lines = self.lines.par_iter().with_min_len(512);
         let lines: Vec<(u64, &str)> = lines
             .map(|(number, at)| (*number, wrapping::unstamped(text::slice(&self.text, at.start, at.end))))
             .collect();
         lines.iter().for_each(|(_, line)| self.prefixes.learn(line));
         let lines = lines.par_iter().with_min_len(512);
-        let examined: Vec<Line> = lines.map(|(number, line)| Line::new(*number, self.prefixes.unwrap(line))).collect();
-        examined.into_iter().for_each(take);
+        self.examined = lines.map(|(number, line)| Line::new(*number, self.prefixes.unwrap(line))).collect();
         self.text.clear();
         self.lines.clear();
+    }
+
+    /// Gives `take` all that are left, in order.
+    fn finish(mut self, mut take: impl FnMut(Line) + Send) {
+        self.advance(&mut take);
+        self.examined.into_iter().for_each(take);
     }
 }
 
@@ -148,7 +159,7 @@ impl BuildLines {
                 ControlFlow::Continue(())
             })?;
         }
-        pending.flush(&mut add);
+        pending.finish(&mut add);
         build.unread = unread;
         build.lines.extend(tail.lines.into_iter().map(|(line, _)| line));
         build.untangle();
@@ -286,6 +297,9 @@ fn failed_test(line: &Line) -> Option<String> {
 }
 
 fn cut(line: &str) -> String {
+    if line.len() <= QUOTED_START + QUOTED_END {
+        return line.to_owned();
+    }
     let start = text::head(line, 4 * QUOTED_START);
     let end = start
         .char_indices()

@@ -132,7 +132,7 @@ fn draw_pages(bytes: &Arc<Vec<u8>>, count: usize, drawings: mpsc::SyncSender<Dra
         let pdf = open(bytes)?;
         let cache = InterpreterCache::new();
         for page in pdf.pages().iter().skip(first).take(PAGES_AT_ONCE) {
-            if began.elapsed() > TIME_LIMIT * 9 / 10 {
+            if lazyctx_process::worker::time_worked(began) > TIME_LIMIT * 9 / 10 {
                 return Ok(());
             }
             let drawing = catch_unwind(AssertUnwindSafe(|| Drawing::of(page, &cache, &mut fonts)));

@@ -243,12 +243,16 @@ impl Page<'_> {
             let is_new = position == 0 || hits[position - 1].address.0 != *path;
             let details = if described.insert(path) { hit.details.as_slice() } else { &[] };
             let mut heading = if is_new { vec![Row::heading(path, details)] } else { Vec::new() };
-            if open.as_ref().is_none_or(|(index, _)| *index != hit.target) {
-                open = Some((hit.target, self.call.open_file(&target.file, self.request.raw)));
-            }
-            let Some((_, document)) = &open else { continue };
+            let document = match self.found.documents.get(&hit.target) {
+                Some(document) => Ok(document),
+                None => {
+                    open.take_if(|(index, _)| *index != hit.target);
+                    let reopen = || (hit.target, self.call.open_file(&target.file, self.request.raw));
+                    open.get_or_insert_with(reopen).1.as_ref()
+                }
+            };
             let context_of = |document: &Document| document.context_of(hit.line).or_log("reading a match's context");
-            let labels = document.as_ref().ok().and_then(context_of).unwrap_or_default();
+            let labels = document.ok().and_then(context_of).unwrap_or_default();
             let bare_heading = heading.clone();
             if is_new {
                 said.clear();
@@ -257,7 +261,7 @@ impl Page<'_> {
             let is_shown = |label: &Label| {
                 context > 0 && (hit.line.saturating_sub(context)..hit.line).contains(&label.lines.first)
             };
-            let is_paged = document.as_ref().is_ok_and(|document| document.structure.is_printed());
+            let is_paged = document.is_ok_and(|document| document.structure.is_printed());
             for label in labels.iter().filter(|label| !said.contains(*label) && (is_paged || !is_shown(label))) {
                 heading.push(Row::span(number(label.lines.first), number(label.lines.last), &label.text));
             }
@@ -273,7 +277,7 @@ impl Page<'_> {
             if context == 0 {
                 rows.push(Row::line(number(hit.line), &marked(&hit.excerpt)));
             } else {
-                let document = document.as_ref().map_err(Error::clone)?;
+                let document = document.map_err(Error::clone)?;
                 let read = document.text.each_line(around, |line, text| {
                     rows.push(if line == hit.line {
                         Row::line(number(line), &marked(&hit.excerpt))
