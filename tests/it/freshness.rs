@@ -180,7 +180,7 @@ fn a_root_that_is_a_link_is_followed_anew_by_each_call() {
 
 /// So many that a server turns to file events.
 fn add_many_files(sandbox: &Sandbox) {
-    for number in 0..520 {
+    for number in 0..if cfg!(target_os = "linux") { 520 } else { 2020 } {
         sandbox.write(&format!("docs/many/{number}.txt"), "");
     }
 }
@@ -280,6 +280,39 @@ fn among_many_old_files_each_change_shows_at_once_even_if_the_signals_folder_goe
             fs::remove_dir_all(sandbox.path("own/locks/events")).unwrap();
         }
     }
+}
+
+#[test]
+fn a_large_root_that_is_replaced_is_watched_anew() {
+    let sandbox = Sandbox::new();
+    let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(9 * 24 * 3600);
+    let mut server = sandbox.serve();
+    for word in ["zebra", "tiger"] {
+        add_many_files(&sandbox);
+        sandbox.write("docs/diary.txt", "quiet\n");
+        fs::File::options().write(true).open(sandbox.path("docs/diary.txt")).unwrap().set_modified(long_ago).unwrap();
+        sandbox.index();
+        assert_eq!(server.grep("quiet").len(), 1);
+        sandbox.append("docs/diary.txt", &format!("{word}\n"));
+        assert_eq!(server.grep(word), [format!("docs/diary.txt:2: {word}")]);
+        // Windows refuses while the indexer has a file open.
+        eventually(|| fs::rename(sandbox.path("docs"), sandbox.path(word)).is_ok());
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_hard_link_that_a_small_listing_shows_counts_in_a_large_one() {
+    let sandbox = Sandbox::new();
+    add_many_files(&sandbox);
+    sandbox.write("docs/diary.txt", "first\n");
+    sandbox.write("other/keep.txt", "");
+    let mut server = sandbox.serve_with(&["--root", "docs", "--root", "other"]);
+    assert_eq!(server.grep("first").len(), 1);
+    fs::hard_link(sandbox.path("docs/diary.txt"), sandbox.path("other/diary.txt")).unwrap();
+    server.call("browse", json!({"path": "other"}));
+    sandbox.append("other/diary.txt", "zebra\n");
+    assert!(server.call("grep", json!({"pattern": "zebra", "path": "docs"})).contains("2: zebra"));
 }
 
 #[test]

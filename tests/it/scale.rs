@@ -114,10 +114,10 @@ fn a_long_transcripts_map_is_made_once() {
 }
 
 #[test]
-fn saved_results_are_listed_without_reading_their_records_again() {
+fn many_saved_results_are_listed_without_reading_their_records_again() {
     let sandbox = Sandbox::new();
     let mut server = sandbox.serve();
-    for number in 0..150 {
+    for number in 0..510 {
         server.call("save", json!({"content": format!("result {number}")}));
     }
     let list = |server: &mut Server| read_for(server, "glob", json!({"pattern": "saved/no-such-*"})).1;

@@ -75,7 +75,10 @@ impl Changes {
         if event.need_rescan() {
             return self.end_all();
         }
-        let stays_in_place = matches!(event.kind, EventKind::Modify(kind) if !matches!(kind, ModifyKind::Name(_)));
+        let stays_in_place = match event.kind {
+            EventKind::Modify(kind) => !matches!(kind, ModifyKind::Name(_)),
+            kind => kind.is_access(),
+        };
         for path in &event.paths {
             self.note(path);
             if !stays_in_place {
@@ -97,7 +100,11 @@ impl Changes {
             }
             Some(watch) => *watch = Watch::since(self.now),
             // It may be a watched folder's short name, such as `MEETIN~1`.
-            None if cfg!(windows) && key(folder).contains("~1") => self.end_all(),
+            None if cfg!(windows)
+                && key(folder).as_bytes().array_windows().any(|pair| matches!(pair, [b'~', b'1'..=b'9'])) =>
+            {
+                self.end_all()
+            }
             None => {}
         }
     }

@@ -6,13 +6,14 @@
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use lazyctx_reply::OrLog;
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use rustc_hash::FxHashMap;
 
 use super::changes::{Changes, Mark};
 use super::rules;
@@ -23,7 +24,9 @@ const WATCHES_EACH_FOLDER: bool = cfg!(target_os = "linux");
 /// Windows gives each watch a queue of its own, so a folder's later events may be one turn behind a signal.
 const SIGNALS: usize = if cfg!(windows) { 2 } else { 1 };
 const MAX_WAIT: Duration = Duration::from_millis(250);
-/// After so many signals in a row that never came, events are given up.
+/// Under a storm of events, a new watch may never get its turn.
+const MAX_WAIT_FOR_WATCH: Duration = Duration::from_secs(2);
+/// After so many waits in a row that came to nothing, events are given up.
 const MAX_FAILURES: u32 = 5;
 /// A larger file may be written through a memory map, which gives no event. A `stat` costs little beside its size.
 const MAX_WATCHED_BYTES: u64 = 1 << 20;
@@ -38,10 +41,16 @@ pub struct Events {
 
 #[derive(Default)]
 struct Source {
-    watcher: Option<RecommendedWatcher>,
+    /// To the thread that has the watcher. That ends when this is dropped.
+    requests: Option<mpsc::Sender<Request>>,
+    /// The identity that each watched tree had, where one watch covers it.
+    trees: FxHashMap<PathBuf, (u64, u64)>,
     max_watches: usize,
     failures: u32,
 }
+
+/// A folder to watch, and where to say how that went.
+type Request = (PathBuf, RecursiveMode, mpsc::Sender<notify::Result<()>>);
 
 /// What the watcher's thread shares with calls.
 #[derive(Default)]
@@ -90,24 +99,42 @@ impl Events {
         if source.failures >= MAX_FAILURES {
             return;
         }
-        let outcome = if source.watcher.is_none() {
+        let outcome = if source.requests.is_none() {
             self.start(&mut source).map_err(io::Error::other)
         } else {
             (0..SIGNALS).try_for_each(|_| self.signal()).map(|()| source.failures = 0)
         };
         if outcome.or_log("waiting for file events").is_none() {
-            *source = Source { failures: source.failures + 1, ..Source::default() };
-            self.changes().end_all();
+            self.stop(&mut source);
         }
+    }
+
+    fn stop(&self, source: &mut Source) {
+        *source = Source { failures: source.failures + 1, ..Source::default() };
+        self.changes().end_all();
     }
 
     fn start(&self, source: &mut Source) -> notify::Result<()> {
         fs::create_dir_all(&self.signal_folder)?;
         let (heard, folder) = (Arc::clone(&self.heard), self.signal_folder.clone());
-        let config = Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
+        // Closing a file is the only event of a write through a memory map.
+        let config = Config::default()
+            .with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE)
+            .with_follow_symlinks(false);
         let mut watcher = RecommendedWatcher::new(move |event| heard.take(event, &folder), config)?;
         watcher.watch(&self.signal_folder, RecursiveMode::NonRecursive)?;
-        source.watcher = Some(watcher);
+        let (requests, received) = mpsc::channel::<Request>();
+        #[allow(
+            clippy::disallowed_methods,
+            reason = "`tasks` is built on this crate, and a panic here ends only the wait"
+        )]
+        std::thread::Builder::new().name("watches".into()).spawn(move || {
+            for (folder, mode, answer) in received {
+                // This fails only if the call has stopped waiting.
+                let _ = answer.send(watcher.watch(&folder, mode));
+            }
+        })?;
+        source.requests = Some(requests);
         source.max_watches = max_watches();
         Ok(())
     }
@@ -125,23 +152,34 @@ impl Events {
 
     /// Begins to watch a folder of a root, before it is read. `None` where events cannot be trusted, or no watch is left.
     pub fn watch(&self, root: &Path, folder: &Path) -> Option<Mark> {
-        let Source { watcher, max_watches, .. } = &mut *self.source.lock();
-        let watcher = watcher.as_mut().filter(|_| self.is_local(folder))?;
+        let mut source = self.source.lock();
+        let requests = source.requests.clone().filter(|_| self.is_local(folder))?;
         let (watched, mode) =
             if WATCHES_EACH_FOLDER { (folder, RecursiveMode::NonRecursive) } else { (root, RecursiveMode::Recursive) };
+        // A watch follows its folder, and another may be at this path by now.
+        if !WATCHES_EACH_FOLDER {
+            let identity = FileState::read(root).ok()?.identity;
+            if source.trees.insert(root.to_owned(), identity) != Some(identity) {
+                self.changes().end(root);
+            }
+        }
         let mut changes = self.changes();
         let is_new = !changes.has(watched);
-        if is_new && changes.count() >= *max_watches {
+        if is_new && changes.count() >= source.max_watches {
             return None;
         }
         changes.begin(watched);
         let mark = changes.begin(folder);
-        // The watcher's thread takes this lock, and is about to be waited for.
+        // The watcher takes this lock, and is about to be waited for.
         drop(changes);
-        // On Linux a watch follows its folder, and another may be at this path by now.
-        if (is_new || WATCHES_EACH_FOLDER) && watcher.watch(watched, mode).or_log("watching a folder").is_none() {
-            self.changes().end(watched);
-            return None;
+        if is_new || WATCHES_EACH_FOLDER {
+            let (answer, answered) = mpsc::channel();
+            requests.send((watched.to_owned(), mode, answer)).or_log("asking for a watch");
+            let Some(outcome) = answered.recv_timeout(MAX_WAIT_FOR_WATCH).or_log("waiting for a watch") else {
+                self.stop(&mut source);
+                return None;
+            };
+            outcome.inspect_err(|_| self.changes().end(watched)).or_log("watching a folder")?;
         }
         Some(mark)
     }
@@ -183,9 +221,11 @@ pub fn has_other_names(metadata: &Metadata) -> bool {
 }
 
 /// `device` is that of the file's folder. A file on another was mounted there.
-pub fn may_change_unseen(name: &str, metadata: &Metadata, state: &FileState, device: u64) -> bool {
+pub fn may_change_unseen(real: &Path, metadata: &Metadata, device: u64) -> bool {
+    let state = FileState::at(real, metadata);
+    let name = || real.file_name().unwrap_or_default().to_string_lossy();
     // macOS and Windows may report a write only once the file is closed.
-    let may_be_open = || rules::is_log_name(name) || disk::elapsed_since(state.modified) < MAY_BE_OPEN;
+    let may_be_open = || rules::is_log_name(&name()) || disk::elapsed_since(state.modified) < MAY_BE_OPEN;
     metadata.is_symlink()
         || has_other_names(metadata)
         || state.size > MAX_WATCHED_BYTES

@@ -382,14 +382,11 @@ impl<'a> Walk<'a> {
         }
         // A file that vanished since its folder was read is simply not there.
         let Ok(metadata) = metadata() else { return Entry::other(path, OtherKind::Ignored) };
-        if let Some(watched) = self.watched {
-            let state = FileState::at(&real, &metadata);
-            watched.note_names(state.identity, events::has_other_names(&metadata));
-            if watched_folder
-                .is_some_and(|folder| events::may_change_unseen(name, &metadata, &state, folder.identity.0))
-            {
-                return Entry::other(path, OtherKind::Unwatched(real));
-            }
+        if let Some(watched) = self.tree.watched.as_ref().filter(|_| cfg!(unix)) {
+            watched.note_names(FileState::at(&real, &metadata).identity, events::has_other_names(&metadata));
+        }
+        if watched_folder.is_some_and(|folder| events::may_change_unseen(&real, &metadata, folder.identity.0)) {
+            return Entry::other(path, OtherKind::Unwatched(real));
         }
         self.file_or_link(path, real, &metadata)
     }

@@ -14,8 +14,8 @@ use super::events::Events;
 use super::folder::Folder;
 use crate::FileState;
 
-/// A listing of up to so many names gives each a `stat`, which is exact and soon done.
-const FEW_NAMES: usize = 500;
+/// A listing of up to so many names gives each a `stat`, which is exact and soon done. Linux's events are the surest.
+const FEW_NAMES: usize = if cfg!(target_os = "linux") { 500 } else { 2000 };
 /// How often the files that events speak for are checked too, while there are calls.
 const RECHECK_EVERY: Duration = Duration::from_secs(60);
 

@@ -30,8 +30,10 @@ enum Step {
     ReplaceFolder,
     /// Writes an ignore file that names this one.
     Ignore(usize),
-    /// Causes more events than the system queues.
+    /// Causes more events than the system would queue.
     Flood,
+    /// Removes the folder by which events are known to have come.
+    LoseEvents,
     Index,
     Restart,
 }
@@ -71,6 +73,7 @@ fn step() -> impl Strategy<Value = Step> {
         1 => (0..3usize, 0..3usize).prop_map(|(from, to)| Step::Link(from, to)),
         1 => Just(Step::ReplaceFolder),
         1 => (0..9usize).prop_map(Step::Ignore),
+        1 => Just(Step::LoseEvents),
         4 => Just(Step::Index),
         1 => Just(Step::Restart),
     ]
@@ -138,6 +141,7 @@ fn apply(step: &Step, rig: &mut Rig) {
             let files = ["x", "y"].map(|name| fs::File::create(root.join(name)).unwrap());
             (0..17_000).for_each(|turn| files[turn % 2].set_len(0).unwrap());
         }
+        Step::LoseEvents => drop(fs::remove_dir_all(root.with_file_name("events"))),
         Step::Index => rig.update().unwrap(),
         Step::Restart => rig.restart(),
     }
@@ -259,7 +263,7 @@ fn with_file_events_only_what_has_changed_is_looked_at_again() {
     };
     assert_eq!(looked_at_after(Step::Index), [""; 0]);
     assert_eq!(looked_at_after(Step::Append(1, "beta".into())), ["root/b"]);
-    assert!(looked_at_after(Step::Flood).contains(&"root/c/d/e".into()));
+    assert!(looked_at_after(Step::LoseEvents).contains(&"root/c/d/e".into()));
 }
 
 #[test]
