@@ -11,8 +11,9 @@ use super::*;
 
 pub struct Rig {
     pub indexes: Indexes,
-    folder: tempfile::TempDir,
+    /// Before the folder, so that its watches end before that is removed.
     pub tree: Tree,
+    folder: tempfile::TempDir,
 }
 
 fn indexes_in(home: &Path, sizes: Sizes) -> Indexes {
