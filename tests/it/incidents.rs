@@ -174,6 +174,62 @@ fn errors_are_counted_by_endpoint_and_by_host() {
 }
 
 #[test]
+fn errors_name_the_endpoint_and_host_that_they_share_however_a_line_holds_them() {
+    let logfmt = r#"time=DATE level=LEVEL env=prod msg="SAID" target_route=PATH peer=HOST id=ID"#;
+    let nested = r#"{"time":"DATE","level":"LEVEL","msg":"SAID","call":{"to":"PATH?id=ID","via":"HOST"},"env":"prod"}"#;
+    let in_docker = |line: &str| json!({"log": format!("{line}\n"), "stream": "stdout", "time": "DATE"}).to_string();
+    let [numbered, worded] = [["pay-1", "pay-2", "pay-3", "pay-4"], ["alder", "birch", "cedar", "elm"]];
+    for (form, hosts, named) in [
+        (logfmt, worded, "peer=cedar ×91, target_route=/v2/refund ×91"),
+        (nested, numbered, "to=/v2/refund ×91, via=pay-3 ×91"),
+        (&in_docker(logfmt), numbered, "peer=pay-3 ×91, target_route=/v2/refund ×91"),
+        (&in_docker(nested), numbered, "to=/v2/refund ×91, via=pay-3 ×91"),
+        ("DATE [HOST] LEVEL SAID for PATH", numbered, "/v2/refund ×91, pay-3 ×91"),
+        ("DATE HOST LEVEL SAID ID", worded, "on cedar ×91"),
+        ("DATE LEVEL SAID, host: HOST, took: 5", worded, "cedar ×91"),
+        ("DATE LEVEL SAID 调用PATH，节点：HOST", numbered, "/v2/refund ×91, pay-3 ×91"),
+    ] {
+        let (_, digest) = digest_of("a.log", 1800, |n, time| {
+            let is_down = (600..690).contains(&n);
+            let turn = if is_down { 2 } else { n as usize % 4 };
+            let (level, said) = if is_down || n % 501 == 100 { ("ERROR", "gave up") } else { ("INFO", "served") };
+            let path = ["/v2/stock", "/v2/basket", "/v2/refund", "/v2/user"][turn];
+            let line =
+                form.replace("DATE", &format!("2026-03-09T{time}Z")).replace("LEVEL", level).replace("SAID", said);
+            line.replace("PATH", path).replace("HOST", hosts[turn]).replace("ID", &log_id(n))
+        });
+        let row = digest.lines().find(|line| line.contains("error ×93")).unwrap_or_else(|| panic!("{digest}"));
+        let found = row.split(" · ").find(|part| part.contains("×91")).unwrap_or_else(|| panic!("{digest}"));
+        let sorted = |list: &str| list.split(", ").map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
+        assert_eq!(sorted(found), sorted(named), "{digest}");
+        assert!(digest.contains("burst of 90 errors · 14:10:00 to 14:11:29") && !digest.contains('\\'), "{digest}");
+    }
+}
+
+#[test]
+fn values_that_errors_have_no_more_often_than_routine_are_not_named() {
+    let (_, digest) = digest_of("a.log", 3000, |n, time| {
+        let level = if n % 7 == 0 { "error" } else { "info" };
+        format!("time=2026-03-09T{time}Z level={level} msg=called region=eu-1 peer=pay-{}", n % 2)
+    });
+    assert!(digest.contains("error ×429") && !digest.contains("eu-1") && !digest.contains("pay-"), "{digest}");
+}
+
+#[test]
+fn a_burst_has_all_the_errors_of_its_outage_however_long_or_slow() {
+    for (down, every, burst) in [
+        (601..700, 1, "99 errors · 14:10:01 to 14:11:39"),
+        (1000..2500, 1, "1500 errors · 14:16:40 to 14:41:39"),
+        (1000..1601, 20, "31 errors · 14:16:40 to 14:26:40"),
+    ] {
+        let (_, digest) = digest_of("a.log", 3600, |n, time| {
+            format!("2026-03-09 {time} {}", if down.contains(&n) && n % every == 0 { "ERROR away" } else { "INFO ok" })
+        });
+        assert!(digest.matches("burst of").count() == 1 && digest.contains(burst), "{digest}");
+    }
+}
+
+#[test]
 fn syslog_is_a_log_whatever_its_name_and_its_errors_name_their_host() {
     let (_, digest) = digest_of("messages", 900, |n, time| {
         let said = if n % 90 == 2 { "smartd: Reading the disk failed." } else { "cron: Started the hourly job." };

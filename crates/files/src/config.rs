@@ -9,7 +9,7 @@ use lazyctx_reply::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 /// Raise this whenever the same files would give other blocks, terms, views or masks.
-pub const CACHE_VERSION: u32 = 10;
+pub const CACHE_VERSION: u32 = 11;
 
 /// A folder in the cache of this version.
 pub const COPIED_CHATS: &str = "chats";

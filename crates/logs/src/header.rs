@@ -153,14 +153,14 @@ impl Layout {
         let mut entry = self.read_unwrapped(outer.line);
         // A runtime's record may hold the program's own, with a header of its own.
         if entry.level.is_none() && entry.time.is_some() {
-            let inner =
-                keyed::read(entry.message, self.calendar).unwrap_or_else(|| read_alone(entry.message, self.calendar));
+            let read = if entry.is_keyed { keyed::read_escaped } else { keyed::read };
+            let inner = read(entry.message, self.calendar).unwrap_or_else(|| read_alone(entry.message, self.calendar));
             if inner.level.is_some() {
                 let service = if entry.service.is_empty() { inner.service } else { entry.service };
                 entry = LogLine {
                     time: entry.time,
                     service,
-                    host: entry.host,
+                    host: if entry.host.is_empty() { inner.host } else { entry.host },
                     is_keyed: entry.is_keyed || inner.is_keyed,
                     ..inner
                 };
@@ -238,7 +238,14 @@ impl Layout {
 
 /// The classes of a line's first fields. `None` if it has no header.
 fn header_classes(line: &str, calendar: Calendar) -> Option<Vec<Class>> {
-    let row: Vec<Class> = Fields::new(line, calendar).take(MAX_COLUMNS).map(|field| field.class).collect();
+    let mut row = Vec::new();
+    for field in Fields::new(line, calendar).take(MAX_COLUMNS) {
+        // After a level, a word with a comma is a part of a sentence.
+        if field.class == Class::Word && field.text.ends_with(',') && row.contains(&Class::Level) {
+            break;
+        }
+        row.push(field.class);
+    }
     (row.contains(&Class::Time) || row.iter().take(2).any(|class| *class == Class::Level)).then_some(row)
 }
 
@@ -311,6 +318,10 @@ impl<'a> Header<'a> {
         if matches!(expected, Class::Time | Class::Level | Class::Bracketed) {
             entry.time = entry.time.or(field.time);
             entry.level = entry.level.or(field.level);
+        }
+        // A plain word between the time and the level.
+        if expected == Class::Level && self.count == 2 && entry.time.is_some() {
+            entry.host = self.previous;
         }
         let name = field
             .text

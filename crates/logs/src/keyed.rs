@@ -71,6 +71,11 @@ fn meaning(parent: &str, key: &str) -> Option<Meaning> {
     })
 }
 
+/// Whether a field is a record's time or its level.
+pub fn is_in_header(key: &str) -> bool {
+    matches!(meaning("", key), Some(Meaning::Time | Meaning::Level))
+}
+
 /// The values that have a meaning, as they stand in the line, escapes and all.
 #[derive(Default)]
 struct Values<'a> {
@@ -146,6 +151,39 @@ pub fn read(line: &str, calendar: Calendar) -> Option<LogLine<'_>> {
         logfmt(line, &mut values)?;
     }
     values.entry(line, calendar)
+}
+
+/// The same for a record that is a string in another, as Docker writes it. Its parts are given with their escapes.
+pub fn read_escaped(escaped: &str, calendar: Calendar) -> Option<LogLine<'_>> {
+    if !escaped.contains("\\\"") {
+        return read(escaped, calendar);
+    }
+    let mut line = String::with_capacity(escaped.len());
+    // Where in that a backslash was left out.
+    let mut dropped = Vec::new();
+    let mut chars = escaped.chars().peekable();
+    while let Some(c) = chars.next() {
+        let meant = chars.next_if(|next| c == '\\' && matches!(next, '"' | '\\'));
+        dropped.extend(meant.map(|_| line.len()));
+        line.push(meant.unwrap_or(c));
+    }
+    let entry = read(&line, calendar)?;
+    let as_written = |part: &str| {
+        let start = if part.is_empty() { 0 } else { text::offset_of(part, &line) };
+        let [start, end] = [start, start + part.len()].map(|at| at + dropped.partition_point(|place| *place < at));
+        text::slice(escaped, start, end)
+    };
+    Some(LogLine {
+        time: entry.time,
+        level: entry.level,
+        service: as_written(entry.service),
+        host: as_written(entry.host),
+        message: as_written(entry.message),
+        detail: as_written(entry.detail),
+        is_keyed: true,
+        status: entry.status,
+        container: "",
+    })
 }
 
 fn logfmt<'a>(mut rest: &'a str, values: &mut Values<'a>) -> Option<()> {

@@ -35,6 +35,15 @@ pub struct Group<T> {
     pub occurrences: T,
 }
 
+impl<T> Group<T> {
+    /// The words of its shape that a template takes for values.
+    pub(crate) fn own_words(&self, template: &str) -> impl Iterator<Item = &str> {
+        // A template may be the start of a shape.
+        let words = self.shape.split(' ').take(template.split(' ').count());
+        words.filter(move |word| !word.contains(VARIABLE) && template.split(' ').all(|shared| shared != *word))
+    }
+}
+
 /// Groups with one template.
 pub struct Pattern {
     pub template: String,

@@ -14,6 +14,8 @@ use super::{Layout, Level, LogLine};
 /// Only this much of the start of a message is looked at, and this much of its end.
 const LONGEST_MESSAGE: usize = 1000;
 const END_OF_MESSAGE: usize = 200;
+/// And this much of what stands on either side of it.
+const LONGEST_CONTEXT: usize = 4000;
 /// Lines that start a record of their own, though they have no header.
 const CRASHES: [&str; 8] = [
     "panic: ",
@@ -46,6 +48,8 @@ pub struct Record {
     /// As it stands in its line, with `…` between two fields.
     pub message: String,
     pub message_line: u64,
+    /// The rest of its first line: its header, or its other fields.
+    pub(crate) context: String,
     /// Python's frames have begun, and the line after them names the exception.
     is_in_frames: bool,
     /// Its traceback has the record's header on every line.
@@ -67,6 +71,7 @@ impl Record {
             host: String::new(),
             message: String::new(),
             message_line: 0,
+            context: String::new(),
             is_in_frames: false,
             has_headed_trace: false,
             cause: None,
@@ -80,7 +85,7 @@ impl Record {
         firsts.zip(lasts).map(|(first, last)| Lines::new(first, last))
     }
 
-    fn start(&mut self, number: u64, entry: &LogLine) {
+    fn start(&mut self, number: u64, line: &str, entry: &LogLine) {
         self.lines = Lines::new(number, number);
         self.time = entry.time.or(self.time);
         self.level = entry.level;
@@ -99,10 +104,16 @@ impl Record {
         if parts[1].as_ptr() < parts[0].as_ptr() {
             parts.reverse();
         }
+        self.context.clear();
+        let mut done = 0;
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
+            let start = text::offset_of(part, line).max(done);
+            self.context.push_str(text::head(text::slice(line, done, start), LONGEST_CONTEXT));
+            done = start + part.len();
             let gap = if self.message.is_empty() || self.message.ends_with('…') { "" } else { " … " };
             self.message.extend([gap, &text::shorten_middle(part, LONGEST_MESSAGE, END_OF_MESSAGE)]);
         }
+        self.context.push_str(text::head(text::rest(line, done), LONGEST_CONTEXT));
     }
 
     fn extend(&mut self, number: u64, entry: &LogLine) {
@@ -203,7 +214,7 @@ impl OpenRecords {
             visit(record);
         }
         record.time = time;
-        record.start(number, &entry);
+        record.start(number, line, &entry);
     }
 }
 

@@ -183,7 +183,7 @@ impl<'a> Log<'a> {
         };
         let (file, lines) =
             *self.files.iter().find(|(_, lines)| lines.contains(line.unwrap_or(0))).unwrap_or(&self.files[0]);
-        let describer = Describer { clock, file: lines };
+        let describer = Describer { clock, file: lines, routine: &self.summary.routine };
         Entry {
             time: lead.map(|lead| lead.time).or(occurrences.times.map(|times| times.from)),
             is_error: kind.is_error(),

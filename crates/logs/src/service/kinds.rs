@@ -46,7 +46,8 @@ impl Kind {
         let mut occurrences = Occurrences { pauses: commonest.occurrences.pauses, ..Occurrences::default() };
         for group in groups {
             occurrences.cover(group.occurrences.lines, group.occurrences.times);
-            occurrences.named.append(&group.occurrences.named);
+            occurrences.values.append(&group.occurrences.values);
+            occurrences.values.add_wording(group.own_words(template), group.count);
             occurrences.hosts.append(&group.occurrences.hosts);
             for service in &group.occurrences.services {
                 occurrences.add_service(service);

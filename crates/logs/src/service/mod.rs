@@ -1,14 +1,16 @@
 //! The digest of a service's log: its span, its bursts, what led up to errors, each kind of error, then warnings and routine.
 
 mod bursts;
+mod common;
+mod commonest;
 mod incident;
 mod kinds;
 mod leads;
 mod occurrences;
-mod places;
 mod rows;
 mod summary;
 mod tally;
+mod values;
 
 use std::io;
 
@@ -65,7 +67,7 @@ pub fn digest(
     let mut shares = Shares {
         kinds,
         leads: kinds.iter().map(|kind| onsets.lead(kind)).collect(),
-        describer: Describer { clock, file: Lines::ALL },
+        describer: Describer { clock, file: Lines::ALL, routine: &summary.routine },
         shown: vec![0; kinds.len()],
         left: room.minus(fixed).minus(singles_label(lines).cost),
     };
@@ -102,7 +104,7 @@ fn errors_in_turns(kinds: &[Kind]) -> Vec<usize> {
 struct Shares<'a> {
     kinds: &'a [Kind],
     leads: Vec<Option<Lead>>,
-    describer: Describer,
+    describer: Describer<'a>,
     /// How many samples of each kind are shown. Routine is shown with none, and counts as one.
     shown: Vec<usize>,
     left: Budget,

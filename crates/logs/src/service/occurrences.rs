@@ -3,7 +3,8 @@
 use lazyctx_reply::{Lines, text};
 use serde::{Deserialize, Serialize};
 
-use super::places::Places;
+use super::common::ValueCounts;
+use super::commonest::Commonest;
 use crate::Record;
 
 pub const MAX_SAMPLES: usize = 3;
@@ -45,9 +46,9 @@ pub struct Occurrences {
     pub pauses: [Period; 2],
     /// The first few.
     pub services: Vec<String>,
-    /// For errors and warnings: the endpoints and hosts that they name, and the hosts that wrote them.
-    pub named: Places,
-    pub hosts: Places,
+    /// For errors and warnings: the values that they have, and the hosts that wrote them.
+    pub values: ValueCounts,
+    pub hosts: Commonest,
     /// The first record, and two from later on.
     pub samples: Vec<Sample>,
 }
@@ -74,7 +75,7 @@ impl Occurrences {
         self.advance(later.lines, later.times);
         later.pauses.into_iter().for_each(|pause| self.add_pause(pause));
         later.services.iter().for_each(|service| self.add_service(service));
-        self.named.append(&later.named);
+        self.values.append(&later.values);
         self.hosts.append(&later.hosts);
         later.samples.into_iter().for_each(|sample| self.add_sample(sample));
     }

@@ -4,9 +4,13 @@ use lazyctx_document::dates::MICROSECONDS;
 use lazyctx_document::time::Moment;
 use lazyctx_reply::{Lines, Row, text};
 
+use super::common::ValueCounts;
+use super::commonest::with_count;
 use super::kinds::Kind;
 use super::leads::{Change, Lead};
 use super::occurrences::{Period, Sample};
+
+const MAX_HOSTS: usize = 3;
 
 /// How much of a time is needed to tell it from the others in the log.
 #[derive(Clone, Copy)]
@@ -45,13 +49,14 @@ impl Clock {
 }
 
 /// Describes kinds by the lines of one file.
-pub struct Describer {
+pub struct Describer<'a> {
     pub clock: Clock,
     /// The lines that the file has in its log's numbering.
     pub file: Lines,
+    pub routine: &'a ValueCounts,
 }
 
-impl Describer {
+impl Describer<'_> {
     /// An error or a warning, with some of its samples.
     pub fn trouble(&self, kind: &Kind, samples: usize) -> Vec<Row> {
         let occurrences = &kind.occurrences;
@@ -61,14 +66,21 @@ impl Describer {
             names.push("…");
         }
         let pattern = if kind.count > 1 && kind.status.is_none() { kind.pattern() } else { None };
-        let hosts = occurrences.hosts.describe(kind.count, |_| false);
+        let mut hosts: Vec<_> = occurrences.hosts.iter().filter(|host| host.count * 5 >= kind.count).collect();
+        hosts.sort_by_cached_key(|host| std::cmp::Reverse(host.count));
+        hosts.truncate(MAX_HOSTS);
+        let on: Vec<String> = hosts.iter().map(|host| with_count(&host.text, host.count, host.missed > 0)).collect();
+        let is_said = |value: &str| {
+            hosts.iter().any(|host| host.text == value)
+                || occurrences.services == [value]
+                || kind.status.is_some_and(|status| value.parse() == Ok(status))
+        };
         let details = [
             kind.status.map(|status| format!("status {status}")),
             occurrences.times.map(|times| self.clock.period(times)),
             Some(names.join(", ")),
-            (!hosts.is_empty()).then(|| format!("on {hosts}")),
-            // The sample shows what all of them name, and any place may come up twice.
-            Some(occurrences.named.describe(kind.count, |count| count == kind.count || count < 3)),
+            (!on.is_empty()).then(|| format!("on {}", on.join(", "))),
+            Some(occurrences.values.describe(self.routine, is_said)),
             pattern.map(|pattern| format!("grep \"{pattern}\"")),
         ];
         let mut rows = vec![self.label(kind, details.into_iter().flatten())];

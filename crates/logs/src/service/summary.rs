@@ -6,6 +6,7 @@ use lazyctx_document::dates::{MICROSECONDS, SharedClock};
 use lazyctx_reply::{Deadline, Lines};
 
 use super::bursts::Burst;
+use super::common::ValueCounts;
 use super::kinds::Kind;
 use super::occurrences::{Occurrences, Period};
 use super::tally::{Source, Tally};
@@ -17,6 +18,8 @@ pub struct Summary {
     pub times: Option<Period>,
     /// The largest first.
     pub bursts: Vec<Burst>,
+    /// What a sample of its routine records has.
+    pub routine: ValueCounts,
     /// Most records name no level.
     pub is_guessed: bool,
     /// What the time limit left. The lines after it were read.
@@ -40,6 +43,7 @@ impl Summary {
             lines: whole.lines,
             times: whole.times,
             bursts: all.timeline.bursts(whole.times.map_or(0, |times| times.length() / MICROSECONDS)),
+            routine: all.routine,
             unread: all.unread,
         })
     }

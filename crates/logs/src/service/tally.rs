@@ -14,8 +14,10 @@ use lazyctx_document::text::Cached;
 use lazyctx_reply::{Deadline, Lines};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::bursts::Timeline;
+use super::common::ValueCounts;
 use super::occurrences::Occurrences;
 use crate::{Layout, Level, Miner};
 
@@ -27,6 +29,8 @@ const STRETCH: u64 = 32;
 const HEADED_LINES: usize = 5;
 /// How far those are looked for.
 const REACH: u64 = 1000;
+/// About how many of a piece's routine records are sampled for their values.
+const ROUTINE_SAMPLES: u64 = 200;
 /// The last piece is read even when time is up.
 const TIME_FOR_THE_END: Duration = Duration::from_secs(2);
 
@@ -45,6 +49,8 @@ pub struct Source<'a> {
 pub struct Tally {
     pub miner: Miner<Occurrences>,
     pub timeline: Timeline,
+    /// Of a sample of the routine records.
+    pub routine: ValueCounts,
     /// What the time limit left, from its first line to its last.
     pub unread: Option<Lines>,
 }
@@ -61,6 +67,7 @@ impl Tally {
     fn append(&mut self, later: Self) {
         self.miner.append(later.miner, Occurrences::append);
         self.timeline.append(later.timeline);
+        self.routine.append(&later.routine);
         self.unread = match (self.unread, later.unread) {
             (Some(earlier), Some(later)) => Some(Lines::new(earlier.first, later.last)),
             (earlier, later) => earlier.or(later),
@@ -171,22 +178,27 @@ impl Source<'_> {
 
     fn read(&self, lines: Lines, clock: &SharedClock, deadline: &Deadline) -> io::Result<Tally> {
         let mut tally = Tally::default();
-        let stopped_at =
-            crate::each_record(self.document, self.layout, &lines.clip(self.ranges), deadline, |record| {
-                let time = record.time.map(|time| clock.read(time, self.date));
-                let index = tally.miner.add(record);
-                let group = &mut tally.miner.groups[index];
-                group.occurrences.add(record, time, self.before, group.count);
-                if group.level <= Level::Warning {
-                    group.occurrences.named.add_named(&record.message);
-                    if self.layout.has_several_hosts && !record.host.is_empty() {
-                        group.occurrences.hosts.add(&record.host, 1, false);
-                    }
+        let ranges = lines.clip(self.ranges);
+        let one_in = 1 + ranges.iter().map(|range| range.count()).sum::<u64>() / ROUTINE_SAMPLES;
+        // By a hash, since hosts often take turns, and every nth line could be of one alone.
+        let is_sampled = |line: u64| xxh3_64(&line.to_le_bytes()).is_multiple_of(one_in);
+        let stopped_at = crate::each_record(self.document, self.layout, &ranges, deadline, |record| {
+            let time = record.time.map(|time| clock.read(time, self.date));
+            let index = tally.miner.add(record);
+            let group = &mut tally.miner.groups[index];
+            group.occurrences.add(record, time, self.before, group.count);
+            if group.level <= Level::Warning {
+                group.occurrences.values.add(record, 1);
+                if self.layout.has_several_hosts && !record.host.is_empty() {
+                    group.occurrences.hosts.add(&record.host, 1);
                 }
-                if let Some(time) = time.filter(|_| group.level <= Level::Error) {
-                    tally.timeline.add(time / MICROSECONDS, record.lines);
-                }
-            })?;
+            } else if is_sampled(record.lines.first) {
+                tally.routine.add(record, one_in);
+            }
+            if let Some(time) = time.filter(|_| group.level <= Level::Error) {
+                tally.timeline.add(time / MICROSECONDS, record.lines);
+            }
+        })?;
         Ok(Tally { unread: stopped_at.map(|line| Lines::new(self.before + line, self.before + lines.last)), ..tally })
     }
 }
