@@ -194,6 +194,22 @@ fn a_calendar_is_dated_by_its_events_however_it_was_saved() {
 }
 
 #[test]
+fn an_events_other_times_are_in_its_own_zone_or_name_theirs() {
+    for (home, start, other, shown) in [
+        ("", ";TZID=Asia/Shanghai:20260302T070000", "EXDATE:20260308T230000Z", "Except: 2026-03-09 07:00"),
+        ("America/Lima", ";TZID=Asia/Shanghai:20260302T070000", "RDATE:20260308T230000Z", "Also on: 2026-03-09 07:00"),
+        ("Asia/Shanghai", ":20260301T230000Z", "EXDATE:20260308T230000Z", "Except: 2026-03-09 07:00"),
+        ("", ";TZID=China Standard Time:20260302T070000", "EXDATE:20260308T230000Z", "Except: 2026-03-08 23:00 UTC"),
+        ("", ":20260302T070000Z", "RDATE;TZID=Europe/Oslo:20260309T080000", "Also on: 2026-03-09 08:00 Europe/Oslo"),
+        ("Asia/Shanghai", ":20260302", "COMPLETED:20260308T230000Z", "Done: 2026-03-09 07:00 Asia/Shanghai"),
+    ] {
+        let saved =
+            format!("BEGIN:VCALENDAR\nX-WR-TIMEZONE:{home}\nBEGIN:VEVENT\nDTSTART{start}\n{other}\nEND:VEVENT\n");
+        assert_eq!(texts(&fetch("a.ics", saved))[1], shown);
+    }
+}
+
+#[test]
 fn a_window_finds_an_event_at_each_time_that_it_repeats() {
     let events = [
         // It ends in the night before its fourth time, and its second is moved.

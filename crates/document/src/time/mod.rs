@@ -106,6 +106,15 @@ impl Moment {
         Self { offset: Some(offset), ..Self::from_seconds(instant.as_second() + i64::from(offset)) }
     }
 
+    /// The same time on the clock, with the offset that its zone has on that day, if the zone is known.
+    pub fn in_zone(self, zone: Option<&jiff::tz::TimeZone>) -> Self {
+        let offset = zone.zip(self.date).and_then(|(zone, date)| {
+            let civil = date.at(0, 0, 0, 0).checked_add(jiff::SignedDuration::from_secs(self.second)).ok()?;
+            Some(zone.to_offset(zone.to_timestamp(civil).ok()?).seconds())
+        });
+        Self { offset: offset.or(self.offset), ..self }
+    }
+
     /// A file's modification time, on the user's clock.
     pub fn modified(nanoseconds: i64) -> Self {
         let written = jiff::Timestamp::from_nanosecond(nanoseconds.into()).unwrap_or_default();

@@ -45,22 +45,13 @@ impl Series {
                 let date = date_of(self.first.days()?.first + day - self.days.first);
                 let time = Moment { date: Some(date), ..self.first };
                 Some(if is_understood || self.rule.is_empty() {
-                    in_zone(time, zone.as_ref())
+                    time.in_zone(zone.as_ref())
                 } else {
                     Moment::day(date)
                 })
             })
             .chain(self.extra.iter().copied())
     }
-}
-
-/// The same time on the clock, with the offset that its zone has on that day.
-fn in_zone(time: Moment, zone: Option<&TimeZone>) -> Moment {
-    let offset = zone.zip(time.date).and_then(|(zone, date)| {
-        let civil = date.at(0, 0, 0, 0).checked_add(jiff::SignedDuration::from_secs(time.second)).ok()?;
-        Some(zone.to_offset(zone.to_timestamp(civil).ok()?).seconds())
-    });
-    Moment { offset: offset.or(time.offset), ..time }
 }
 
 #[derive(Clone, Copy, PartialEq)]

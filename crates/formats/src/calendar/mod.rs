@@ -79,24 +79,24 @@ impl<'a> Property<'a> {
         self.value.split("\\\\").map(unescaped).collect::<Vec<_>>().join("\\")
     }
 
-    /// One of its values as a time, with the name of its zone. `home` is the calendar's own, in which a time in UTC is shown.
+    /// One of its values as a time, with the name of its zone. A time in UTC is put into `home`, if that is a known zone.
     fn time(&self, value: &str, home: Option<&'a str>) -> Option<(Moment, &'a str)> {
         let value = value.trim();
         if value.len() == 8 {
             return Some((Moment::day(value.parse::<Date>().ok()?), ""));
         }
         let civil: DateTime = value.trim_end_matches('Z').parse().ok()?;
-        let known = |name: &'a str| Some((TimeZone::get(name).ok()?, name));
         if value.ends_with('Z') {
+            let known = |name: &'a str| Some((TimeZone::get(name).ok()?, name));
             let (zone, name) = home.and_then(known).unwrap_or((TimeZone::UTC, "UTC"));
             return Some((Moment::at(TimeZone::UTC.to_timestamp(civil).ok()?, &zone).to_the_minute(), name));
         }
         let name = self.parameter("TZID").unwrap_or_default();
-        let offset = known(name).and_then(|(zone, _)| Some(zone.to_offset(zone.to_timestamp(civil).ok()?).seconds()));
-        Some((Moment { offset, ..Moment::civil(civil).to_the_minute() }, name))
+        Some((Moment::civil(civil).to_the_minute().in_zone(TimeZone::get(name).ok().as_ref()), name))
     }
 
-    fn shown(&self, home: Option<&'a str>) -> String {
+    /// A time is put into `home`, and names its zone unless that is `named` in the title.
+    fn shown(&self, home: Option<&'a str>, named: &str) -> String {
         match self.name.as_str() {
             "ORGANIZER" | "ATTENDEE" => {
                 let address = self.value.split_once(':').map_or(self.value, |(_, address)| address);
@@ -105,7 +105,11 @@ impl<'a> Property<'a> {
                 letter::person(self.parameter("CN"), Some(address)) + &answer
             }
             "RDATE" | "EXDATE" | "RECURRENCE-ID" | "DUE" | "COMPLETED" => {
-                let shown = |value: &str| self.time(value, home).map_or(value.to_owned(), |(time, _)| time.to_string());
+                let shown = |value: &str| match self.time(value, home) {
+                    Some((time, zone)) if zone.is_empty() || zone == named => time.to_string(),
+                    Some((time, zone)) => format!("{time} {zone}"),
+                    None => value.to_owned(),
+                };
                 self.value.split(',').map(shown).collect::<Vec<_>>().join(", ")
             }
             "STATUS" if self.value.eq_ignore_ascii_case("CONFIRMED") => String::new(),
@@ -131,6 +135,11 @@ impl<'a> Entry<'a> {
 
     fn start(&self) -> Option<(Moment, &'a str)> {
         self.time("DTSTART").or_else(|| self.time("DUE"))
+    }
+
+    /// The zone that its other times are shown in, where they are written in UTC.
+    fn zone(&self) -> Option<&'a str> {
+        self.start().filter(|(start, _)| start.offset.is_some()).map(|(_, zone)| zone).or(self.home)
     }
 
     /// Its start, or all of its days if it lasts for more than one.
@@ -166,8 +175,9 @@ impl<'a> Entry<'a> {
         let when = self.when();
         output
             .page(text::squeeze(&format!("{when}{}{summary}", if when.is_empty() { "" } else { ": " })).as_str(), None);
+        let (home, named) = (self.zone(), self.start().map_or("", |(_, zone)| zone));
         let field = |(name, label): (&str, &str)| {
-            let values: Vec<String> = self.all(name).map(|property| property.shown(self.home)).collect();
+            let values: Vec<String> = self.all(name).map(|property| property.shown(home, named)).collect();
             (label.to_owned(), values.join(", "))
         };
         let mut fields: Vec<(String, String)> =
@@ -186,7 +196,7 @@ impl<'a> Entry<'a> {
             };
             lines.iter().filter(|line| !line.trim().is_empty()).for_each(|line| output.line(line.trim_end()));
         }
-        let organiser = self.all("ORGANIZER").next().map(|organiser| organiser.shown(None)).unwrap_or_default();
+        let organiser = self.all("ORGANIZER").next().map(|organiser| organiser.shown(home, named)).unwrap_or_default();
         fields.push(("Summary".to_owned(), summary));
         output.record(self.extent(), &organiser, fields);
     }

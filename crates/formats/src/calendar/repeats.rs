@@ -71,9 +71,10 @@ fn series<'a>(
         let times = property.value.split(',').filter_map(|value| own_time(property, value));
         times.filter(|(_, is_own)| *is_own).filter_map(|(time, _)| Some(time.days()?.first))
     });
+    let home = entry.zone();
     let extra = entry.all("RDATE").flat_map(|property| {
         let starts = property.value.split(',').filter_map(|period| period.split('/').next());
-        starts.filter_map(|start| Some(property.time(start, entry.home)?.0))
+        starts.filter_map(|start| Some(property.time(start, home)?.0))
     });
     Some(Series {
         first: entry.extent()?,
