@@ -155,6 +155,9 @@ impl Window {
 
     /// The records that repeat in the window. Those that there is no time to work out are taken too.
     fn select_series(&self, all: &[(Lines, Series)], deadline: &Deadline) -> Vec<Lines> {
+        if all.is_empty() {
+            return Vec::new();
+        }
         let zone = jiff::tz::TimeZone::system();
         let ends = self.ends(|bound| bound.on(None, &zone));
         let days = Days {

@@ -98,14 +98,19 @@ impl File {
 
     /// The zips and mails that it is in, the nearest first.
     pub fn containers(&self) -> impl Iterator<Item = (&Self, &'static Packing)> {
-        let all = std::iter::successors(self.packed.as_ref(), |(container, _)| container.file.packed.as_ref());
-        all.map(|(container, _)| (&container.file, container.packing))
+        self.places().map(|(container, _)| (&container.file, container.packing))
+    }
+
+    /// Each of those, with the number of its member that is this file or holds it.
+    fn places(&self) -> impl Iterator<Item = &(Arc<Container>, usize)> {
+        std::iter::successors(self.packed.as_ref(), |(container, _)| container.file.packed.as_ref())
     }
 
     /// Who sent the nearest mail that it is in.
     pub fn sender(&self) -> Option<&str> {
-        let all = std::iter::successors(self.packed.as_ref(), |(container, _)| container.file.packed.as_ref());
-        all.map(|(container, index)| container.members[*index].sender.as_str()).find(|sender| !sender.is_empty())
+        self.places()
+            .map(|(container, index)| container.members[*index].sender.as_str())
+            .find(|sender| !sender.is_empty())
     }
 
     /// Its bytes, from the start. This is much cheaper than [`File::open`] for the start of a packed file.

@@ -166,10 +166,7 @@ impl Call<'_> {
         let select = |index: usize| self.select_lines(&scope.targets[index].file, &window);
         let of_indexed = scope.targets.par_iter().enumerate().map(|(index, Target { file, .. })| {
             let entry = entry(index)?;
-            let known = entry
-                .dates
-                .filter(|dates| !(entry.has_notes && dates.has_line_times))
-                .and_then(|dates| window.select_by(dates, file.state.modified));
+            let known = entry.dates.and_then(|dates| window.select_by(dates, file.state.modified));
             known.map(Ok).or_else(|| matters(index).then(|| select(index)))
         });
         let mut selections: Vec<_> = of_indexed.collect();

@@ -152,18 +152,21 @@ impl Output {
 
     /// Says that the lines of the current page, which are written already, are one record with these fields.
     pub fn record(&mut self, time: Option<Moment>, author: &str, fields: Vec<(String, String)>) {
-        let first = self.metadata.structure.pages.last().map_or(1, |page| page.lines.first);
         let fields = fields.into_iter().map(|(name, value)| (name, self.as_shown(&value))).collect();
-        let (lines, author) = (Lines::new(first, self.line_count()), self.as_shown(author));
+        let (lines, author) = (self.page_lines(), self.as_shown(author));
         self.add_record(Record { lines, time, author, label_length: 0, kind: RecordKind::Fields(fields) });
     }
 
     /// Says that the current page's record repeats.
     pub fn repeats(&mut self, series: Series) {
-        let first = self.metadata.structure.pages.last().map_or(1, |page| page.lines.first);
         let series = Series { rule: self.as_shown(&series.rule), zone: self.as_shown(&series.zone), ..series };
-        let lines = Lines::new(first, self.line_count());
+        let lines = self.page_lines();
         self.metadata.structure.series.push((lines, series));
+    }
+
+    /// Those of the current page, so far.
+    fn page_lines(&self) -> Lines {
+        Lines::new(self.metadata.structure.pages.last().map_or(1, |page| page.lines.first), self.line_count())
     }
 
     fn add_record(&mut self, record: Record) {
