@@ -251,6 +251,9 @@ fn events_in_json_are_read_as_the_lines_that_they_hold() {
     }
     let digest = browse(&log);
     assert!(digest.contains(":     silo_test.go:12: 3 sacks are missing\n") && tokens(&digest) < 300, "{digest}");
+    let sandbox = Sandbox::new();
+    sandbox.write("run.json", log.replace("\"Action\"", "\"Package\":\"farm\",\"Action\""));
+    assert!(sandbox.run(&["browse", "run.json"]).stdout.contains("3 sacks are missing"));
 }
 
 #[test]

@@ -132,9 +132,20 @@ fn a_folders_digest_comes_before_its_files_and_offers_a_query() {
 
 #[test]
 fn a_field_is_an_error_only_where_its_value_says_so() {
-    for (well, ill) in
-        [("failed=0", "failed=3"), (r#"{\"failed\": null}"#, r#"{\"failed\": 2}"#), ("'error': None", "'error': 7")]
-    {
+    for (well, ill) in [
+        ("failed=0", "failed=3"),
+        (r#"{\"failed\": null}"#, r#"{\"failed\": 2}"#),
+        ("'error': None", "'error': 7"),
+        ("errors=0", "errors=4"),
+        ("with 0 errors", "with 2 errors"),
+        ("errorCount=0", "errorCount=12"),
+        ("error=-", "error=EOF"),
+        ("done, 0 rows failed", "done, 5 rows failed"),
+        ("without errors", "with an error"),
+        ("无异常", "有异常"),
+        ("发现 0 个错误", "发现 3 个错误"),
+        ("失败次数：0", "失败次数：3"),
+    ] {
         for odd in [0, 300] {
             let said = |n| if n == odd { ill } else { well };
             let (_, digest) =
@@ -163,7 +174,7 @@ fn errors_are_counted_by_endpoint_and_by_host() {
         format!(r#"10.1.1.1 - - [09/Mar/2026:{time} +0000] "GET {path} HTTP/1.1" {status} 12"#)
     });
     assert!(digest.contains("error ×101") && digest.contains(" · /orders/*/pay ×100\n"), "{digest}");
-    assert!(offered(&sandbox, &digest).contains("/home | 600 | 1"));
+    assert!(offered(&sandbox, &digest).contains("/orders/*/pay | 300 | 100\n| /home | 600 | 1"));
 
     let (_, digest) = digest_of("a.log", 900, |n, time| {
         let said =
@@ -204,6 +215,95 @@ fn errors_name_the_endpoint_and_host_that_they_share_however_a_line_holds_them()
         assert_eq!(sorted(found), sorted(named), "{digest}");
         assert!(digest.contains("burst of 90 errors · 14:10:00 to 14:11:29") && !digest.contains('\\'), "{digest}");
     }
+}
+
+#[test]
+fn a_host_that_fails_for_every_endpoint_is_named_in_their_place() {
+    let (_, digest) = digest_of("a.log", 900, |n, time| {
+        let path = ["cart", "stock", "users", "orders"][n as usize % 4];
+        let said = if n < 100 { format!("ERROR refused by http://10.0.1.3:8080/{path}") } else { "INFO served".into() };
+        format!("2026-03-09 {time} {said}")
+    });
+    assert!(digest.contains(" · 10.0.1.3:8080 ×100 · "), "{digest}");
+}
+
+#[test]
+fn each_failure_counts_once_in_the_forms_that_servers_write() {
+    for (name, well, ill, row) in [
+        (
+            "proxy.log",
+            r#"{"DownstreamStatus":200,"RequestPath":"/home","level":"info","msg":"","time":"2026-03-09TCLOCKZ"}"#,
+            r#"{"DownstreamStatus":502,"RequestPath":"/pay","level":"info","msg":"","time":"2026-03-09TCLOCKZ"}"#,
+            "status 502 · 14:05:00 to 14:05:59 · /pay ×60",
+        ),
+        (
+            "jobs.log",
+            r#"{"time":"2026-03-09TCLOCKZ","msg":"job ended","error":"none"}"#,
+            r#"{"time":"2026-03-09TCLOCKZ","msg":"job ended","error":"the queue is away"}"#,
+            "job ended … the queue is away",
+        ),
+        ("messages", " 3月 09 CLOCK barn feed[7]: 完成", " 3月 09 CLOCK silo feed[7]: 连接失败", "on silo ×60"),
+        (
+            "export.txt",
+            "<134>1 2026-03-09TCLOCKZ barn feed 7 ID4 [meta n=\"1\"] Fed",
+            "<131>1 2026-03-09TCLOCKZ silo feed 7 ID4 [meta n=\"1\"] Empty",
+            "feed · on silo ×60 · grep \"Empty\"\n301: Empty",
+        ),
+        (
+            "java.txt",
+            "三月 09, 2026 CLOCK org.farm.Silo fill\n信息: 完成",
+            "三月 09, 2026 CLOCK org.farm.Silo fill\n严重: 已满",
+            "org.farm.Silo · grep \"已满\"\n602: 已满",
+        ),
+        (
+            "admin.out00012",
+            "<Mar 9, 2026 2:HALF PM UTC> <Info> <JDBC> <BEA-001128> <Closed>",
+            "<Mar 9, 2026 2:HALF PM UTC> <Error> <JDBC> <BEA-001112> <Refused>",
+            "301: Refused",
+        ),
+    ] {
+        let (sandbox, digest) = digest_of(name, 900, |n, time| {
+            let form = if (300..360).contains(&n) { ill } else { well };
+            form.replace("CLOCK", time).replace("HALF", time.strip_prefix("14:").unwrap())
+        });
+        for part in [" 60 error, 840 info", "burst of 60 errors · 14:05:00 to 14:05:59", row] {
+            assert!(digest.contains(part), "{part}: {digest}");
+        }
+        assert!(!digest.contains("note: sql") || offered(&sandbox, &digest).contains("14:05 | 60"), "{digest}");
+    }
+}
+
+#[test]
+fn an_error_with_no_header_is_no_part_of_the_request_above_it() {
+    let (_, digest) = digest_of("a.log", 900, |n, time| {
+        let request = |status| format!(r#"[09/Mar/2026 {time}] "GET /pay HTTP/1.1" {status} 12"#);
+        if n % 90 < 2 { format!("Internal Server Error: /pay\n{}", request(500)) } else { request(200) }
+    });
+    assert!(digest.matches("error ×20").count() == 2, "{digest}");
+}
+
+#[test]
+fn a_pattern_that_would_find_routine_too_is_not_offered() {
+    let (_, digest) = digest_of("a.log", 900, |n, time| {
+        format!("2026-03-09 {time} {} request completed", if n % 90 == 0 { "ERROR" } else { "INFO" })
+    });
+    assert!(digest.contains("error ×10") && !digest.contains("grep"), "{digest}");
+}
+
+#[test]
+fn neither_a_files_start_nor_what_follows_an_error_led_up_to_it() {
+    let sandbox = Sandbox::new();
+    let api = |n| Some(if (620..700).contains(&n) { "ERROR Deadlock\nSAME" } else { "INFO Served a page" });
+    let lines = log(0..1200, 0, api);
+    let mut time = "";
+    let lines = lines.lines().map(|line| {
+        time = line.split(' ').next().filter(|first| *first != "SAME").unwrap_or(time);
+        line.replace("SAME", &format!("{time} INFO The statement was")) + "\n"
+    });
+    sandbox.write("docs/api.log", lines.collect::<String>());
+    sandbox.write("docs/mail.log", log(560..1200, 0, |_| Some("INFO Sent a letter")));
+    let digest = sandbox.run(&["browse", "docs"]).stdout;
+    assert!(digest.contains("began at 14:10:20, as errors began") && !digest.contains("Sent a letter"), "{digest}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use lazyctx_document::Kind;
 use lazyctx_document::structure::turn::{Turn, Turns};
 use lazyctx_document::time::Calendar;
-use lazyctx_logs::{Layout, LogLine, is_build};
+use lazyctx_logs::{Layout, LogLine, is_build, is_event};
 use rustc_hash::FxHashMap;
 
 use crate::Sample;
@@ -34,14 +34,14 @@ pub fn kind_of(sample: &Sample) -> Kind {
         _ if lines.iter().filter(|line| starts_with_clock(line)).count() * 2 > lines.len() => Kind::Log,
         _ if is_code => Kind::Text,
         "out" | "err" | "stdout" | "stderr" => Kind::Log,
-        "txt" | ""
-            if is_build(sample.text)
-                || Layout::learn(&lines[..lines.len().min(20)].join("\n"), Calendar::default()).has_headers =>
-        {
-            Kind::Log
-        }
+        "txt" | "" if is_build(sample.text) || layout_of(&lines).has_headers => Kind::Log,
+        _ if layout_of(&lines).has_times => Kind::Log,
         _ => Kind::Text,
     }
+}
+
+fn layout_of(lines: &[&str]) -> Layout {
+    Layout::learn(&lines[..lines.len().min(20)].join("\n"), Calendar::default())
 }
 
 /// A time, a host and a program look like a time and a speaker, but a program's name is in lower case.
@@ -50,7 +50,7 @@ fn is_syslog(lines: &[&str]) -> bool {
     if !lines.first().is_some_and(|line| starts_with_clock(line)) {
         return false;
     }
-    let layout = Layout::learn(&lines.join("\n"), Calendar::default());
+    let layout = layout_of(lines);
     let entries = lines.iter().map(|line| layout.read(line));
     let of_programs = entries.filter(|entry| !entry.host.is_empty() && entry.service.starts_with(char::is_lowercase));
     of_programs.count() * 2 > lines.len()
@@ -63,7 +63,9 @@ fn is_json_log(lines: &[&str]) -> bool {
 }
 
 fn is_log_record(layout: &Layout, line: &str) -> bool {
-    matches!(layout.read(line), LogLine { time: Some(_), level: Some(_), .. }) || line.starts_with(r#"{"log":""#)
+    matches!(layout.read(line), LogLine { time: Some(_), level: Some(_), .. })
+        || line.starts_with(r#"{"log":""#)
+        || is_event(line)
 }
 
 /// A contract names its parties again and again too, so nearly all of it must be said, or else be timed.

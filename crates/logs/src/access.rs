@@ -83,6 +83,12 @@ pub fn read(line: &str, column: Option<isize>) -> Option<Request<'_>> {
     Some(Request { text: text::head(words.from_method, text::offset_of(last, words.from_method) + last.len()), status })
 }
 
+/// Whether a request's path has a part with three digits in a row.
+pub fn has_id_in_path(request: &str) -> bool {
+    let path = request.split([' ', '?']).find(|word| word.starts_with('/')).unwrap_or_default();
+    path.as_bytes().array_windows::<3>().any(|run| run.iter().all(u8::is_ascii_digit))
+}
+
 /// The time of a request, which may come after the client's address and name.
 pub fn time(line: &str, calendar: Calendar) -> Option<Moment> {
     let words = line.split_ascii_whitespace().take(8).map(|word| word.trim_start_matches(['[', '"']));

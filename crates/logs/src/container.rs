@@ -14,6 +14,10 @@ pub(super) fn unwrap(line: &str, calendar: Calendar) -> Unwrapped<'_> {
     let space = line.bytes().take(200).position(|byte| byte == b' ');
     let (first, rest) = space.map_or(("", line), |space| (text::head(line, space), text::rest(line, space + 1)));
     let bare = Unwrapped { service: "", time: None, line };
+    // Chinese pads a month of one digit with a space, which is no indent.
+    if first.is_empty() && rest.get(1..).is_some_and(|after| after.starts_with('月')) {
+        return Unwrapped { line: rest, ..bare };
+    }
     if let Some(pod) = first.strip_prefix("[pod/").and_then(|pod| pod.strip_suffix(']')) {
         return Unwrapped { service: pod.rsplit('/').next().unwrap_or(pod), line: rest, ..bare };
     }

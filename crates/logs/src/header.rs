@@ -35,10 +35,28 @@ pub struct LogLine<'a> {
     /// A second field that tells one such message from another: its error, or its address.
     pub detail: &'a str,
     pub is_keyed: bool,
+    /// It has a field for an error, with one in it.
+    pub has_error: bool,
     /// The HTTP status, if the line is about a request.
     pub status: Option<u16>,
     /// The container that printed it, in a log that several share.
     pub container: &'a str,
+}
+
+impl LogLine<'_> {
+    /// It has only a time, a class and a method. `java.util.logging` puts the level and the message on the next line.
+    pub(crate) fn is_source(&self) -> bool {
+        if self.time.is_none() || self.level.is_some() {
+            return false;
+        }
+        let is_class = |word: &str| word.starts_with(char::is_lowercase) && word.contains('.');
+        let rest = if is_class(self.service) {
+            Some(self.message)
+        } else {
+            self.message.split_once(' ').filter(|(first, _)| is_class(first)).map(|(_, rest)| rest)
+        };
+        rest.is_some_and(|method| !method.contains(' '))
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -51,6 +69,9 @@ pub struct Layout {
     pub has_times: bool,
     /// Most lines are a web server's requests.
     pub has_requests: bool,
+    pub has_ids_in_paths: bool,
+    /// Most lines are JSON or logfmt.
+    pub is_keyed: bool,
     /// Most lines name their level.
     pub has_levels: bool,
     pub(crate) has_several_hosts: bool,
@@ -90,14 +111,20 @@ impl Layout {
         let mut timed = 0;
         let mut requests = 0;
         let mut levelled = 0;
+        let mut numbered = 0;
+        let mut keyed = 0;
+        let mut is_after_source = false;
         let mut host = None;
         let mut in_traces = 0;
         let mut trace_left = 0;
         for line in lines {
             let entry = layout.read(line);
-            timed += usize::from(entry.time.is_some());
+            let is_second_line = std::mem::replace(&mut is_after_source, entry.is_source()) && entry.level.is_some();
+            timed += usize::from(entry.time.is_some() || is_second_line);
             requests += usize::from(entry.status.is_some());
-            levelled += usize::from(entry.level.is_some());
+            levelled += usize::from(entry.level.is_some()) + usize::from(is_second_line);
+            numbered += usize::from(entry.status.is_some() && access::has_id_in_path(entry.message));
+            keyed += usize::from(entry.is_keyed);
             layout.has_several_hosts |= !entry.host.is_empty() && entry.host != *host.get_or_insert(entry.host);
             layout.first_time = layout.first_time.or(entry.time);
             if entry.time.is_some() || entry.level.is_some() {
@@ -118,6 +145,8 @@ impl Layout {
         layout.has_times = timed * 2 > count;
         layout.has_levels = levelled * 2 > count;
         layout.has_requests = requests * 2 > count;
+        layout.has_ids_in_paths = numbered * 20 > requests;
+        layout.is_keyed = keyed * 2 > count;
         layout
     }
 
@@ -178,7 +207,12 @@ impl Layout {
         // A request's status says more than the level at which every request is logged.
         if entry.level.is_none_or(|level| level == Level::Info) {
             let unnamed = (entry.is_keyed && self.names_levels).then_some(Level::Info);
-            entry.level = entry.status.map(Level::of_status).or(entry.level).or(unnamed);
+            entry.level = entry
+                .status
+                .map(Level::of_status)
+                .or(entry.level)
+                .or(unnamed)
+                .or(entry.has_error.then_some(Level::Error));
         }
         let service = if outer.service.is_empty() { entry.service } else { outer.service };
         LogLine { time: entry.time.or(outer.time), service, container: outer.service, ..entry }
@@ -189,7 +223,8 @@ impl Layout {
         if let Some((priority, rest)) = line.strip_prefix('<').and_then(|rest| rest.split_once('>'))
             && let Ok(priority) = priority.parse::<u8>()
         {
-            let entry = read_alone(rest.strip_prefix("1 ").unwrap_or(rest), self.calendar);
+            let entry = rest.strip_prefix("1 ").and_then(|rest| read_rfc_5424(rest, self.calendar));
+            let entry = entry.unwrap_or_else(|| read_alone(rest.strip_prefix("1 ").unwrap_or(rest), self.calendar));
             return LogLine { level: Level::of_priority(u32::from(priority % 8)), ..entry };
         }
         let read = keyed::read(line, self.calendar)
@@ -234,6 +269,15 @@ impl Layout {
         }
         Some(accepted.entry)
     }
+}
+
+/// A time, a host, a program, two ids, and then a dash or structured data before the message.
+fn read_rfc_5424(line: &str, calendar: Calendar) -> Option<LogLine<'_>> {
+    let mut fields = line.splitn(6, ' ');
+    let (time, host, service) = (calendar.stamp(fields.next()?)?.0, fields.next()?, fields.next()?);
+    let rest = fields.nth(2)?;
+    let message = rest.strip_prefix("- ").or_else(|| Some(rest.strip_prefix('[')?.split_once("] ")?.1));
+    Some(LogLine { time: Some(time), host, service, message: message.unwrap_or(rest), ..LogLine::default() })
 }
 
 /// The classes of a line's first fields. `None` if it has no header.

@@ -7,7 +7,7 @@ use lazyctx_reply::text;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Level, LogLine, access};
+use super::{Level, LogLine, access, level};
 
 #[derive(Clone, Copy)]
 enum Meaning {
@@ -17,6 +17,8 @@ enum Meaning {
     Message,
     Cause,
     Status,
+    /// Such as that of a proxy's upstream, which serves where there is no plain one.
+    OtherStatus,
     /// What a request was for, which serves where there is no message.
     Address,
     Host,
@@ -63,7 +65,8 @@ fn meaning(parent: &str, key: &str) -> Option<Meaning> {
                     Meaning::Cause
                 }
                 "status" | "status_code" | "statusCode" | "response_code" | "http.status_code" => Meaning::Status,
-                "request" | "path" | "uri" | "url" | "request_uri" => Meaning::Address,
+                "request" | "path" | "uri" | "url" | "request_uri" | "RequestPath" => Meaning::Address,
+                _ if ["tatus", "tatusCode", "tatus_code"].iter().any(|end| key.ends_with(end)) => Meaning::OtherStatus,
                 _ => return None,
             }
         }
@@ -79,7 +82,7 @@ pub fn is_in_header(key: &str) -> bool {
 /// The values that have a meaning, as they stand in the line, escapes and all.
 #[derive(Default)]
 struct Values<'a> {
-    texts: [Option<&'a str>; 8],
+    texts: [Option<&'a str>; 9],
     /// A level that is a number. It means something only if the logger is known.
     number: Option<u32>,
     logger: Logger,
@@ -107,13 +110,14 @@ impl<'a> Values<'a> {
         };
         match (meaning(parent, key), value) {
             (None, _) | (_, "" | "null" | "<nil>" | "false") => {}
+            (Some(Meaning::Cause), _) if level::is_nothing(value) => {}
             (Some(Meaning::Level), _) if let Ok(number) = value.parse() => self.number = self.number.or(Some(number)),
             (Some(meaning), _) => self.texts[meaning as usize] = self.texts[meaning as usize].or(Some(value)),
         }
     }
 
     fn entry(self, line: &'a str, calendar: Calendar) -> Option<LogLine<'a>> {
-        let [time, level, service, message, cause, status, address, host] = self.texts;
+        let [time, level, service, message, cause, status, other_status, address, host] = self.texts;
         let time = time.and_then(|time| calendar.stamp(time)).map(|(time, _)| time);
         let named = level.and_then(|level| Level::named(level).or_else(|| Level::lettered(level)));
         let level = named.or_else(|| match self.logger {
@@ -122,7 +126,8 @@ impl<'a> Values<'a> {
             Logger::Serilog => Some(Level::Info),
             Logger::Unknown => None,
         });
-        let status = status.and_then(access::status);
+        let status =
+            status.and_then(access::status).or_else(|| access::status(other_status.filter(|_| address.is_some())?));
         let has_level = level.is_some() || status.is_some() || self.number.is_some();
         let message = message.or(address).map(|message| message.trim_end_matches("\\n"));
         let known = [time.is_some(), has_level, message.is_some()].into_iter().filter(|is_known| *is_known).count();
@@ -137,6 +142,7 @@ impl<'a> Values<'a> {
             detail,
             status,
             is_keyed: true,
+            has_error: cause.is_some(),
             ..LogLine::default()
         })
     }
@@ -181,6 +187,7 @@ pub fn read_escaped(escaped: &str, calendar: Calendar) -> Option<LogLine<'_>> {
         message: as_written(entry.message),
         detail: as_written(entry.detail),
         is_keyed: true,
+        has_error: entry.has_error,
         status: entry.status,
         container: "",
     })

@@ -106,8 +106,9 @@ impl Level {
 
 static TROUBLE: LazyLock<[(Level, Regex); 3]> = LazyLock::new(|| {
     let fatal = r"\b(?:fatal|panic(?:ked)?|segfault|segmentation fault|out of memory|oom.kill|core dumped)\b|崩溃";
-    let error = r"(?:error|exception)\b|\b(?:fail(?:ed|ure|s)?|refused|denied|cannot|can't|unable|abnormally)\b|exited with (?:code|status) [1-9]|失败|错误|异常";
-    let warning = r"\b(?:warn(?:ing)?|timed out|deprecated|retrying|invalid|unreachable)\b|超时|警告";
+    let error = r"(?:error|exception|fail(?:ed|ure)?)_?count\b|(?:error|exception)s?\b|\b(?:fail(?:ed|ures?|s)?|refused|denied|cannot|can't|unable|abnormally)\b|exited with (?:code|status) [1-9]|(?:失败|错误|异常)(?:次数|数量|数)?";
+    let warning =
+        r"\b(?:warn(?:ing)?|timed out|deprecated|retrying|invalid|unreachable)\b|(?:超时|警告)(?:次数|数量|数)?";
     [(Level::Fatal, fatal), (Level::Error, error), (Level::Warning, warning)].map(|(level, words)| {
         (level, Regex::new(&format!("(?i){words}").replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid"))
     })
@@ -117,26 +118,53 @@ static TROUBLE: LazyLock<[(Level, Regex); 3]> = LazyLock::new(|| {
 pub(crate) fn depends_on_values(shape: &str) -> bool {
     let is_by_value = |found: regex::Match| {
         value_after(shape, found).starts_with(VARIABLE)
-            || text::head(shape, found.start()).trim_end().ends_with(VARIABLE)
+            || text::head(shape, found.start()).split_whitespace().rev().take(2).any(|word| word.contains(VARIABLE))
     };
     shape.contains("exited with") || TROUBLE.iter().any(|(_, words)| words.find_iter(shape).any(is_by_value))
 }
 
 fn value_after<'a>(message: &'a str, found: regex::Match) -> &'a str {
-    text::rest(message, found.end()).trim_start_matches(['=', ':', '：', '数', ' ', '"', '\'', '\\'])
+    text::rest(message, found.end()).trim_start_matches(['=', ':', '：', ' ', '"', '\'', '\\'])
+}
+
+/// A field's value that says that there was none.
+pub(crate) fn is_nothing(value: &str) -> bool {
+    ["0", "nil", "null", "none", "false", "-", "无"].iter().any(|nothing| value.eq_ignore_ascii_case(nothing))
 }
 
 /// `error=nil`, `"failed": []`, `no error` and `0 failed` report that all is well.
 fn reports_trouble(message: &str, found: regex::Match) -> bool {
-    let before = text::head(message, found.start());
+    let (before, after) = (text::head(message, found.start()), text::rest(message, found.end()));
     let value = value_after(message, found).trim_start_matches('<');
     let word = value.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
-    let is_field = text::rest(message, found.end()).trim_start_matches(['"', '\'', '\\']).starts_with([':', '=']);
-    let is_empty = is_field && ["[]", "{}", ",", "}"].iter().any(|empty| value.starts_with(empty));
-    let is_counted_before = !(text::rest(message, found.end()).starts_with('=') || before.ends_with(['"', '\'']));
-    let is_none = is_counted_before && matches!(before.split(' ').nth_back(1), Some("no" | "0"));
-    let is_nothing = ["0", "nil", "null", "none", "false"].iter().any(|nothing| word.eq_ignore_ascii_case(nothing));
-    !(is_none || is_empty || is_nothing)
+    let is_field = after.trim_start_matches(['"', '\'', '\\']).starts_with([':', '=', '：']);
+    let is_empty = is_field
+        && (["[]", "{}", ",", "}"].iter().any(|empty| value.starts_with(empty))
+            || value.split([' ', ',', '，', '"']).next().is_some_and(is_nothing));
+    let is_key = after.starts_with('=') || before.ends_with(['"', '\'']) || (is_field && word.parse::<u64>().is_ok());
+    let count = if is_key { None } else { count_before(before) };
+    let lower = found.as_str().to_ascii_lowercase();
+    // These are also mere subjects, as in "checking for errors".
+    if ["errors", "exceptions", "failures", "count"].iter().any(|end| lower.ends_with(end)) {
+        return count.or_else(|| word.parse().ok()).is_some_and(|count: u64| count > 0);
+    }
+    !(count == Some(0) || is_empty || is_nothing(word))
+}
+
+/// The number that a text ends with, as in `3 `, `no `, `done: 0 rows ` or `无`.
+fn count_before(before: &str) -> Option<u64> {
+    if ["无", "没有", "未发现", "未见"].iter().any(|none| before.ends_with(none)) {
+        return Some(0);
+    }
+    let number = |word: &str| if matches!(word, "no" | "No" | "without") { Some(0) } else { word.parse().ok() };
+    let counted = before.trim_end().strip_suffix(['个', '条', '次']);
+    let clause = counted.unwrap_or(before).rsplit([',', ':', ';', '，', '：']).next()?;
+    match clause.split(' ').collect::<Vec<_>>()[..] {
+        _ if counted.is_some() => number(clause.trim_end().rsplit(|c: char| !c.is_ascii_digit()).next()?),
+        [count, things, _] | ["", count, things, _] if things.ends_with('s') => number(count),
+        [.., count, start_of_word] if start_of_word.is_ascii() => number(count),
+        _ => None,
+    }
 }
 
 impl fmt::Display for Level {

@@ -20,7 +20,7 @@ mod weblogic;
 pub use self::access::request_fields;
 pub use self::clock::learn_clock;
 pub use self::digest::{MapOptions, Outcome, digest, is_service_log};
-pub use self::failure::is_build;
+pub use self::failure::{is_build, is_event};
 use self::header::is_in_trace;
 pub use self::header::{Layout, LogLine};
 pub use self::level::Level;

@@ -52,6 +52,8 @@ pub struct Record {
     pub(crate) context: String,
     /// Python's frames have begun, and the line after them names the exception.
     is_in_frames: bool,
+    /// So far it has only a line that [`LogLine::is_source`].
+    awaits_level: bool,
     /// Its traceback has the record's header on every line.
     has_headed_trace: bool,
     /// The line of its stack trace that names the root cause.
@@ -73,6 +75,7 @@ impl Record {
             message_line: 0,
             context: String::new(),
             is_in_frames: false,
+            awaits_level: false,
             has_headed_trace: false,
             cause: None,
         }
@@ -92,6 +95,7 @@ impl Record {
         self.status = entry.status;
         self.interruptions.clear();
         self.has_headed_trace = false;
+        self.awaits_level = entry.is_source();
         entry.container.clone_into(&mut self.container);
         self.cause = None;
         self.message_line = number;
@@ -117,7 +121,15 @@ impl Record {
     }
 
     fn extend(&mut self, number: u64, entry: &LogLine) {
-        self.has_headed_trace = entry.level.is_some();
+        let is_second_line = std::mem::take(&mut self.awaits_level) && entry.level.is_some();
+        if is_second_line {
+            self.level = entry.level;
+            if self.service.is_empty() {
+                self.message.split(' ').next().unwrap_or_default().clone_into(&mut self.service);
+            }
+            self.message.clear();
+        }
+        self.has_headed_trace = entry.level.is_some() && !is_second_line;
         let line = if self.has_headed_trace { without_context(entry.message) } else { entry.message };
         if self.lines.last + 1 < number {
             self.interruptions.push(Lines::new(self.lines.last + 1, number - 1));
@@ -154,6 +166,7 @@ impl Record {
         }
         let is_trace = is_in_trace(body) || body.starts_with(TRACEBACK) || self.is_in_frames;
         match entry {
+            LogLine { level: Some(_), time: None, .. } if self.awaits_level => false,
             LogLine { level: Some(_), .. } => {
                 let is_same_event =
                     is_trouble && entry.time.is_some() && (entry.time, entry.level) == (self.time, self.level);
@@ -167,7 +180,10 @@ impl Record {
             _ if is_trace => false,
             _ if !layout.has_headers => true,
             _ => {
-                let is_stray = !is_trouble && !self.message.is_empty();
+                // A request's line is complete, unless a trace stands under it.
+                let is_complete =
+                    !is_trouble || (self.status.is_some() && self.lines.count() == 1 && !names_exception(body));
+                let is_stray = is_complete && !self.message.is_empty();
                 entry.level = is_stray.then(|| Level::of_wording(body)).filter(|level| *level <= Level::Error);
                 entry.level.is_some()
             }

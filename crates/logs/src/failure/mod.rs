@@ -25,6 +25,7 @@ use self::line_class::LineClass;
 use self::order::Order;
 use self::reports::Form;
 use self::steps::Steps;
+pub use self::wrapping::is_event;
 use crate::{MapOptions, Outcome};
 
 /// With no budget given, what a failure may take, and what a success does.

@@ -16,6 +16,7 @@ use crate::Level;
 /// A prefix is a runner's once it has this many lines.
 const FEWEST_LINES: u32 = 8;
 const MAX_PREFIXES: usize = 10_000;
+const MAX_RUNNERS: usize = 3;
 const LONGEST_PREFIX: usize = 80;
 
 /// A colour code as `gh` writes it to a file.
@@ -45,21 +46,23 @@ pub struct Prefixes {
 impl Prefixes {
     /// `line` is [`unstamped`].
     pub fn learn(&mut self, line: &str) {
-        let Some((prefix, rest)) = split_prefix(line) else { return };
-        let is_laid_out = rest.is_empty() || rest.starts_with([' ', '\t']);
-        if let Some(seen) = self.seen.get_mut(prefix) {
-            *seen = (seen.0.saturating_add(1), seen.1 || is_laid_out);
-            self.has_any |= matches!(seen, (FEWEST_LINES.., true));
-        } else if self.seen.len() < MAX_PREFIXES && is_name(prefix) {
-            self.seen.insert(prefix.to_owned(), (1, is_laid_out));
+        for (prefix, rest) in prefixes(split_docker_step(line).map_or(line, |(_, inside)| inside)) {
+            let is_laid_out = rest.is_empty() || rest.starts_with([' ', '\t']);
+            if let Some(seen) = self.seen.get_mut(prefix) {
+                *seen = (seen.0.saturating_add(1), seen.1 || is_laid_out);
+                self.has_any |= matches!(seen, (FEWEST_LINES.., true));
+            } else if self.seen.len() < MAX_PREFIXES && is_name(prefix) {
+                self.seen.insert(prefix.to_owned(), (1, is_laid_out));
+            }
         }
     }
 
     /// `line` is [`unstamped`].
     pub fn unwrap<'a>(&self, line: &'a str) -> Inner<'a> {
         let is_known = |prefix: &str| matches!(self.seen.get(prefix), Some((FEWEST_LINES.., true)));
-        let prefixed = self.has_any.then(|| split_prefix(line)).flatten().filter(|(prefix, _)| is_known(prefix));
-        let (source, quote) = prefixed.or_else(|| split_docker_step(line)).unwrap_or(("", line));
+        let (step, line) = split_docker_step(line).unwrap_or(("", line));
+        let prefixed = self.has_any.then(|| prefixes(line).filter(|(prefix, _)| is_known(prefix)).last());
+        let (source, quote) = prefixed.flatten().unwrap_or((step, line));
         match event_output(quote) {
             Some((quote, text)) => Inner { source, quote, text: text.into() },
             None if quote.contains('^') => Inner { source, quote, text: CARET_COLOUR.replace_all(quote, "") },
@@ -92,6 +95,12 @@ pub fn unstamped(line: &str) -> &str {
     if is_mark { line.split_once(' ').map_or("", |(_, rest)| rest) } else { line }
 }
 
+/// One runner may run another, so these are a line's first prefix, its first two and so on, each with what follows.
+fn prefixes(line: &str) -> impl Iterator<Item = (&str, &str)> {
+    let each = std::iter::successors(split_prefix(line), |(_, rest)| split_prefix(rest)).take(MAX_RUNNERS);
+    each.map(move |(last, rest)| (text::head(line, text::offset_of(last, line) + last.len()), rest))
+}
+
 /// A line's first word or two, if they end in `:`, `|` or `]`, and what follows the space after them.
 fn split_prefix(line: &str) -> Option<(&str, &str)> {
     let mut words = text::head(line, LONGEST_PREFIX).split(' ').filter(|word| !word.is_empty()).take(2);
@@ -115,6 +124,13 @@ fn split_docker_step(line: &str) -> Option<(&str, &str)> {
     let (step, seconds) = (words.next()?, words.next()?);
     let is_step = step.parse::<u32>().is_ok() && seconds.contains('.') && seconds.parse::<f32>().is_ok();
     is_step.then(|| (text::head(line, step.len() + 1), words.next().unwrap_or_default()))
+}
+
+/// Whether a line is an event of a test run or a build, in JSON.
+pub fn is_event(line: &str) -> bool {
+    let is_of_a_run =
+        line.contains(r#""Action":"#) && line.contains(r#""Package":"#) || line.starts_with(r#"{"reason":"compiler-"#);
+    is_of_a_run && event_output(line).is_some()
 }
 
 /// What a tool printed, inside an event of `go test -json`, of cargo, or of Docker's own log: escaped, and not.
@@ -152,7 +168,8 @@ mod tests {
     #[test]
     fn each_runners_wrapping_comes_off() {
         let prefixes = ["apps/shop test: ", "@shop/web:test: ", "web-1   | ", "[0] ", "[unit tests] ", "#12 3.25 "];
-        for prefix in prefixes {
+        let nested = ["➤ YN0000: [@shop/web]: ", "#12 3.25 apps/shop test: ", "web-1   | [0] "];
+        for prefix in prefixes.into_iter().chain(nested) {
             for stamp in ["", "2026-03-09T14:05:07.1234567Z ", "[14:05:07] ", "test\tRun\t2026-03-09T14:05:07.1Z "] {
                 assert_eq!(inner(|line| format!("{stamp}{prefix}{line}")), ["FAIL cart", "", "  got 7"], "{prefix}");
             }

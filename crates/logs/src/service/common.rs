@@ -116,30 +116,36 @@ impl ValueCounts {
     }
 
     /// As in `route=/pay ×180, host=db-2 ×175`. Values that `is_said` elsewhere are left out.
-    pub fn describe(&self, routine: &Self, is_said: impl Fn(&str) -> bool) -> String {
+    pub fn describe(&self, routine: &Self, are_requests: bool, is_said: impl Fn(&str) -> bool) -> String {
         let records = self.records as f64;
         let mut shown = Vec::new();
+        let mut has_news = false;
         for ((key, value), total) in self.totals() {
             let is_in_all = total.count == self.records;
             let is_common = total.count >= FEWEST && total.count as f64 >= LEAST_SHARE * records;
-            // The sample shows what all of their messages have.
-            if !is_common || (is_in_all && total.is_in_message) || is_said(value) || keyed::is_in_header(key) {
+            if !is_common || is_said(value) || keyed::is_in_header(key) {
                 continue;
             }
             let is_place = is_address(value) || is_name(value);
+            // The sample shows what all of their messages have, but nobody would expect that of a request's path.
+            let is_in_sample = is_in_all && total.is_in_message && !(are_requests && value.starts_with('/'));
             let usual = routine.share(key, value);
             let excess = total.count as f64 - usual * records;
             let chance = DEVIATIONS * (records * usual * (1.0 - usual)).sqrt();
             let is_unusual =
                 excess >= chance.max(LEAST_SHARE * records) && (is_place || total.is_in_message || routine.records > 0);
             // A sample that names one address of several would mislead.
-            if is_unusual || (total.is_in_message && is_address(value)) {
+            if (is_unusual && !is_in_sample) || (total.is_in_message && is_address(value)) {
+                has_news |= !is_in_sample;
                 let is_number = value.parse::<f64>().is_ok();
                 let text = if key.is_empty() { value.to_owned() } else { format!("{key}={value}") };
                 let is_low = total.is_low && !is_in_all;
                 shown.push((!is_place, is_number, Reverse(total.count), with_count(&text, total.count, is_low)));
             }
         }
+        // Beside a value that most of them have, the rest say little.
+        let most = shown.iter().map(|(_, _, Reverse(count), _)| *count).max().unwrap_or(0);
+        shown.retain(|(_, _, Reverse(count), _)| has_news && count * 3 >= most);
         shown.sort_unstable();
         shown.into_iter().take(MAX_SHOWN).map(|(.., text)| text).collect::<Vec<_>>().join(", ")
     }

@@ -110,7 +110,7 @@ fn by_importance(logs: &[Log], wants_warnings: bool) -> Vec<(usize, usize, Optio
     for (log, Log { summary, .. }) in logs.iter().enumerate() {
         errors.extend(errors_in_turns(&summary.kinds).into_iter().enumerate().map(|(turn, kind)| (turn, log, kind)));
         for (index, kind) in summary.kinds.iter().enumerate() {
-            leads.extend(onsets.lead(kind).map(|lead| (log, index, Some(lead))));
+            leads.extend(onsets.lead(kind, summary).map(|lead| (log, index, Some(lead))));
             if wants_warnings && kind.level == Level::Warning {
                 warnings.push((log, index, None));
             }
@@ -183,7 +183,7 @@ impl<'a> Log<'a> {
         };
         let (file, lines) =
             *self.files.iter().find(|(_, lines)| lines.contains(line.unwrap_or(0))).unwrap_or(&self.files[0]);
-        let describer = Describer { clock, file: lines, routine: &self.summary.routine };
+        let describer = Describer { clock, file: lines, summary: &self.summary };
         Entry {
             time: lead.map(|lead| lead.time).or(occurrences.times.map(|times| times.from)),
             is_error: kind.is_error(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lazyctx_reply::text;
 
-use super::occurrences::{MAX_SAMPLES, Occurrences};
+use super::occurrences::{MAX_SAMPLES, Occurrences, Sample};
 use crate::{Group, Level, Miner, VARIABLE};
 
 pub struct Kind {
@@ -82,7 +82,8 @@ impl Kind {
     }
 
     /// A pattern for `grep`: the longest runs of plain words that the samples share with the template.
-    pub fn pattern(&self) -> Option<String> {
+    /// `None` if it would find the routine among `all` the log's kinds too.
+    pub fn pattern(&self, all: &[Self]) -> Option<String> {
         let message = self.template.split(" … ").next()?.replace(VARIABLE, "\n");
         let runs = message
             .split(|c: char| !c.is_alphanumeric() && !" _-:/=',".contains(c))
@@ -93,6 +94,11 @@ impl Kind {
         runs.sort_by_cached_key(|(_, words)| std::cmp::Reverse(words.len()));
         runs.truncate(if runs.first()?.1.len() >= 20 { 1 } else { 2 });
         runs.sort_unstable();
+        let mut routine = all.iter().filter(|kind| kind.level > Level::Warning && kind.count >= self.count);
+        let is_found = |sample: &Sample| runs.iter().all(|(_, words)| sample.message.contains(words));
+        if routine.any(|kind| kind.occurrences.samples.iter().any(is_found)) {
+            return None;
+        }
         Some(runs.into_iter().map(|(_, words)| words).collect::<Vec<_>>().join(".*"))
     }
 }

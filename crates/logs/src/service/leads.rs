@@ -31,6 +31,8 @@ pub struct Lead {
     pub time: i64,
     /// How long before errors began.
     pub distance: i64,
+    /// It began in the second in which they did, so it may as well have come after them.
+    pub is_with_errors: bool,
 }
 
 /// The times at which errors began, in one log or several.
@@ -48,7 +50,7 @@ impl Onsets {
         let mut starts = Vec::new();
         for summary in summaries {
             let errors = summary.kinds.iter().filter(|kind| kind.is_error());
-            let new = errors.filter(|kind| kind.is_rare() || onsets.has_begun(kind));
+            let new = errors.filter(|kind| kind.is_rare() || has_begun(kind, span.from));
             let weight = |kind: &Kind| if kind.level == Level::Fatal { u64::MAX } else { kind.count };
             starts.extend(new.filter_map(|kind| Some((weight(kind), kind.occurrences.times?.from))));
             starts.extend(summary.bursts.iter().map(|burst| (burst.count, (burst.from + 1) * MICROSECONDS - 1)));
@@ -62,20 +64,17 @@ impl Onsets {
         onsets
     }
 
-    fn has_begun(&self, kind: &Kind) -> bool {
-        let waited = kind.occurrences.times.map_or(0, |times| times.from - self.span.from);
-        is_long(waited, kind.occurrences.pauses[0])
-    }
-
-    pub fn lead(&self, kind: &Kind) -> Option<Lead> {
+    pub fn lead(&self, kind: &Kind, log: &Summary) -> Option<Lead> {
         let times = kind.occurrences.times.filter(|_| !kind.is_error() && kind.status.is_none())?;
+        // One file may simply cover less time than the others.
+        let start = log.times?.from;
         let mut changes = Vec::new();
         if kind.is_rare() {
             let samples = kind.occurrences.samples.iter().enumerate();
             changes.extend(samples.filter_map(|(nth, sample)| Some((Change::Rare(nth), sample.time?))));
             // What a program says as it starts is no change.
-            changes.retain(|(_, time)| time - self.span.from >= MICROSECONDS);
-        } else if self.has_begun(kind) {
+            changes.retain(|(_, time)| time - start >= MICROSECONDS);
+        } else if has_begun(kind, start) {
             changes.push((Change::Began, times.from));
         }
         let [longest, next] = kind.occurrences.pauses;
@@ -96,8 +95,15 @@ impl Onsets {
         let until = if let Change::Stopped(Some(back)) = change { back } else { i64::MAX };
         let distance = self.times.iter().filter(|onset| (time..=until).contains(onset)).min()? - time;
         let reach = REACH.min(self.span.length() / 4).max(SHORTEST_SILENCE);
-        (distance <= reach).then_some(Lead { change, time, distance })
+        let is_with_errors = change == Change::Began && time / MICROSECONDS == (time + distance) / MICROSECONDS;
+        (distance <= reach).then_some(Lead { change, time, distance, is_with_errors })
     }
+}
+
+/// Whether a kind first came long after `start`.
+fn has_begun(kind: &Kind, start: i64) -> bool {
+    let waited = kind.occurrences.times.map_or(0, |times| times.from - start);
+    is_long(waited, kind.occurrences.pauses[0])
 }
 
 fn is_long(silence: i64, usual: Period) -> bool {

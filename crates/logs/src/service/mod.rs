@@ -66,8 +66,8 @@ pub fn digest(
     let onsets = Onsets::of(&[&summary]);
     let mut shares = Shares {
         kinds,
-        leads: kinds.iter().map(|kind| onsets.lead(kind)).collect(),
-        describer: Describer { clock, file: Lines::ALL, routine: &summary.routine },
+        leads: kinds.iter().map(|kind| onsets.lead(kind, &summary)).collect(),
+        describer: Describer { clock, file: Lines::ALL, summary: &summary },
         shown: vec![0; kinds.len()],
         left: room.minus(fixed).minus(singles_label(lines).cost),
     };

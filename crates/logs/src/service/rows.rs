@@ -4,11 +4,11 @@ use lazyctx_document::dates::MICROSECONDS;
 use lazyctx_document::time::Moment;
 use lazyctx_reply::{Lines, Row, text};
 
-use super::common::ValueCounts;
 use super::commonest::with_count;
 use super::kinds::Kind;
 use super::leads::{Change, Lead};
 use super::occurrences::{Period, Sample};
+use super::summary::Summary;
 
 const MAX_HOSTS: usize = 3;
 
@@ -53,7 +53,7 @@ pub struct Describer<'a> {
     pub clock: Clock,
     /// The lines that the file has in its log's numbering.
     pub file: Lines,
-    pub routine: &'a ValueCounts,
+    pub summary: &'a Summary,
 }
 
 impl Describer<'_> {
@@ -65,14 +65,14 @@ impl Describer<'_> {
         if occurrences.services.len() > 2 {
             names.push("…");
         }
-        let pattern = if kind.count > 1 && kind.status.is_none() { kind.pattern() } else { None };
+        let pattern = if kind.count > 1 && kind.status.is_none() { kind.pattern(&self.summary.kinds) } else { None };
         let mut hosts: Vec<_> = occurrences.hosts.iter().filter(|host| host.count * 5 >= kind.count).collect();
         hosts.sort_by_cached_key(|host| std::cmp::Reverse(host.count));
         hosts.truncate(MAX_HOSTS);
         let on: Vec<String> = hosts.iter().map(|host| with_count(&host.text, host.count, host.missed > 0)).collect();
         let is_said = |value: &str| {
             hosts.iter().any(|host| host.text == value)
-                || occurrences.services == [value]
+                || matches!(&occurrences.services[..], [only] if only.starts_with(value))
                 || kind.status.is_some_and(|status| value.parse() == Ok(status))
         };
         let details = [
@@ -80,7 +80,7 @@ impl Describer<'_> {
             occurrences.times.map(|times| self.clock.period(times)),
             Some(names.join(", ")),
             (!on.is_empty()).then(|| format!("on {}", on.join(", "))),
-            Some(occurrences.values.describe(self.routine, is_said)),
+            Some(occurrences.values.describe(&self.summary.routine, kind.status.is_some(), is_said)),
             pattern.map(|pattern| format!("grep \"{pattern}\"")),
         ];
         let mut rows = vec![self.label(kind, details.into_iter().flatten())];
@@ -109,7 +109,8 @@ impl Describer<'_> {
             }
         };
         let template = samples.is_empty().then(|| text::shorten(&kind.template, 100).into_owned());
-        let mut rows = vec![self.label(kind, [format!("{what}, just before errors")].into_iter().chain(template))];
+        let when = if lead.is_with_errors { "as errors began" } else { "just before errors" };
+        let mut rows = vec![self.label(kind, [format!("{what}, {when}")].into_iter().chain(template))];
         rows.extend(self.quotes(samples));
         rows
     }

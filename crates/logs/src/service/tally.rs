@@ -167,7 +167,8 @@ impl Source<'_> {
             let entry = self.layout.read(line);
             let has_header = entry.level.is_some() || (entry.time.is_some() && !crate::is_in_trace(entry.message));
             headed = if has_header { headed + 1 } else { 0 };
-            if headed < HEADED_LINES {
+            // A record may have its time on one line, and its level on the next.
+            if headed < HEADED_LINES || (entry.time.is_none() && self.layout.has_times) {
                 return ControlFlow::Continue(());
             }
             start = number;

@@ -1,7 +1,5 @@
 //! Finds the values in a line that could say where an error happened: its fields, addresses and machines' names.
 
-use std::borrow::Cow;
-
 use lazyctx_reply::text;
 
 const LONGEST_KEY: usize = 40;
@@ -16,12 +14,14 @@ pub fn each_value(line: &str, mut visit: impl FnMut(&str, &str)) {
         rest = after;
         if let Some((value, after)) = value_after_key(after).filter(|_| word.len() <= LONGEST_KEY) {
             rest = after;
-            visit(word.trim_start_matches(['，', '；']), &plain(value));
+            each_part(value, |part| visit(word.trim_start_matches(['，', '；']), part));
         } else if !word.is_ascii() {
             // Chinese has no spaces around a name.
-            word.split(|c: char| !c.is_ascii()).filter_map(unnamed).for_each(|value| visit("", &value));
+            word.split(|c: char| !c.is_ascii())
+                .filter_map(unnamed)
+                .for_each(|value| each_part(value, |part| visit("", part)));
         } else if let Some(value) = unnamed(word) {
-            visit("", &value);
+            each_part(value, |part| visit("", part));
         }
     }
 }
@@ -57,13 +57,13 @@ fn value_after_key(after: &str) -> Option<(&str, &str)> {
     (is_whole && !word.is_empty()).then_some((word, rest))
 }
 
-fn unnamed(word: &str) -> Option<Cow<'_, str>> {
+fn unnamed(word: &str) -> Option<&str> {
     // Most words have none of these.
     if !word.bytes().any(|byte| byte.is_ascii_digit() || byte == b'/' || byte == b'.') {
         return None;
     }
     let word = word.trim_matches(['.', ':']);
-    (is_address(word) || is_name(word)).then(|| plain(word))
+    (is_address(word) || is_name(word)).then_some(word)
 }
 
 /// As in `pay-7` or `WEB03`.
@@ -79,7 +79,7 @@ pub fn is_address(word: &str) -> bool {
     let (name, port) = host.split_once(':').unwrap_or((host, ""));
     match name.as_bytes().first() {
         None => path.len() > 1,
-        Some(b'0'..=b'9') => name.parse::<std::net::Ipv4Addr>().is_ok(),
+        Some(b'0'..=b'9') => is_ip(name),
         Some(b'a'..=b'z') => {
             port.parse::<u16>().is_ok() || name.matches('.').count() >= if path.is_empty() { 2 } else { 1 }
         }
@@ -96,26 +96,29 @@ fn host_and_path(word: &str) -> (&str, &str) {
     word.split_at(slash(word))
 }
 
-/// A value without what is new each time: an address's query, the ids in its path, and a client's own port.
-fn plain(value: &str) -> Cow<'_, str> {
+/// Gives a value, or an address's host and its path, without what is new each time: a query, ids, and a client's own port.
+fn each_part(value: &str, mut visit: impl FnMut(&str)) {
+    // Java writes a slash before an IP address.
+    let value = value.split_once('/').map(|(_, rest)| rest).filter(|rest| is_ip(rest)).unwrap_or(value);
     if !value.bytes().any(|byte| byte == b'/' || byte == b':') || !is_address(value) {
-        return text::shorten(value, LONGEST_VALUE);
+        return visit(&text::shorten(value, LONGEST_VALUE));
     }
     let (host, path) = host_and_path(value);
     let is_clients = |port: &str| port.parse::<u16>().is_ok_and(|port| port >= 32768);
     let host = host.split_once(':').filter(|(_, port)| is_clients(port)).map_or(host, |(name, _)| name);
-    if path.is_empty() {
-        return text::shorten(host, LONGEST_VALUE);
+    if !host.is_empty() {
+        visit(&text::shorten(host, LONGEST_VALUE));
     }
-    let is_id = |part: &str| {
-        // Java writes an address after a slash.
-        let is_numbered = part.bytes().filter(u8::is_ascii_digit).count() > 2 || part.parse::<u8>().is_ok();
-        is_numbered && !is_address(part)
-    };
-    let parts =
-        path.split('/').skip(1).flat_map(|part| ["/".into(), if is_id(part) { "*".into() } else { plain(part) }]);
-    let address: String = std::iter::once(Cow::from(host)).chain(parts).collect();
-    text::shorten(&address, LONGEST_VALUE).into_owned().into()
+    if path.len() > 1 {
+        let is_id = |part: &str| part.bytes().filter(u8::is_ascii_digit).count() > 2 || part.parse::<u8>().is_ok();
+        let parts = path.split('/').skip(1).flat_map(|part| ["/", if is_id(part) { "*" } else { part }]);
+        visit(&text::shorten(&parts.collect::<String>(), LONGEST_VALUE));
+    }
+}
+
+fn is_ip(host: &str) -> bool {
+    host.starts_with(|c: char| c.is_ascii_digit())
+        && host.split_once(':').map_or(host, |(name, _)| name).parse::<std::net::Ipv4Addr>().is_ok()
 }
 
 #[cfg(test)]
@@ -126,11 +129,14 @@ mod tests {
     fn fields_addresses_and_names_are_found_however_they_are_written() {
         for (line, values) in [
             (r#"zone=east msg="gave up on pay-7" to="/v2/refund?id=4""#, "zone=east pay-7 to=/v2/refund"),
-            (r#"{"req": {"url": "https://shop.test/orders/8812/pay", "try":2}}"#, "url=shop.test/orders/*/pay try=2"),
+            (
+                r#"{"req": {"url": "https://shop.test/orders/8812/pay", "try":2}}"#,
+                "url=shop.test url=/orders/*/pay try=2",
+            ),
             (r#"{"log":"{\"node\":\"alder\"}"} {'shard': 'b'}"#, "node=alder shard=b"),
             ("14:05:07 E0309 [WEB03] from 10.0.0.5:51234 to db:5432.", "WEB03 10.0.0.5 db:5432"),
             ("GET /cart?user=7&step=2 failed", "/cart"),
-            ("Peer /10.0.0.5:51234 is gone, e.g. 3/4 failed", "/10.0.0.5"),
+            ("Peer /10.0.0.5:51234 is gone, e.g. 3/4 failed", "10.0.0.5"),
             ("调用/api/pay失败，节点pay-7 机房=华东，重试=2", "/api/pay pay-7 机房=华东 重试=2"),
         ] {
             let mut found = Vec::new();

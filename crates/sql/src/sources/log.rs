@@ -109,7 +109,9 @@ impl Log {
     pub fn whole(&self, text: &str) -> usize {
         let opens = |line: &&str| {
             let entry = self.layout.read(line);
-            entry.level.is_some() || (entry.time.is_some() && !line.contains("  ") && !line.contains('\t'))
+            // A record may have its time on one line, and its level on the next.
+            (entry.level.is_some() && (entry.time.is_some() || !self.layout.has_times))
+                || (entry.time.is_some() && !line.contains("  ") && !line.contains('\t'))
         };
         text.lines().rev().take(2000).find(opens).map_or(text.len(), |line| text::offset_of(line, text))
     }

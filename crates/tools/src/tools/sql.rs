@@ -165,8 +165,12 @@ pub fn example(target: &Target, document: &Document, call: &Call) -> Option<Stri
         Kind::Csv | Kind::Json if target.ranges.is_empty() => {}
         Kind::Log if target.ranges.is_empty() => {
             let layout = Layout::of(document).or_log("reading a log's layout")?;
-            let query =
-                if layout.has_requests { failed_requests(&input.path) } else { errors_by_minute(&input.path, "") };
+            // A keyed log has its own names for a request's path and status.
+            let query = if layout.has_requests && !layout.is_keyed {
+                failed_requests(&input.path, layout.has_ids_in_paths)
+            } else {
+                errors_by_minute(&input.path, "")
+            };
             let is_offered = (layout.has_requests || layout.has_levels)
                 && lazyctx_logs::is_service_log(document, &layout, 0).or_log("classifying a log")?;
             return is_offered.then(|| offer(&query));
@@ -197,9 +201,10 @@ pub fn errors_by_minute(path: &str, first: &str) -> String {
     )
 }
 
-fn failed_requests(path: &str) -> String {
+fn failed_requests(path: &str, has_ids: bool) -> String {
+    let endpoint = if has_ids { r"regexp_replace(path,'[^/]*\d{3}[^/]*','*','g') AS endpoint" } else { "path" };
     format!(
-        "SELECT path, count(*), sum(status>=500) AS failed FROM '{}' GROUP BY 1 ORDER BY 3 DESC",
+        "SELECT {endpoint}, count(*), sum(status>=500) AS failed FROM '{}' GROUP BY 1 ORDER BY 3 DESC",
         path.replace('\'', "''")
     )
 }

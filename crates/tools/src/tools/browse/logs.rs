@@ -78,7 +78,11 @@ impl Browse {
 fn may_be_log(target: &Target) -> bool {
     let name = tree::without_rotation(&target.file.name());
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension).to_lowercase();
-    matches!(&*extension, "" | "log" | "out" | "err" | "txt" | "json" | "jsonl" | "ndjson") && target.is_whole()
+    // WebLogic numbers a rotation so: `.out00012`.
+    matches!(
+        extension.trim_end_matches(|c: char| c.is_ascii_digit()),
+        "" | "log" | "out" | "err" | "txt" | "json" | "jsonl" | "ndjson"
+    ) && target.is_whole()
 }
 
 fn service_log(target: &Target, call: &Call) -> Option<LogFile> {
