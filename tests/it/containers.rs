@@ -143,13 +143,30 @@ fn a_zip_packed_with_deflate64_is_read() {
 
 #[test]
 fn names_from_chinese_windows_read_rightly() {
-    let sandbox = Sandbox::new();
-    let name = "会议纪要/三月预算讨论.txt";
-    let legacy = encoding_rs::GBK.encode(name).0;
-    let stand_in = "x".repeat(legacy.len());
-    sandbox
-        .write("docs/a.zip", replaced(zipped(&[(&stand_in, "预算通过了\n".as_bytes())]), stand_in.as_bytes(), &legacy));
-    assert_eq!(texts(&sandbox.serve().call("fetch", json!({"path": format!("docs/a.zip/{name}")}))), ["预算通过了"]);
+    let (gbk, utf_8) = (encoding_rs::GBK, encoding_rs::UTF_8);
+    for (encoding, names) in [
+        (gbk, &["会议纪要/三月预算讨论.txt"][..]),
+        // Too few to tell by, and some are valid UTF-8.
+        (gbk, &["简历.txt"]),
+        (gbk, &["报价单.txt", "附件1.txt", "附件2.txt"]),
+        (gbk, &["图片1.txt", "目录.txt"]),
+        (gbk, &["会议纪要.txt", "通知.txt"]),
+        (encoding_rs::BIG5, &["會議記錄與預算報告.txt"]),
+        (encoding_rs::SHIFT_JIS, &["会議のメモ.txt"]),
+        (utf_8, &["résumé.txt", "отчет.txt", "目录.txt"]),
+    ] {
+        let stand_in = |at: usize| ["x", "y", "z"][at].repeat(encoding.encode(names[at]).0.len());
+        let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        for at in 0..names.len() {
+            zip.start_file(stand_in(at), SimpleFileOptions::default().system(zip::System::Dos)).unwrap();
+            zip.write_all(b"passed\n").unwrap();
+        }
+        let named = |zip, at: usize| replaced(zip, stand_in(at).as_bytes(), &encoding.encode(names[at]).0);
+        let sandbox = Sandbox::new();
+        sandbox.write("a.zip", (0..names.len()).fold(zip.finish().unwrap().into_inner(), named));
+        let found = sandbox.run(&["grep", "passed", "a.zip"]).stdout;
+        assert!(names.iter().all(|name| found.contains(&format!("a.zip/{name}"))), "{names:?}: {found}");
+    }
 }
 
 #[test]
@@ -164,7 +181,8 @@ fn a_zip_that_cannot_be_read_says_why_and_costs_only_itself() {
     sandbox.write("docs/note.txt", "aaa\n");
     let mut server = sandbox.serve();
     server.fails("browse", json!({"path": "docs/bomb.zip"}), "limit", "300 times its size");
-    server.fails("browse", json!({"path": "docs/cut.zip"}), "unavailable", "is damaged");
+    server.fails("browse", json!({"path": "docs/cut.zip"}), "unavailable", "download or copy it again");
+    assert!(server.try_call("glob", json!({"pattern": "docs/cut.zip/**"})).contains("is damaged"));
     server.fails("fetch", json!({"path": "docs/short.zip/a.txt"}), "unavailable", "checksum");
     assert!(server.call("grep", json!({"pattern": "aaa", "path": "docs/deep.zip"})).contains("is packed 3 deep"));
     let found = server.call("grep", json!({"pattern": "aaa"}));

@@ -89,10 +89,52 @@ fn each_chat_of_a_telegram_account_is_a_document() {
     let saved = json!({"type": "saved_messages", "id": 1, "messages": sample("telegram.json")["messages"]});
     let contacts = vec![json!({"first_name": "A", "phone_number": "000"}); 2000];
     let account = json!({"about": "Your data from Telegram.", "contacts": {"list": contacts}, "chats": {"about": "", "list": [sample("telegram.json")]}, "left_chats": {"list": [saved]}});
-    sandbox.write("docs/result.json", account.to_string());
-    let mut parts = entries(&sandbox.serve().call("browse", json!({"path": "docs/result.json"})));
-    parts.sort();
-    assert_eq!(parts, ["docs/result.json/kiln-club", "docs/result.json/saved-messages"]);
+    for saved in [account.clone(), with_keys_sorted(account)] {
+        sandbox.write("docs/result.json", saved.to_string());
+        let mut parts = entries(&sandbox.serve().call("browse", json!({"path": "docs/result.json"})));
+        parts.sort();
+        assert_eq!(parts, ["docs/result.json/kiln-club", "docs/result.json/saved-messages"]);
+    }
+}
+
+#[test]
+fn what_a_message_holds_beside_its_words_is_shown() {
+    let telegram = |more: Value| {
+        let mut message =
+            json!({"id": 1, "type": "message", "date": "2026-03-09T14:05:00", "from_id": "u", "text": ""});
+        message.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        json!({"name": "Club", "messages": [message]})
+    };
+    let discord = json!({"guild": {}, "channel": {}, "messages": [{"author": {"name": "bot"}, "content": "", "interaction": {"name": "roll", "user": {"name": "li"}}, "embeds": [{"title": "Dice", "url": "https://dice.test"}]}]});
+    let mut quoting = chatgpt("Use this");
+    quoting["mapping"]["a"]["message"]["metadata"] = json!({"targeted_reply": "cone six"});
+    let found = json!({"type": "tool_result", "name": "search", "content": [{"title": "Cones", "url": "https://kiln.test", "text": "Hot"}]});
+    let claude = json!([{"name": "A", "chat_messages": [{"sender": "assistant", "content": [found]}]}]);
+    let invoice = json!({"title": "Clay", "description": "A sack", "amount": 950, "currency": "EUR"});
+    let button = json!({"type": "url", "text": "Pay", "data": "https://pay.test"});
+    for (export, shown) in [
+        (telegram(json!({"action": "phone_call", "duration_seconds": 95})), "[phone call] 95 s"),
+        (telegram(json!({"file": "a", "performer": "Ola", "title": "Tides"})), "[file] Ola, Tides"),
+        (telegram(json!({"invoice_information": invoice})), "[invoice] Clay: A sack, 950 in the smallest unit of EUR"),
+        (telegram(json!({"inline_bot_buttons": [[button]]})), "[button] Pay https://pay.test"),
+        (discord.clone(), "[command] /roll by li"),
+        (discord, "Dice https://dice.test"),
+        (quoting, "user: (to \"cone six\") Use this"),
+        (claude, "[Cones](https://kiln.test)"),
+    ] {
+        let lines = all_lines("export.json", export.to_string()).join("\n");
+        assert!(lines.contains(shown), "{shown}: {lines}");
+    }
+}
+
+#[test]
+fn what_a_user_pasted_is_from_the_user() {
+    let sandbox = Sandbox::new();
+    let pasted = json!({"file_name": "paste.txt", "extracted_content": "The glaze crawled"});
+    let message = json!({"sender": "human", "text": "Why?", "attachments": [pasted]});
+    sandbox.write("conversations.json", json!([{"name": "A", "chat_messages": [message]}]).to_string());
+    let found = sandbox.run(&["search", "glaze", "conversations.json", "--from", "user"]).stdout;
+    assert!(found.contains("The glaze crawled"), "{found}");
 }
 
 #[test]

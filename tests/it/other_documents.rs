@@ -104,10 +104,42 @@ fn rtf_is_read_in_its_fonts_code_pages() {
             "😀 预[image] 10^6 [hidden: x] {a}",
         ),
         (r"{\rtf1\fromhtml1{\*\htmltag <h2>}\htmlrtf\b\htmlrtf0 A < B{\*\htmltag </h2>}}".into(), "## A < B"),
+        (
+            r"{\rtf1\ansicpg936{\fonttbl{\f0\fcharset0 A;}}M\'fcller, Gr\'f6\'dfe \'a35 {\'d4\'a4\'cb\'e3}}".into(),
+            "Müller, Größe £5 预算",
+        ),
+        (r#"{\rtf1 50 {\field{\*\fldinst SYMBOL 109 \\f "Symbol" \\s 12}{\fldrslt}}g}"#.into(), "50 µg"),
+        (
+            r"{\rtf1{\field{\*\fldinst FORMCHECKBOX{\*\formfield{\ffres25{\*\ffname A}\ffdefres1}}}{\fldrslt}} a}"
+                .into(),
+            "☒ a",
+        ),
+        (r"{\rtf1{\field{\*\fldinst FORMDROPDOWN{\*\formfield{\ffres1{\*\ffl No}{\*\ffl Yes}}}}} a}".into(), "Yes a"),
+        (r"{\rtf1{\field{\*\fldinst EQ \\* jc2 \\o\\ad(\\s\\up 9(kan),\u28450?)}{\fldrslt}} a}".into(), "漢 a"),
+        (r"{\rtf1{\shp{\*\shpinst{\sp{\sn wzName}{\sv No}}{\sp{\sn gtextUNICODE}{\sv Sale}}}}}".into(), "Sale"),
         (r"{\rtf1\trowd\cellx10\cellx20\intbl a\cell b".into(), "| a | b |"),
     ] {
         assert_eq!(texts(&fetch("letter.doc", &rtf)), [meant], "{rtf}");
     }
+}
+
+#[test]
+fn an_open_document_keeps_its_indents_and_equations() {
+    let body = r#"<o:document-content xmlns:o="o"><o:body><o:p> <o:s o:c="4"/>b = 1</o:p><o:p>So <o:frame><o:object o:href="./Object 1"/></o:frame> is left</o:p></o:body></o:document-content>"#;
+    let math = r#"<?xml version="1.0"?><math xmlns="m"><mfrac><mn>3</mn><mn>4</mn></mfrac></math>"#;
+    let file = zipped(&[("content.xml", body.as_bytes()), ("Object 1/content.xml", math.as_bytes())]);
+    assert_eq!(texts(&fetch("a.odt", file)), ["    b = 1", "So 3/4 is left"]);
+}
+
+#[test]
+fn a_page_saved_for_word_is_read_and_no_mark_joins_its_words() {
+    let start = "Message-ID: <1@wiki>\nSubject: Exported\nContent-Type: multipart/related; boundary=b\n\n--b\n";
+    let page =
+        "<p>Caf\u{e9} 12<a href=#n class=footnote-ref>1</a> <ruby>K<rp>(</rp><rt>kay</rt><rp>)</rp></ruby>iln</p>";
+    let part = "Content-Type: text/html; charset=windows-1252\n\n";
+    let saved = encoding_rs::WINDOWS_1252.encode(&format!("{start}{part}{page}\n--b--\n")).0.into_owned();
+    let reply = fetch("page.doc", saved);
+    assert!(texts(&reply) == ["Café 12^1 Kiln"] && !reply.contains("note:"), "{reply}");
 }
 
 #[test]
@@ -191,6 +223,32 @@ fn a_calendar_is_dated_by_its_events_however_it_was_saved() {
     };
     assert!(on("2026-03-10").contains("窑炉检修"), "{}", on("2026-03-10"));
     assert!(on("2026-04-26").contains("Glaze class") && !on("2026-04-19").contains("Glaze class"));
+    // Only a reply that uses times says how they are taken.
+    let path = fixture("formats/studio.ics");
+    let notes = |reply: String| reply.matches("an event that repeats").count();
+    let dated = sandbox.run(&["sql", &format!("SELECT time FROM '{path}'")]).stdout;
+    let plain = sandbox.run(&["grep", "nowhere", &path]).stdout;
+    assert_eq!([on("2026-04-26"), on("2026-04-19"), dated, plain].map(notes), [1, 1, 1, 0]);
+}
+
+#[test]
+fn events_come_in_order_of_their_instants_with_their_links_and_files() {
+    let events = [
+        "SUMMARY:Late\nDTSTART;TZID=Eastern Standard Time:20260310T090000\nX-COLOUR:mauve",
+        "SUMMARY:Early\nDTSTART;TZID=Asia/Shanghai:20260310T180000\nCONFERENCE;VALUE=URI:https://meet.test/1\n\
+         ATTACH;FILENAME=plan.pdf:https://files.test/2\nATTACH;ENCODING=BASE64:AAAA\nX-ALT-DESC:<p>The agenda</p>",
+    ];
+    let sandbox = Sandbox::new();
+    let events = events.map(|event| format!("BEGIN:VEVENT\n{event}\nEND:VEVENT\n")).concat();
+    sandbox.write("a.ics", format!("BEGIN:VCALENDAR\n{events}END:VCALENDAR\n"));
+    let expected = [
+        "# 2026-03-10 18:00 Asia/Shanghai: Early",
+        "Join: https://meet.test/1; Attached: plan.pdf <https://files.test/2>, a file",
+        "The agenda",
+        "# 2026-03-10 09:00 Eastern Standard Time: Late",
+    ];
+    assert_eq!(texts(&sandbox.run(&["fetch", "a.ics"]).stdout), expected);
+    assert!(sandbox.run(&["grep", "mauve", "a.ics"]).stdout.contains("raw: true finds it"));
 }
 
 #[test]
@@ -199,7 +257,8 @@ fn an_events_other_times_are_in_its_own_zone_or_name_theirs() {
         ("", ";TZID=Asia/Shanghai:20260302T070000", "EXDATE:20260308T230000Z", "Except: 2026-03-09 07:00"),
         ("America/Lima", ";TZID=Asia/Shanghai:20260302T070000", "RDATE:20260308T230000Z", "Also on: 2026-03-09 07:00"),
         ("Asia/Shanghai", ":20260301T230000Z", "EXDATE:20260308T230000Z", "Except: 2026-03-09 07:00"),
-        ("", ";TZID=China Standard Time:20260302T070000", "EXDATE:20260308T230000Z", "Except: 2026-03-08 23:00 UTC"),
+        ("", ";TZID=China Standard Time:20260302T070000", "EXDATE:20260308T230000Z", "Except: 2026-03-09 07:00"),
+        ("", ";TZID=Our own:20260302T070000", "EXDATE:20260308T230000Z", "Except: 2026-03-08 23:00 UTC"),
         ("", ":20260302T070000Z", "RDATE;TZID=Europe/Oslo:20260309T080000", "Also on: 2026-03-09 08:00 Europe/Oslo"),
         ("Asia/Shanghai", ":20260302", "COMPLETED:20260308T230000Z", "Done: 2026-03-09 07:00 Asia/Shanghai"),
     ] {

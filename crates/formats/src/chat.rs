@@ -54,6 +54,11 @@ impl<'a> Chat<'a> {
         self.write_if_any(role, text, RecordKind::Said(Role::named(role)));
     }
 
+    /// It is found by its sender's role, but is none of the questions that a map lists.
+    pub fn attachment(&mut self, role: &str, text: &str) {
+        self.say(&format!("{role} attachment"), text);
+    }
+
     pub fn compacted(&mut self) {
         self.write("compacted", "what is above was summarised", RecordKind::Compacted);
     }
@@ -211,6 +216,10 @@ pub fn plain(content: &Value) -> String {
         (Value::String(text), _) => text.clone(),
         (Value::Array(blocks), _) => {
             blocks.iter().map(plain).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
+        }
+        // A page that a search found.
+        (block, _) if let (Some(said), Some(address)) = (block["text"].as_str(), block["url"].as_str()) => {
+            format!("[{}]({address})\n{said}", block["title"].as_str().unwrap_or_default())
         }
         (block, _) if block["text"].is_string() => plain(&block["text"]),
         (_, Some(kind)) if kind.contains("image") => "[image]".into(),

@@ -41,7 +41,12 @@ fn conversation(conversation: &Value, output: &mut Output) {
     let messages = conversations::branch(last, &by_id, "parent").into_iter().map(|node| &node["message"]);
     for message in messages.filter(|message| message["metadata"]["is_visually_hidden_from_conversation"] != true) {
         let content = &message["content"];
-        let text = as_on_screen(&chat::plain(chat::field(content, &["parts", "text", "result"])));
+        let is_page = content["url"].is_string() && content["text"].is_string();
+        let said = if is_page { content } else { chat::field(content, &["parts", "text", "result"]) };
+        let mut text = as_on_screen(&chat::plain(said));
+        if let Some(quoted) = message["metadata"]["targeted_reply"].as_str() {
+            text = format!("(to \"{}\") {text}", lazyctx_reply::text::squeeze(quoted));
+        }
         let mut chat = Chat::new(message, output);
         match (message["author"]["role"].as_str(), message["recipient"].as_str()) {
             (None, _) => {}
@@ -56,7 +61,10 @@ fn conversation(conversation: &Value, output: &mut Output) {
             (Some(role), _) => chat.say(role, &text),
         }
         for attachment in chat::blocks(&message["metadata"]["attachments"]) {
-            chat.say("attachment", attachment["name"].as_str().unwrap_or_default());
+            chat.attachment(
+                message["author"]["role"].as_str().unwrap_or("user"),
+                attachment["name"].as_str().unwrap_or_default(),
+            );
         }
     }
 }
@@ -72,7 +80,10 @@ fn as_on_screen(stored: &str) -> String {
             (Some("entity" | "product_entity"), Some(about)) => {
                 shown.push_str(json::parse(about).unwrap_or_default()[1].as_str().unwrap_or_default())
             }
-            (Some("link_title" | "url" | "video"), Some(title)) => shown.push_str(title),
+            (Some("link_title" | "url" | "video"), Some(title)) => match fields.find(|field| field.contains("://")) {
+                Some(address) => shown.push_str(&format!("[{title}]({address})")),
+                None => shown.push_str(title),
+            },
             _ => {}
         }
         shown.push_str(after);

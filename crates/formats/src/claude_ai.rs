@@ -41,7 +41,7 @@ fn conversation(conversation: &Value, output: &mut Output) {
         for attachment in attachments.iter().chain(chat::blocks(&message["files"]).iter().filter(is_new)) {
             let [name, content] =
                 ["file_name", "extracted_content"].map(|key| attachment[key].as_str().unwrap_or_default());
-            chat.say("attachment", &format!("{name}\n{content}"));
+            chat.attachment(role, &format!("{name}\n{content}"));
         }
     }
 }

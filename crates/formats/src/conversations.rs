@@ -31,7 +31,8 @@ pub fn each(
     let one = |conversation: &Value, output: &mut Output| {
         let is_known = is_conversation(conversation);
         if is_known {
-            begin(string(conversation, &["title", "name"]), chat::time(conversation), output);
+            output.begin_part();
+            name(string(conversation, &["title", "name"]), chat::time(conversation), output);
             render(conversation, output);
         }
         is_known
@@ -52,14 +53,14 @@ pub fn each(
     Ok(())
 }
 
-/// Starts a part that is named for its day and its title.
-pub fn begin(title: Option<&str>, time: Option<Moment>, output: &mut Output) {
+/// Names the current part for its day and its title.
+pub fn name(title: Option<&str>, time: Option<Moment>, output: &mut Output) {
     let title = text::squeeze(title.filter(|title| !title.is_empty()).unwrap_or("untitled"));
     let date = time.and_then(|time| time.date).map(|date| format!("{date}-")).unwrap_or_default();
     // Masked first, since a secret is no longer known once its marks are dashes.
     let title = output.masks.apply(&title);
     let words = text::head(&title, 60).split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    output.begin_part(
+    output.name_part(
         &format!("{date}{}", words.collect::<Vec<_>>().join("-").to_lowercase()),
         &text::shorten(&title, 160),
     );

@@ -60,6 +60,9 @@ fn exported(message: &Value) -> Post {
     let mut post = Post::new(chat::time(message), nickname.unwrap_or(&author["name"]));
     post.id = written(&message["id"]);
     post.answers = message["reference"].get("messageId").map(written);
+    if let Some(command) = message["interaction"]["name"].as_str() {
+        post.mark("command", &format!("/{command} by {}", written(&message["interaction"]["user"]["name"])));
+    }
     add_content(message, &mut post);
     if message["forwardedMessage"].is_object() {
         post.mark("forwarded", "");
@@ -77,7 +80,11 @@ fn add_content(message: &Value, post: &mut Post) {
     each(&message["stickers"]).for_each(|sticker| post.mark("sticker", &written(&sticker["name"])));
     // A bot's news is in its embeds.
     for embed in each(&message["embeds"]) {
-        ["title", "description"].iter().for_each(|key| post.say(&written(&embed[key])));
+        // The preview of a link has that link's address.
+        let address = embed["url"].as_str().filter(|address| !written(&message["content"]).contains(address));
+        post.say(&written(&embed["author"]["name"]));
+        post.say(format!("{} {}", written(&embed["title"]), address.unwrap_or_default()).trim());
+        post.say(&written(&embed["description"]));
         each(&embed["fields"])
             .for_each(|field| post.say(&format!("{}: {}", written(&field["name"]), written(&field["value"]))));
         post.say(&written(&embed["footer"]["text"]));

@@ -142,6 +142,10 @@ impl Renderer for Format {
         matches!(self.input, Input::Text { render: Render::Records(_), .. })
     }
 
+    fn decodes_itself(&self) -> bool {
+        matches!(self.input, Input::Text { render: Render::Undecoded(_), .. })
+    }
+
     fn companion(&self, file: &File) -> Option<PathBuf> {
         (self.companion)(file)
     }

@@ -223,7 +223,7 @@ impl Writer {
                 self.quotes += 1;
             }
             "sup" | "sub" => self.script_start = self.text.len(),
-            "a" if ["epub:type", "role"].iter().any(|key| attribute(tag, key).ends_with("noteref")) => {
+            "a" if ["epub:type", "role", "class"].iter().any(|key| is_note_reference(attribute(tag, key))) => {
                 (self.script_start, self.is_in_reference) = (self.text.len(), true);
             }
             "input" if matches!(attribute(tag, "type"), "checkbox" | "radio") => {
@@ -379,6 +379,10 @@ impl Writer {
             table.is_layout = true;
         }
     }
+}
+
+fn is_note_reference(kind: &str) -> bool {
+    kind.ends_with("noteref") || kind.ends_with("note-ref")
 }
 
 fn is_block(name: &str) -> bool {

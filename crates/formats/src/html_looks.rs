@@ -13,7 +13,7 @@ const DEEPEST: usize = 512;
 struct Look {
     is_struck: bool,
     is_hidden: bool,
-    /// It only draws again a formula that has been read.
+    /// It only draws again a formula that has been read, or spells out how a character is said.
     is_copy: bool,
     font: Option<SymbolFont>,
 }
@@ -112,7 +112,9 @@ impl Looks {
                 || matches!(&*tag.name, "s" | "del" | "strike")
                 || style.contains("line-through"),
             is_hidden: outer.is_hidden || is_hidden,
-            is_copy: outer.is_copy || (self.follows_formula && attribute(tag, "aria-hidden") == "true"),
+            is_copy: outer.is_copy
+                || matches!(&*tag.name, "rt" | "rp")
+                || (self.follows_formula && attribute(tag, "aria-hidden") == "true"),
             font: family.map_or(outer.font, SymbolFont::named),
         }
     }

@@ -31,6 +31,7 @@ mod swe_agent;
 mod telegram;
 mod whisper;
 mod zip_archive;
+mod zip_names;
 
 // What they share.
 mod call_arguments;

@@ -49,7 +49,8 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
     let value = json::parse(&String::from_utf8_lossy(&bytes))
         .map_err(|error| io::Error::other(format!("not valid JSON: {error}")))?;
     for tool in parse(&value).map_err(io::Error::other)? {
-        output.begin_part(&tool.name, &tool.summary());
+        output.begin_part();
+        output.name_part(&tool.name, &tool.summary());
         let manual = tool.manual();
         let (description, rest) = manual.split_at(tool.description.trim().len());
         if !description.is_empty() {
@@ -59,7 +60,8 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
         output.lines("", "", rest);
     }
     if let Some(instructions) = value["instructions"].as_str().filter(|text| !text.trim().is_empty()) {
-        output.begin_part(INSTRUCTIONS, &text::shorten(&text::squeeze(instructions), 160));
+        output.begin_part();
+        output.name_part(INSTRUCTIONS, &text::shorten(&text::squeeze(instructions), 160));
         output.lines("", "", instructions);
     }
     Ok(())

@@ -20,8 +20,9 @@ fn recognises(sample: &Sample) -> bool {
     }
     let header = start.split("\r\n\r\n").next().and_then(|header| header.split("\n\n").next()).unwrap_or_default();
     let is_named = [".mht", ".mhtml"].iter().any(|ending| sample.name.ends_with(ending));
-    let is_sent =
-        || header.lines().any(|line| ["to:", "received:", "message-id:"].iter().any(|field| line.starts_with(field)));
+    let has = |field: &str| header.lines().any(|line| line.starts_with(field));
+    // Confluence gives a page an id, and a browser gives it a sender.
+    let is_sent = || has("to:") || has("received:") || (has("message-id:") && has("from:"));
     header.contains("content-type:")
         && (is_named
             || (header.contains("multipart/related")

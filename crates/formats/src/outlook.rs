@@ -175,6 +175,10 @@ impl<R: Read + Seek> Message<R> {
         };
         let time = |id: &u16| numbers.get(id).and_then(|ticks| time_of(*ticks));
         let mut fields = vec![("From".to_owned(), self.person(storage, &SENDER_NAMES, &SENDER_ADDRESSES)?)];
+        // It may have been sent on behalf of someone else.
+        let [for_whom, by] = SENDER_NAMES.map(|id| self.text(storage, &[id], |_| true));
+        let sent_by = for_whom?.zip(by?).filter(|(for_whom, by)| for_whom != by);
+        fields.extend(sent_by.map(|(_, by)| ("Sender".to_owned(), by)));
         fields.extend(self.recipients(storage)?);
         let minute = |id: u16| time(&id).map(|time| format!("{}Z", time.to_the_minute())).unwrap_or_default();
         fields.extend([("Start".to_owned(), minute(START)), ("End".to_owned(), minute(END))]);

@@ -39,15 +39,14 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
 
 /// Reads the object that comes next: a chat, or an account with its lists of them.
 fn chat(stream: &mut Stream, is_part: bool, output: &mut Output) -> io::Result<()> {
-    let mut name = String::new();
-    stream.fields(|key, stream| match (key, stream.peek()?) {
+    let (mut name, mut needs_part) = (String::new(), is_part);
+    let read = stream.fields(|key, stream| match (key, stream.peek()?) {
         ("messages", Some(b'[')) => {
             let mut posts = Posts::default();
-            let mut needs_part = is_part;
             json_records::each_element(stream, output, &mut |message, output| {
                 let Some(post) = post(message) else { return false };
                 if std::mem::take(&mut needs_part) {
-                    conversations::begin(Some(&name), None, output);
+                    output.begin_part();
                 }
                 posts.write(post, output);
                 true
@@ -65,7 +64,12 @@ fn chat(stream: &mut Stream, is_part: bool, output: &mut Output) -> io::Result<(
             }
             Ok(())
         }
-    })
+    });
+    // Its name may come after its messages.
+    if is_part && !needs_part {
+        conversations::name(Some(&name), None, output);
+    }
+    read
 }
 
 fn post(message: &Value) -> Option<Post> {
@@ -73,23 +77,36 @@ fn post(message: &Value) -> Option<Post> {
     message.get("date")?;
     let mut post = Post::new(time(message), author.unwrap_or(&Value::Null));
     post.id = written(&message["id"]);
-    post.answers =
-        message.get("reply_to_message_id").filter(|_| message.get("reply_to_peer_id").is_none()).map(written);
+    // A pin names its message too.
+    post.answers = message
+        .get("reply_to_message_id")
+        .or(message.get("message_id"))
+        .filter(|_| message.get("reply_to_peer_id").is_none())
+        .map(written);
     let said = words(message.get("rich_message").unwrap_or(&message["text"]));
     match message.get("forwarded_from") {
         Some(from) => post.say(&format!("(forwarded from {}) {said}", from.as_str().unwrap_or("unknown"))),
         None => post.say(&said),
     }
+    if let Some(author) = message["author"].as_str() {
+        post.mark("signed", author);
+    }
     if let Some(action) = message["action"].as_str() {
         let details = [&message["title"]].into_iter().chain(each(&message["members"])).filter_map(Value::as_str);
+        let length = message.get("duration_seconds").map(|seconds| format!("{seconds} s"));
+        let details = details.chain(length.as_deref()).chain(message["discard_reason"].as_str());
         post.mark(&action.replace('_', " "), &details.collect::<Vec<_>>().join(", "));
     }
     if message.get("photo").is_some() {
         post.mark("photo", "");
     }
     if message.get("file").is_some() {
-        let name = message.get("sticker_emoji").or(message.get("file_name")).map(written);
-        post.mark(&message["media_type"].as_str().unwrap_or("file").replace('_', " "), &name.unwrap_or_default());
+        let name = message.get("sticker_emoji").or(message.get("file_name"));
+        let details = name.into_iter().chain([&message["performer"], &message["title"]]).filter_map(Value::as_str);
+        post.mark(
+            &message["media_type"].as_str().unwrap_or("file").replace('_', " "),
+            &details.collect::<Vec<_>>().join(", "),
+        );
     }
     for (what, list) in [("poll", &message["poll"]), ("list", &message["todo_list"])] {
         if let Some(title) = list.get("question").or(list.get("title")) {
@@ -108,6 +125,15 @@ fn post(message: &Value) -> Option<Post> {
             let details = [&message["place_name"], &message["address"]].into_iter().chain(fields.values()).map(written);
             post.mark(what, details.collect::<Vec<_>>().join(" ").trim());
         }
+    }
+    if let Some(invoice) = message.get("invoice_information") {
+        let [title, description, amount, currency] =
+            ["title", "description", "amount", "currency"].map(|key| written(&invoice[key]));
+        post.mark("invoice", &format!("{title}: {description}, {amount} in the smallest unit of {currency}"));
+    }
+    for button in each(&message["inline_bot_buttons"]).flat_map(each) {
+        let address = button["data"].as_str().filter(|_| button["type"] == "url").unwrap_or_default();
+        post.mark("button", &format!("{} {address}", written(&button["text"])));
     }
     post.reactions(
         each(&message["reactions"])

@@ -2,8 +2,7 @@
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
-use encoding_rs::{WINDOWS_1250, WINDOWS_1252};
-use lazyctx_document::text::sniff::{Compression, TextEncoding};
+use lazyctx_document::text::sniff::Compression;
 use lazyctx_files::File;
 use lazyctx_files::tree::{Member, Packing, Seekable, UniqueNames};
 use lazyctx_reply::text;
@@ -13,6 +12,7 @@ use zip::unstable::read::ZipIterable;
 
 use crate::extract::damaged;
 use crate::format::Container;
+use crate::zip_names::NameEncoding;
 
 inventory::submit!(Container(Packing { is_document: false, endings: &[".zip"], recognises: |_| false, list, read }));
 
@@ -39,24 +39,19 @@ fn list(file: &File) -> io::Result<Vec<Member>> {
             Err(io::Error::new(io::ErrorKind::Unsupported, "holds too many files, or is cut short"))
         }
         Ok(entries) => Ok(members(entries)),
-        Err(error) => Err(io::Error::new(io::ErrorKind::Unsupported, damaged(error))),
+        Err(error) => {
+            let why = format!("{}; it may be cut short, so download or copy it again", damaged(error));
+            Err(io::Error::new(io::ErrorKind::Unsupported, why))
+        }
     }
 }
 
 fn members(entries: Vec<ZipFileEntry>) -> Vec<Member> {
-    // Windows writes names in the system's own encoding. All of them together are enough to tell it by.
-    let legacy: Vec<&[u8]> =
-        entries.iter().map(ZipFileEntry::name_raw).filter(|name| str::from_utf8(name).is_err()).collect();
-    let encoding = TextEncoding::of(&legacy.join(&b'\n'), true).unwrap_or(TextEncoding::UTF_8).encoding;
+    let encoding = NameEncoding::of(&entries);
     let zone = jiff::tz::TimeZone::system();
     let mut names = UniqueNames::default();
     let member = |entry: ZipFileEntry| {
-        let name = match (str::from_utf8(entry.name_raw()), entry.name()) {
-            (Ok(name), _) => name.into(),
-            // For Western names Windows uses the code page of DOS, as the crate does.
-            (_, Ok(name)) if [WINDOWS_1250, WINDOWS_1252].contains(&encoding) => name,
-            _ => encoding.decode(entry.name_raw()).0,
-        };
+        let name = encoding.name_of(&entry);
         if name.ends_with(['/', '\\']) {
             return None;
         }

@@ -114,6 +114,10 @@ impl Error {
                 Self::denied("cannot be read: permission denied", "Retrying helps only after its permissions change.")
             }
             io::ErrorKind::FileTooLarge => Self::limit(error.to_string(), "Unpack it, and read the unpacked file."),
+            // What follows a semicolon is its own advice.
+            io::ErrorKind::Unsupported if error.to_string().contains("; ") => {
+                Self::unavailable(error.to_string(), "Retrying will not help.")
+            }
             io::ErrorKind::Unsupported => Self::unavailable(
                 error.to_string(),
                 "Retrying will not help. Save a copy as text, or one that has text and no password.",

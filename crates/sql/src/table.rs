@@ -85,7 +85,8 @@ impl Table {
             let source = Arc::new(source);
             let survey =
                 survey(&source, &document, &fields, &asked).map_err(|error| Error::reading(&input.path, &error))?;
-            Ok((source, fields, [notes, document.origin.notes.clone()].concat(), survey))
+            let repeats = document.structure.has_series().then(|| document.dates().doubt.clone()).flatten();
+            Ok((source, fields, [notes, document.origin.notes.clone(), Vec::from_iter(repeats)].concat(), survey))
         };
         let learnt =
             inputs.par_iter().map(learn).collect::<Result<Vec<(Arc<Source>, Vec<Field>, Vec<String>, Survey)>>>()?;

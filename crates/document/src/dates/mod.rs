@@ -115,6 +115,10 @@ impl Dates {
         self.summary.days = times.days;
         self.summary.has_line_times = times.count > 0;
         self.summary.is_exact = times.days.is_some() && structure.series.is_empty();
+        if structure.has_series() {
+            self.doubt =
+                Some("an event that repeats is dated by its first time, and since and until find it at each".into());
+        }
         self.is_recording = times.days.is_none() && times.first.is_some_and(|first| first.second < RECORDING_START);
         // Each message of a mailbox is a section with its own time.
         if !self.kind.is_talk() && times.count > 1 {

@@ -53,6 +53,9 @@ pub trait Renderer: Sync {
     /// Whether it can go on from where it stopped, once the file has grown.
     fn can_resume(&self) -> bool;
 
+    /// Whether its parts name their own encodings, so that the guess at the whole file's is not used.
+    fn decodes_itself(&self) -> bool;
+
     /// Another file that the view is made from, such as an export's list of people.
     fn companion(&self, file: &File) -> Option<PathBuf>;
 

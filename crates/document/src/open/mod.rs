@@ -153,7 +153,9 @@ impl Reader {
         origin.is_archived = self.is_archived(file, &source);
         origin.sender = file.sender().map(|sender| self.masks.apply(sender));
         origin.about = file.describe();
-        origin.notes.extend(source.doubt_about_encoding());
+        if !class.renderer.is_some_and(Renderer::decodes_itself) {
+            origin.notes.extend(source.encoding.doubt());
+        }
         Ok(Some(Document::new(kind.unwrap_or(class.kind), text, structure, origin, self.classifier.learn_clock)))
     }
 

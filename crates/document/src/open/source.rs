@@ -120,17 +120,6 @@ impl Source {
         self.compression.is_some() || self.packed.is_some()
     }
 
-    /// Any bytes are valid in an encoding of one byte a character, so a wrong guess at one would leave no other trace.
-    pub(super) fn doubt_about_encoding(&self) -> Option<String> {
-        let encoding = self.encoding.encoding;
-        encoding.is_single_byte().then(|| {
-            format!(
-                "it is not valid UTF-8, and is read as {}; if that garbles it, save it again as UTF-8",
-                encoding.name()
-            )
-        })
-    }
-
     /// The first few lines, decoded.
     pub(super) fn opening(&self) -> Cow<'_, str> {
         self.decode_head(HEAD / 8)

@@ -146,6 +146,11 @@ impl Structure {
         Some(if last > first { format!("pages {first}-{last}") } else { format!("page {first}") })
     }
 
+    /// Whether any of its records repeats, as a weekly event does.
+    pub fn has_series(&self) -> bool {
+        !self.series.is_empty()
+    }
+
     /// Whether a format gave any records.
     pub fn has_records(&self) -> bool {
         !self.records.is_empty()

@@ -67,6 +67,12 @@ impl TextEncoding {
         Some(Self { encoding, bom_length, returns_only: !text.contains('\n') && text.contains('\r') })
     }
 
+    /// Any bytes are valid in an encoding of one byte a character, so a wrong guess at one would leave no other trace.
+    pub fn doubt(&self) -> Option<String> {
+        let name = self.encoding.is_single_byte().then(|| self.encoding.name())?;
+        Some(format!("it is not valid UTF-8, and is read as {name}; if that garbles it, save it again as UTF-8"))
+    }
+
     /// Whether lines can be found in the file itself, by looking for the byte `\n`.
     pub fn is_seekable(&self) -> bool {
         self.encoding.is_ascii_compatible() && !self.returns_only

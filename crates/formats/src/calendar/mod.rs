@@ -10,6 +10,7 @@ use lazyctx_document::text::sniff::TextEncoding;
 use lazyctx_document::time::{DAY, Moment};
 use lazyctx_document::{Kind, Output};
 use lazyctx_reply::text;
+use windows_timezones::WindowsTimezone;
 
 use self::repeats::Relatives;
 use super::{Format, Render, Sample, letter};
@@ -19,7 +20,7 @@ inventory::submit!(Format::text("calendar", Kind::Formatted, recognises, Render:
 const LARGEST: u64 = 200_000_000;
 const ENTRIES: [&str; 3] = ["VEVENT", "VTODO", "VJOURNAL"];
 /// The properties that are shown under an entry's title, and their labels.
-const FIELDS: [(&str, &str); 13] = [
+const FIELDS: [(&str, &str); 18] = [
     ("STATUS", "Status"),
     ("LOCATION", "Where"),
     ("ORGANIZER", "Organiser"),
@@ -32,11 +33,25 @@ const FIELDS: [(&str, &str); 13] = [
     ("DUE", "Due"),
     ("COMPLETED", "Done"),
     ("CATEGORIES", "Categories"),
+    ("CONTACT", "Contact"),
     ("URL", "Link"),
+    ("CONFERENCE", "Join"),
+    ("X-GOOGLE-CONFERENCE", "Meet"),
+    ("X-MICROSOFT-SKYPETEAMSMEETINGURL", "Teams"),
+    ("ATTACH", "Attached"),
 ];
 
 fn recognises(sample: &Sample) -> bool {
     text::head(sample.text.trim_start(), 15).eq_ignore_ascii_case("BEGIN:VCALENDAR")
+}
+
+/// Outlook calls a zone by its name in Windows, as in `China Standard Time`.
+fn standard_name(zone: &str) -> &str {
+    zone.parse::<WindowsTimezone>().map_or(zone, |zone| zone.tzdb_id())
+}
+
+fn zone_named(name: &str) -> Option<TimeZone> {
+    TimeZone::get(standard_name(name)).ok()
 }
 
 /// One line of the file, as in `DTSTART;TZID=Europe/Oslo:20260309T140000`.
@@ -87,12 +102,12 @@ impl<'a> Property<'a> {
         }
         let civil: DateTime = value.trim_end_matches('Z').parse().ok()?;
         if value.ends_with('Z') {
-            let known = |name: &'a str| Some((TimeZone::get(name).ok()?, name));
+            let known = |name: &'a str| Some((zone_named(name)?, name));
             let (zone, name) = home.and_then(known).unwrap_or((TimeZone::UTC, "UTC"));
             return Some((Moment::at(TimeZone::UTC.to_timestamp(civil).ok()?, &zone).to_the_minute(), name));
         }
         let name = self.parameter("TZID").unwrap_or_default();
-        Some((Moment::civil(civil).to_the_minute().in_zone(TimeZone::get(name).ok().as_ref()), name))
+        Some((Moment::civil(civil).to_the_minute().in_zone(zone_named(name).as_ref()), name))
     }
 
     /// A time is put into `home`, and names its zone unless that is `named` in the title.
@@ -111,6 +126,11 @@ impl<'a> Property<'a> {
                     None => value.to_owned(),
                 };
                 self.value.split(',').map(shown).collect::<Vec<_>>().join(", ")
+            }
+            "ATTACH" => {
+                let name = self.parameter("FILENAME").or(self.parameter("X-FILENAME"));
+                let address = Some(self.value).filter(|_| self.parameter("ENCODING").is_none());
+                letter::person(name.or(address).or(Some("a file")), address)
             }
             "STATUS" if self.value.eq_ignore_ascii_case("CONFIRMED") => String::new(),
             _ => text::squeeze(&self.text()),
@@ -186,8 +206,10 @@ impl<'a> Entry<'a> {
             output
                 .line(&fields.iter().map(|(label, value)| format!("{label}: {value}")).collect::<Vec<_>>().join("; "));
         }
-        for said in self.all("DESCRIPTION").chain(self.all("COMMENT")).map(Property::text) {
-            // Google's descriptions may be HTML.
+        let has_description = self.all("DESCRIPTION").any(|description| !description.text().trim().is_empty());
+        let description = self.all(if has_description { "DESCRIPTION" } else { "X-ALT-DESC" });
+        for said in description.chain(self.all("COMMENT")).map(Property::text) {
+            // Google's descriptions may be HTML, as Outlook's other form is.
             let is_page = said.contains("</") || said.contains("<br");
             let lines = if is_page {
                 letter::lines_of_page(&said.replace('\n', "<br>"))
@@ -216,22 +238,19 @@ fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
             _ => unfolded.extend(b"\n".iter().chain(line)),
         }
     }
-    let text = TextEncoding::of(&unfolded, true).unwrap_or(TextEncoding::UTF_8).encoding.decode(&unfolded).0;
+    let encoding = TextEncoding::of(&unfolded, true).unwrap_or(TextEncoding::UTF_8);
+    encoding.doubt().into_iter().for_each(|doubt| output.note(doubt));
+    let text = encoding.encoding.decode(&unfolded).0;
     let mut entries = entries(&text);
-    entries.sort_by_cached_key(|entry| entry.start().map_or(i64::MAX, |(start, _)| start.seconds()));
+    let offset = entries.iter().find_map(|entry| entry.start()?.0.offset);
+    entries.sort_by_cached_key(|entry| entry.start().map_or(i64::MAX, |(start, _)| start.seconds_in(offset)));
     let mut relatives = Relatives::among(&entries);
-    let mut has_series = false;
     for entry in &entries {
         entry.write(output);
-        for series in relatives.series_of(entry) {
-            output.repeats(series);
-            has_series = true;
-        }
+        relatives.series_of(entry).into_iter().for_each(|series| output.repeats(series));
         output.check()?;
     }
-    if has_series {
-        output.note("an event that repeats is shown at its first time, and since and until find it at each".into());
-    } else if entries.is_empty() {
+    if entries.is_empty() {
         output.note("it has no events or tasks; raw: true shows the file itself".into());
     }
     Ok(())

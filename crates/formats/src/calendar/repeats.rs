@@ -3,7 +3,7 @@
 use lazyctx_document::time::{DAY, Days, Moment, Series};
 use rustc_hash::FxHashMap;
 
-use super::{Entry, Property};
+use super::{Entry, Property, standard_name};
 
 /// An event should have one rule, and a few have two.
 const MAX_RULES: usize = 8;
@@ -78,7 +78,7 @@ fn series<'a>(
     });
     Some(Series {
         first: entry.extent()?,
-        zone: entry.start()?.1.to_owned(),
+        zone: standard_name(entry.start()?.1).to_owned(),
         days: Days { first: start.days()?.first, last: last_day.unwrap_or(i64::MAX) },
         rule: rule.map(|rule| rule.value.to_owned()).unwrap_or_default(),
         cancelled: cancelled.collect(),

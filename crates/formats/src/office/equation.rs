@@ -19,6 +19,10 @@ pub fn of_field(code: &str) -> Option<String> {
     static FRACTION: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\\[fF]\(([^(),]*),([^(),]*)\)").expect("the pattern is valid"));
     let (_, drawn) = code.trim().split_once(' ').filter(|(kind, _)| kind.eq_ignore_ascii_case("eq"))?;
+    // A ruby is coded as its reading, raised above its characters.
+    if drawn.contains("\\s\\up") && drawn.contains("\\o") {
+        return Some(drawn.rsplit([',', ';']).next()?.trim_end().trim_end_matches(')').to_owned());
+    }
     Some(format!(
         " {} ",
         FRACTION.replace_all(drawn, |parts: &Captures| formula::fraction(&parts[1], &parts[2])).trim()

@@ -4,7 +4,7 @@ mod cell_style;
 mod docx;
 mod drawing;
 mod epub;
-mod equation;
+pub(crate) mod equation;
 mod legacy;
 pub(crate) mod numbering;
 mod odp;

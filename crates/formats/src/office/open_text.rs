@@ -1,10 +1,12 @@
 //! OpenDocument's paragraphs, lists and tables, which its texts and its presentations share.
 
+use lazyctx_reply::{OrLog, text};
 use roxmltree::Node;
 use rustc_hash::FxHashMap;
 
 use super::package::{Package, at, attribute, children, content, descendants, name};
 use super::{drawing, numbering};
+use crate::html_lines;
 use crate::line::{AS_ABOVE, AS_LEFT, Line, WIDEST_MERGE};
 use crate::paragraph::{self, Look, Paragraph};
 use crate::symbols::SymbolFont;
@@ -12,6 +14,7 @@ use crate::typography::Script;
 
 const DEEPEST_STYLE: usize = 20;
 const LEVELS: usize = 10;
+const DEEPEST_INDENT: usize = 80;
 
 #[derive(Default)]
 struct Style {
@@ -42,6 +45,8 @@ pub struct Reader {
     counts: FxHashMap<String, [Option<u32>; LEVELS]>,
     /// The text of each tracked deletion, by its id.
     deletions: FxHashMap<String, String>,
+    /// The text of each equation, by the address of its object.
+    equations: FxHashMap<String, String>,
     /// The style of the list that is open, its depth, and the label of an item whose first paragraph is still to come.
     list: (String, usize),
     label: Option<String>,
@@ -55,8 +60,11 @@ impl Reader {
         if package.has("styles.xml") {
             package.read("styles.xml", |root, _| reader.add_styles(root))?;
         }
-        let result = package.read("content.xml", |root, _| {
+        let result = package.read("content.xml", |root, package| {
             reader.add_styles(root);
+            for address in descendants(root, "object").filter_map(|object| attribute(object, "href")) {
+                reader.equations.extend(equation_at(address, package).map(|said| (address.to_owned(), said)));
+            }
             for region in descendants(root, "changed-region") {
                 let deleted = at(region, &["deletion"]).map(|deletion| paragraph::joined(reader.blocks(deletion)));
                 reader.deletions.extend(attribute(region, "id").map(str::to_owned).zip(deleted));
@@ -120,6 +128,7 @@ impl Reader {
             Some(inner) if name(inner) == "image" => {
                 vec![Line::Text(drawing::picture(description.unwrap_or_default()))]
             }
+            Some(_) if let Some(said) = self.equation_in(frame) => vec![Line::Text(said.to_owned())],
             Some(inner) if name(inner).starts_with("object") => {
                 vec![Line::Text("[an embedded object that is not read]".into())]
             }
@@ -131,6 +140,10 @@ impl Reader {
             }
             None => Vec::new(),
         }
+    }
+
+    fn equation_in(&self, frame: Node) -> Option<&str> {
+        self.equations.get(attribute(at(frame, &["object"])?, "href")?).map(String::as_str)
     }
 
     fn comment(&mut self, node: Node) -> Line {
@@ -222,7 +235,6 @@ impl Reader {
         };
         let mut paragraph = Paragraph::default();
         self.runs(node, self.look(node, Look::default()), &mut paragraph);
-        paragraph.text = paragraph.text.trim_start_matches(' ').to_owned();
         paragraph.into_lines(heading, item)
     }
 
@@ -235,7 +247,12 @@ impl Reader {
                     let last = words.len() - 1;
                     let kept =
                         words.iter().enumerate().filter(|(at, word)| !word.is_empty() || *at == 0 || *at == last);
-                    paragraph.add(&kept.map(|(_, word)| *word).collect::<Vec<_>>().join(" "), look);
+                    let said = kept.map(|(_, word)| *word).collect::<Vec<_>>().join(" ");
+                    paragraph.add(if paragraph.text.is_empty() { said.trim_start_matches(' ') } else { &said }, look);
+                }
+                "s" if paragraph.text.trim_end_matches(' ').rsplit('\n').next() == Some("") => {
+                    let indent = attribute(inner, "c").and_then(|count| count.parse().ok()).unwrap_or(1);
+                    paragraph.text.push_str(&" ".repeat(DEEPEST_INDENT.min(indent)));
                 }
                 "s" => paragraph.text.push(' '),
                 "tab" => paragraph.text.push('\t'),
@@ -260,6 +277,7 @@ impl Reader {
                         .push(Line::Text(format!("[{}] {said}", attribute(inner, "note-class").unwrap_or("footnote"))));
                 }
                 "ruby-text" | "desc" | "title" if name(node) != "p" && name(node) != "h" && name(node) != "span" => {}
+                "frame" if let Some(said) = self.equation_in(inner) => paragraph.add(said, look),
                 "annotation" | "frame" | "custom-shape" | "g" | "rect" | "ellipse" => {
                     let lines = self.block(inner);
                     paragraph.floating.extend(lines);
@@ -268,6 +286,16 @@ impl Reader {
             }
         }
     }
+}
+
+/// `None` for any other object, and for one that cannot be read. Its frame then says so.
+fn equation_at(address: &str, package: &mut Package) -> Option<String> {
+    let part = format!("{}/content.xml", address.trim_start_matches("./").trim_end_matches('/'));
+    let written = package.has(&part).then(|| package.text(&part))?.or_log("reading an embedded object")?;
+    // OpenOffice gives each element a prefix.
+    let written = written.replace("<math:", "<").replace("</math:", "</");
+    let math = text::rest(&written, text::head(&written, 1000).find("<math")?);
+    Some(paragraph::joined(html_lines::of(math)))
 }
 
 impl Style {

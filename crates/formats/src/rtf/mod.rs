@@ -1,5 +1,7 @@
 //! RTF: a line for each paragraph, as in DOCX.
 
+mod charsets;
+mod field;
 mod story;
 mod tokens;
 
@@ -10,6 +12,7 @@ use lazyctx_document::{Kind, Output};
 use lazyctx_reply::text;
 use rustc_hash::FxHashMap;
 
+use self::field::Form;
 use self::story::{Layout, Story};
 use self::tokens::{Token, Tokens};
 use crate::line::{AS_ABOVE, AS_LEFT, Line};
@@ -44,7 +47,7 @@ const UNSEEN: [&str; 16] = [
     "pn",
     "xe",
     "tc",
-    "sp",
+    "sv",
     "ftnsep",
     "ftnsepc",
     "aftnsep",
@@ -66,24 +69,6 @@ const SIGNS: [(&str, &str); 15] = [
     ("enspace", " "),
     ("qmspace", " "),
     ("nestcell", " / "),
-];
-/// The code page of each character set that a font may name.
-const CHARSETS: [(i32, u16); 15] = [
-    (77, 10000),
-    (128, 932),
-    (129, 949),
-    (134, 936),
-    (136, 950),
-    (161, 1253),
-    (162, 1254),
-    (163, 1258),
-    (177, 1255),
-    (178, 1256),
-    (186, 1257),
-    (204, 1251),
-    (222, 874),
-    (238, 1250),
-    (0, 1252),
 ];
 
 fn render(input: &mut dyn BufRead, output: &mut Output) -> io::Result<()> {
@@ -139,6 +124,10 @@ enum Destination {
     Label,
     FieldCode,
     Author,
+    /// An entry of a form's list.
+    Choice,
+    /// The name of one of a shape's properties.
+    Property,
     /// A tag of the web page that Outlook wrapped in RTF.
     Tag,
 }
@@ -166,6 +155,8 @@ enum Ending {
     Story(&'static str),
     /// It is a field's result, which started here in the paragraph.
     Result(usize),
+    /// It is a whole field, which started here.
+    Field(usize),
 }
 
 struct Reader {
@@ -187,6 +178,9 @@ struct Reader {
     /// The name of the font or the style that is being defined, and the author of the next comment.
     name: String,
     author: String,
+    /// The name of the last property of a shape, and what the open field has said of its form.
+    property: String,
+    form: Form,
     /// The body, and any that are open inside it.
     stories: Vec<Story>,
     margins: Vec<String>,
@@ -211,6 +205,8 @@ impl Reader {
             heading_styles: FxHashMap::default(),
             name: String::new(),
             author: String::new(),
+            property: String::new(),
+            form: Form::default(),
             stories: vec![Story::default()],
             margins: Vec::new(),
             page: None,
@@ -267,9 +263,18 @@ impl Reader {
             Ending::Story(name) => self.end_story(name),
             Ending::Result(start) => {
                 let paragraph = &mut self.story().paragraph;
-                let code = std::mem::take(&mut paragraph.field);
+                // With no result, the code is needed when the field ends.
+                let code =
+                    if paragraph.text.len() == start { String::new() } else { std::mem::take(&mut paragraph.field) };
                 let address = code.trim().strip_prefix("HYPERLINK").filter(|rest| !rest.contains("\\l "));
                 paragraph.link(start, address.map(|rest| rest.split('"').nth(1).unwrap_or(rest.trim())));
+            }
+            Ending::Field(start) => {
+                let (form, look) = (std::mem::take(&mut self.form), self.state.look);
+                let paragraph = &mut self.story().paragraph;
+                let code = std::mem::take(&mut paragraph.field);
+                let said = field::shown(&code, &form).filter(|_| paragraph.text.len() == start);
+                said.iter().for_each(|said| paragraph.add(said, look));
             }
         }
         (self.state, self.ending) = self.outer.pop().unwrap_or_default();
@@ -303,6 +308,8 @@ impl Reader {
             "header" | "headerl" | "headerr" | "headerf" => Some("header"),
             "footer" | "footerl" | "footerr" | "footerf" => Some("footer"),
             "shptxt" | "dptxbxtext" => Some(""),
+            // Of a shape's properties, only the words that are drawn as art are read.
+            "sv" if self.property.trim() == "gtextUNICODE" => Some(""),
             _ => None,
         };
         if let Some(name) =
@@ -328,7 +335,20 @@ impl Reader {
                 self.ending = Ending::Result(self.story().paragraph.text.len());
                 Destination::Text
             }
-            "shppict" | "shpinst" | "do" => self.state.destination,
+            // One inside another's code is a part of that.
+            "field" if matches!(self.ending, Ending::Nothing) && self.state.destination == Destination::Text => {
+                self.ending = Ending::Field(self.story().paragraph.text.len());
+                Destination::Text
+            }
+            "ffl" => {
+                self.form.choices.push(String::new());
+                Destination::Choice
+            }
+            "sn" => {
+                self.property.clear();
+                Destination::Property
+            }
+            "shppict" | "shpinst" | "do" | "formfield" => self.state.destination,
             _ if UNSEEN.contains(&word) => Destination::Nowhere,
             _ => return false,
         };
@@ -342,16 +362,16 @@ impl Reader {
         match word {
             "ansicpg" => self.encoding = codepage::to_encoding(value as u16).unwrap_or(self.encoding),
             "mac" => self.encoding = encoding_rs::MACINTOSH,
+            "ffres" => self.form.result = number,
+            "ffdefres" => self.form.default = value,
             "fromhtml" => self.page = Some(String::new()),
             "htmlrtf" => state.is_not_of_page = is_on,
             "deff" => (self.default_font, state.font) = (value, value),
             "f" => state.font = value,
             "fcharset" | "cpg" if state.destination == Destination::Fonts => {
-                let of_charset = CHARSETS.iter().find(|(charset, _)| *charset == value).map(|(_, page)| *page);
-                let page = if word == "cpg" { Some(value as u16) } else { of_charset };
-                // Writers call a font Western whatever the document's code page is.
-                self.fonts.entry(state.font).or_default().0 =
-                    page.filter(|page| *page != 1252 || self.encoding.is_single_byte()).and_then(codepage::to_encoding);
+                let encoding =
+                    if word == "cpg" { codepage::to_encoding(value as u16) } else { charsets::encoding_of(value) };
+                self.fonts.entry(state.font).or_default().0 = encoding;
             }
             "plain" => (state.look, state.font) = (Look::default(), self.default_font),
             "v" => state.look.is_hidden = is_on,
@@ -394,7 +414,10 @@ impl Reader {
         let (own, symbols) = self.fonts.get(&self.state.font).copied().unwrap_or_default();
         let text = match symbols.filter(|_| self.state.destination != Destination::Fonts) {
             Some(_) => self.bytes.iter().map(|byte| char::from(*byte)).collect(),
-            None => own.unwrap_or(self.encoding).decode_without_bom_handling(&self.bytes).0.into_owned(),
+            None => charsets::encoding_for(&self.bytes, own, self.encoding)
+                .decode_without_bom_handling(&self.bytes)
+                .0
+                .into_owned(),
         };
         let text = text + &String::from_utf16_lossy(&self.units);
         self.bytes.clear();
@@ -411,6 +434,8 @@ impl Reader {
             (Destination::Text, Some(page)) if !is_not_of_page => page.push_str(&html_escape::encode_text(text)),
             (Destination::Text, None) => self.story().paragraph.add(text, look),
             (Destination::FieldCode, None) => self.story().paragraph.field.push_str(text),
+            (Destination::Choice, _) => self.form.choices.last_mut().into_iter().for_each(|last| last.push_str(text)),
+            (Destination::Property, _) => self.property.push_str(text),
             (Destination::Author, _) => self.author.push_str(text),
             (Destination::Label, None) if !text.trim().is_empty() => {
                 let label = self.story().label.get_or_insert_default();

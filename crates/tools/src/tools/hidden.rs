@@ -68,6 +68,6 @@ fn may_hide(target: &Target, nothing_matched: bool) -> bool {
     let is_one_of = |endings: &[&str]| endings.iter().any(|known| ending.eq_ignore_ascii_case(known.as_bytes()));
     // A web page is also source code. Other views leave out only metadata, which matters only if nothing else matched.
     let is_wanted = is_one_of(&["html", "htm"])
-        || (nothing_matched && is_one_of(&["json", "jsonl", "traj", "vtt", "srt", "eml", "mbox", "cast"]));
+        || (nothing_matched && is_one_of(&["json", "jsonl", "traj", "vtt", "srt", "eml", "mbox", "ics", "cast"]));
     is_wanted && target.is_whole()
 }

@@ -125,7 +125,13 @@ impl Call<'_> {
             match self.tree.locate(base) {
                 Ok(Located { node: Node::File { part: Some(_), .. }, .. }) => {}
                 Ok(Located { node, .. }) => return Ok((node, if rest.is_empty() { "**" } else { rest })),
-                Err(error) if error.kind == ErrorKind::Denied && !base.contains(WILDCARDS) => return Err(error),
+                // A zip that cannot be read says why.
+                Err(error)
+                    if matches!(error.kind, ErrorKind::Denied | ErrorKind::Unavailable | ErrorKind::Limit)
+                        && !base.contains(WILDCARDS) =>
+                {
+                    return Err(error);
+                }
                 Err(_) => {}
             }
         }

@@ -229,15 +229,7 @@ impl Call<'_> {
 
     fn select_lines(&self, file: &File, window: &Window) -> Result<Option<Selection>> {
         let document = self.open(&Target::from(file.clone()))?;
-        let selection =
-            document.select(window, &self.walk_deadline).map_err(|error| Error::reading(&file.path, &error))?;
-        // What its notes say, as of events that repeat, may be why nothing is left.
-        let notes =
-            Some(document.origin.notes.join("; ")).filter(|notes| !notes.is_empty() && !document.kind.is_talk());
-        Ok(selection.map(|selection| Selection {
-            doubt: selection.doubt.or(notes.filter(|_| selection.lines.is_empty())),
-            ..selection
-        }))
+        document.select(window, &self.walk_deadline).map_err(|error| Error::reading(&file.path, &error))
     }
 
     /// What a reply with no matches should add: what is switched off, or out of scope.

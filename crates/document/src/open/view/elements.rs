@@ -192,17 +192,13 @@ impl Output {
         self.metadata.structure.commands.push(Command { text, ..command });
     }
 
-    /// Starts the next document of a file that holds many.
-    pub fn begin_part(&mut self, name: &str, title: &str) {
+    /// Starts the next document of a file that holds many. It must be given a name before the next starts.
+    pub fn begin_part(&mut self) {
         self.end_part();
-        let base = tree::escape(self.masks.apply(name).replace('/', "-").as_ref()).into_owned();
-        let mut names = (1..).map(|n| if n == 1 { base.clone() } else { format!("{base}-{n}") });
-        let name = names.find(|name| !self.part_names.contains(name)).unwrap_or_default();
-        self.part_names.insert(name.clone());
         let (text_start, records_start) = (self.files[TEXT].len(), self.files[RECORDS].len());
         self.metadata.structure.parts.push(Part {
-            name,
-            title: self.masks.apply(title),
+            name: String::new(),
+            title: String::new(),
             first_line: self.metadata.line_count + 1,
             line_count: 0,
             description_lines: 0,
@@ -211,6 +207,16 @@ impl Output {
             record_times: RecordTimes::default(),
         });
         self.memory = Memory::default();
+    }
+
+    pub fn name_part(&mut self, name: &str, title: &str) {
+        let base = tree::escape(self.masks.apply(name).replace('/', "-").as_ref()).into_owned();
+        let mut names = (1..).map(|n| if n == 1 { base.clone() } else { format!("{base}-{n}") });
+        let name = names.find(|name| !self.part_names.contains(name)).unwrap_or_default();
+        self.part_names.insert(name.clone());
+        if let Some(part) = self.metadata.structure.parts.last_mut() {
+            (part.name, part.title) = (name, self.masks.apply(title));
+        }
     }
 
     /// Says that the current part's lines so far describe it.
