@@ -242,6 +242,19 @@ fn each_failure_counts_once_in_the_forms_that_servers_write() {
             r#"{"time":"2026-03-09TCLOCKZ","msg":"job ended","error":"the queue is away"}"#,
             "job ended … the queue is away",
         ),
+        (
+            "orders.log",
+            r#"{"time":"2026-03-09TCLOCKZ","msg":"sent","path":"/a","orderStatus":500,"error":"OK"}"#,
+            r#"{"time":"2026-03-09TCLOCKZ","msg":"sent","path":"/a","orderStatus":100,"error":"no stock"}"#,
+            "sent … no stock",
+        ),
+        (
+            "worker.log",
+            "2026-03-09TCLOCKZ pid=7 tid=a INFO: done",
+            "2026-03-09TCLOCKZ pid=7 tid=a class=Mail jid=9 ERROR: no box",
+            "no box",
+        ),
+        ("000000", "2026-03-09TCLOCKZ\tINFO\tfed", "2026-03-09TCLOCKZ\tERROR\tempty", "301: empty"),
         ("messages", " 3月 09 CLOCK barn feed[7]: 完成", " 3月 09 CLOCK silo feed[7]: 连接失败", "on silo ×60"),
         (
             "export.txt",
@@ -326,6 +339,55 @@ fn a_burst_has_all_the_errors_of_its_outage_however_long_or_slow() {
             format!("2026-03-09 {time} {}", if down.contains(&n) && n % every == 0 { "ERROR away" } else { "INFO ok" })
         });
         assert!(digest.matches("burst of").count() == 1 && digest.contains(burst), "{digest}");
+    }
+}
+
+#[test]
+fn a_stray_error_some_minutes_away_is_no_part_of_a_burst() {
+    let (_, digest) = digest_of("a.log", 7200, |n, time| {
+        format!("2026-03-09 {time} {}", if (3000..3060).contains(&n) || n == 2500 { "ERROR away" } else { "INFO ok" })
+    });
+    assert!(digest.contains("burst of 60 errors · 14:50:00 to 14:50:59"), "{digest}");
+}
+
+#[test]
+fn a_log_with_no_dates_runs_on_past_midnight() {
+    let (sandbox, digest) = digest_of("a.log", 3600, |n, _| {
+        let clock = format!("{:02}:{:02}:{:02}", (23 + (n + 1800) / 3600) % 24, (n + 1800) / 60 % 60, n % 60);
+        format!("{clock}.000 [{}] fed", if (1770..1830).contains(&n) { "error" } else { "info" })
+    });
+    assert!(digest.contains("] day 1 23:30:00 to day 2 00:29:59 · "), "{digest}");
+    assert!(digest.contains("burst of 60 errors · day 1 23:59:30 to day 2 00:00:29"), "{digest}");
+    assert!(offered(&sandbox, &digest).contains("23:59 | 30"), "{}", offered(&sandbox, &digest));
+}
+
+#[test]
+fn an_address_in_an_outer_exception_is_named_and_a_logger_is_no_host() {
+    let (_, digest) = digest_of("a.log", 900, |n, time| match n % 30 {
+        0 => format!(
+            "2026-03-09 {time} shop.pay ERROR charge failed\nshop.CallException: pay.test:8443\n\tat a.B.c(B.java:1)\n\
+             Caused by: java.net.SocketException: reset"
+        ),
+        _ => format!("2026-03-09 {time} shop.web INFO served"),
+    });
+    assert!(digest.contains("pay.test:8443 ×30") && !digest.contains("on shop.pay"), "{digest}");
+}
+
+#[test]
+fn times_alone_make_no_log_of_code_or_of_speech() {
+    let sandbox = Sandbox::new();
+    for (name, line, kind) in [
+        ("dump.sql", "(7, '2026-03-09 14:05:07', 'fed'),\n", "text"),
+        ("talk.txt", "[00:00:01.000 --> 00:00:05.000]  The kiln failed.\n", "text"),
+        (
+            "000000",
+            "START RequestId: a1 Version: 1\n2026-03-09T14:05:07.1Z\tINFO\tfed it\nREPORT RequestId: a1 took 3 ms\n",
+            "log",
+        ),
+    ] {
+        sandbox.write(name, line.repeat(20));
+        let reply = sandbox.run(&["fetch", &format!("{name}:1-2")]).stdout;
+        assert!(reply.contains(&format!("{name} · {kind}")), "{reply}");
     }
 }
 

@@ -116,6 +116,10 @@ fn rtf_is_read_in_its_fonts_code_pages() {
         ),
         (r"{\rtf1{\field{\*\fldinst FORMDROPDOWN{\*\formfield{\ffres1{\*\ffl No}{\*\ffl Yes}}}}} a}".into(), "Yes a"),
         (r"{\rtf1{\field{\*\fldinst EQ \\* jc2 \\o\\ad(\\s\\up 9(kan),\u28450?)}{\fldrslt}} a}".into(), "漢 a"),
+        (r"{\rtf1 a{\field{\*\fldinst EQ \\o(AB,\\s\\up6(>))}{\fldrslt}}}".into(), r"a \o(AB,\s\up6(>))"),
+        (r#"{\rtf1 a{\field{\*\fldinst SYMBOL 0xB1 \\f "Symbol"}}b}"#.into(), "a±b"),
+        (r"{\rtf1\ansicpg932{\fonttbl{\f0\fcharset0 A;}}{\'83\'65\'83\'58\'83\'67} M\'fcller}".into(), "テスト Müller"),
+        (r"{\rtf1\ansicpg950{\fonttbl{\f0\fcharset0 A;}}\'b7\'7c\'ad\'70}".into(), "會計"),
         (r"{\rtf1{\shp{\*\shpinst{\sp{\sn wzName}{\sv No}}{\sp{\sn gtextUNICODE}{\sv Sale}}}}}".into(), "Sale"),
         (r"{\rtf1\trowd\cellx10\cellx20\intbl a\cell b".into(), "| a | b |"),
     ] {
@@ -135,7 +139,7 @@ fn an_open_document_keeps_its_indents_and_equations() {
 fn a_page_saved_for_word_is_read_and_no_mark_joins_its_words() {
     let start = "Message-ID: <1@wiki>\nSubject: Exported\nContent-Type: multipart/related; boundary=b\n\n--b\n";
     let page =
-        "<p>Caf\u{e9} 12<a href=#n class=footnote-ref>1</a> <ruby>K<rp>(</rp><rt>kay</rt><rp>)</rp></ruby>iln</p>";
+        "<p>Caf\u{e9} 12<a href=#n class=footnote-ref>1</a> <ruby>K<rp>(</rp><rt>kay<rb>i<rt>eye<rp>)</ruby>ln</p>";
     let part = "Content-Type: text/html; charset=windows-1252\n\n";
     let saved = encoding_rs::WINDOWS_1252.encode(&format!("{start}{part}{page}\n--b--\n")).0.into_owned();
     let reply = fetch("page.doc", saved);
@@ -236,14 +240,14 @@ fn events_come_in_order_of_their_instants_with_their_links_and_files() {
     let events = [
         "SUMMARY:Late\nDTSTART;TZID=Eastern Standard Time:20260310T090000\nX-COLOUR:mauve",
         "SUMMARY:Early\nDTSTART;TZID=Asia/Shanghai:20260310T180000\nCONFERENCE;VALUE=URI:https://meet.test/1\n\
-         ATTACH;FILENAME=plan.pdf:https://files.test/2\nATTACH;ENCODING=BASE64:AAAA\nX-ALT-DESC:<p>The agenda</p>",
+         ATTACH;FILENAME=plan.pdf:https://files.test/2\nATTACH;ENCODING=BASE64:AAAA\nATTACH:data:,AAAA\nX-ALT-DESC:<p>The agenda</p>",
     ];
     let sandbox = Sandbox::new();
     let events = events.map(|event| format!("BEGIN:VEVENT\n{event}\nEND:VEVENT\n")).concat();
     sandbox.write("a.ics", format!("BEGIN:VCALENDAR\n{events}END:VCALENDAR\n"));
     let expected = [
         "# 2026-03-10 18:00 Asia/Shanghai: Early",
-        "Join: https://meet.test/1; Attached: plan.pdf <https://files.test/2>, a file",
+        "Join: https://meet.test/1; Attached: plan.pdf <https://files.test/2>, a file, a file",
         "The agenda",
         "# 2026-03-10 09:00 Eastern Standard Time: Late",
     ];

@@ -28,11 +28,11 @@ pub fn kind_of(sample: &Sample) -> Kind {
         _ if sample.json.as_object().is_some_and(|fields| !fields.is_empty()) || sample.json[0].is_object() => {
             Kind::Json
         }
-        _ if is_syslog(&lines) => Kind::Log,
+        _ if is_syslog(&lines) || (extension.is_empty() && has_records(&lines)) => Kind::Log,
         _ if !is_code && is_talk(&lines) => Kind::Transcript,
         "md" | "markdown" | "mdx" => Kind::Markdown,
+        _ if is_code || lines.iter().filter(|line| is_cue(line)).count() * 2 > lines.len() => Kind::Text,
         _ if lines.iter().filter(|line| starts_with_clock(line)).count() * 2 > lines.len() => Kind::Log,
-        _ if is_code => Kind::Text,
         "out" | "err" | "stdout" | "stderr" => Kind::Log,
         "txt" | "" if is_build(sample.text) || layout_of(&lines).has_headers => Kind::Log,
         _ if layout_of(&lines).has_times => Kind::Log,
@@ -54,6 +54,17 @@ fn is_syslog(lines: &[&str]) -> bool {
     let entries = lines.iter().map(|line| layout.read(line));
     let of_programs = entries.filter(|entry| !entry.host.is_empty() && entry.service.starts_with(char::is_lowercase));
     of_programs.count() * 2 > lines.len()
+}
+
+/// A fifth of the lines have a time and a level, whatever the others look like.
+fn has_records(lines: &[&str]) -> bool {
+    let layout = Layout::default();
+    lines.iter().filter(|line| is_log_record(&layout, line)).count() * 5 > lines.len()
+}
+
+/// Speech-to-text programs print a start, an arrow and an end before the words.
+fn is_cue(line: &str) -> bool {
+    line.split_once(" --> ").is_some_and(|(start, _)| start.bytes().all(|byte| b"[0123456789:.,".contains(&byte)))
 }
 
 /// Records of data may have times and messages too, but not levels.

@@ -61,6 +61,7 @@ impl Looks {
             "li" => (&["li"], &["ul", "ol"]),
             "dd" | "dt" => (&["dd", "dt"], &["dl"]),
             "td" | "th" => (&["td", "th"], &["tr", "table"]),
+            "rb" | "rt" | "rp" => (&["rb", "rt", "rp"], &["ruby"]),
             "tr" => (&["tr"], &["table"]),
             _ if is_block && name != "br" => (&["p"], &["td", "th"]),
             _ => (&[], &[]),

@@ -87,6 +87,7 @@ pub fn read(line: &str, column: Option<isize>) -> Option<Request<'_>> {
 pub fn has_id_in_path(request: &str) -> bool {
     let path = request.split([' ', '?']).find(|word| word.starts_with('/')).unwrap_or_default();
     path.as_bytes().array_windows::<3>().any(|run| run.iter().all(u8::is_ascii_digit))
+        || path.split('/').any(|part| part.parse::<u8>().is_ok())
 }
 
 /// The time of a request, which may come after the client's address and name.

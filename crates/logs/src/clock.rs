@@ -20,7 +20,7 @@ impl LogClock for Layout {
     }
 
     fn has_dates(&self) -> bool {
-        self.first_time.is_none_or(|time| time.date.is_some())
+        Layout::has_dates(self)
     }
 
     fn fingerprint(&self) -> u64 {

@@ -57,6 +57,8 @@ impl<'a> Fields<'a> {
             let after = text::rest(inside, time.map_or(0, |(_, length)| length));
             let level =
                 if after.len() < 24 { Level::named(after.rsplit([' ', ':']).next().unwrap_or(after)) } else { None };
+            // Celery has a time, a level and a process.
+            let level = level.or_else(|| Level::named(after.strip_prefix(": ")?.split_once('/')?.0));
             let class = match (time, level) {
                 (Some(_), _) => Class::Time,
                 (_, Some(_)) => Class::Level,

@@ -45,11 +45,14 @@ pub struct LogLine<'a> {
 
 impl LogLine<'_> {
     /// It has only a time, a class and a method. `java.util.logging` puts the level and the message on the next line.
-    pub(crate) fn is_source(&self) -> bool {
+    pub(crate) fn is_class_and_method(&self) -> bool {
         if self.time.is_none() || self.level.is_some() {
             return false;
         }
-        let is_class = |word: &str| word.starts_with(char::is_lowercase) && word.contains('.');
+        let is_class = |word: &str| {
+            word.starts_with(char::is_lowercase)
+                && word.rsplit_once('.').is_some_and(|(_, name)| name.starts_with(char::is_uppercase))
+        };
         let rest = if is_class(self.service) {
             Some(self.message)
         } else {
@@ -119,7 +122,8 @@ impl Layout {
         let mut trace_left = 0;
         for line in lines {
             let entry = layout.read(line);
-            let is_second_line = std::mem::replace(&mut is_after_source, entry.is_source()) && entry.level.is_some();
+            let is_second_line =
+                std::mem::replace(&mut is_after_source, entry.is_class_and_method()) && entry.level.is_some();
             timed += usize::from(entry.time.is_some() || is_second_line);
             requests += usize::from(entry.status.is_some());
             levelled += usize::from(entry.level.is_some()) + usize::from(is_second_line);
@@ -148,6 +152,11 @@ impl Layout {
         layout.has_ids_in_paths = numbered * 20 > requests;
         layout.is_keyed = keyed * 2 > count;
         layout
+    }
+
+    /// False if its lines give only a time of day.
+    pub fn has_dates(&self) -> bool {
+        self.first_time.is_none_or(|time| time.date.is_some())
     }
 
     /// Layouts with the same fingerprint read every line alike.
@@ -275,7 +284,7 @@ impl Layout {
 fn read_rfc_5424(line: &str, calendar: Calendar) -> Option<LogLine<'_>> {
     let mut fields = line.splitn(6, ' ');
     let (time, host, service) = (calendar.stamp(fields.next()?)?.0, fields.next()?, fields.next()?);
-    let rest = fields.nth(2)?;
+    let rest = fields.nth(2).filter(|rest| *rest == "-" || rest.starts_with("- ") || rest.starts_with('['))?;
     let message = rest.strip_prefix("- ").or_else(|| Some(rest.strip_prefix('[')?.split_once("] ")?.1));
     Some(LogLine { time: Some(time), host, service, message: message.unwrap_or(rest), ..LogLine::default() })
 }
@@ -364,7 +373,7 @@ impl<'a> Header<'a> {
             entry.level = entry.level.or(field.level);
         }
         // A plain word between the time and the level.
-        if expected == Class::Level && self.count == 2 && entry.time.is_some() {
+        if expected == Class::Level && self.count == 2 && entry.time.is_some() && self.previous != entry.service {
             entry.host = self.previous;
         }
         let name = field
@@ -400,13 +409,18 @@ fn read_alone(line: &str, calendar: Calendar) -> LogLine<'_> {
     let mut header = Header::new(line);
     let mut accepted = header;
     let mut words = 0;
+    let mut are_pairs = true;
     for field in Fields::new(line, calendar).take(MAX_COLUMNS).take_while(|_| !line.starts_with([' ', '\t'])) {
         let LogLine { time, level, .. } = header.entry;
         // "Error reading x" has no header, and "I think" no level.
         let is_marked =
             !field.text.contains(char::is_lowercase) || !text::head(line, field.end).trim_end().ends_with(field.text);
         let belongs = match field.class {
-            Class::Time => time.is_none() && words <= 1,
+            // Only `key=value` fields make such a gap.
+            class if words > 1 => {
+                class == Class::Level && field.text.len() > 1 && !field.text.contains(char::is_lowercase)
+            }
+            Class::Time => time.is_none(),
             Class::Level if field.text.len() == 1 => level.is_none() && time.is_some() && words == 0,
             // PostgreSQL may put a user before its level, which it ends with two spaces.
             Class::Level => {
@@ -428,7 +442,11 @@ fn read_alone(line: &str, calendar: Calendar) -> LogLine<'_> {
         if belongs && (header.entry.time.is_some() || header.entry.level.is_some()) {
             accepted = header;
         }
-        if words > usize::from(level.is_none()) || (belongs && matches!(field.class, Class::Tag | Class::Cell)) {
+        // Sidekiq puts any number of those before its level.
+        are_pairs = belongs || (are_pairs && level.is_none() && field.text.contains('='));
+        if (words > usize::from(level.is_none()) && !are_pairs)
+            || (belongs && matches!(field.class, Class::Tag | Class::Cell))
+        {
             break;
         }
     }
@@ -449,7 +467,9 @@ mod tests {
     use super::*;
 
     /// A line of each format, with its level, service and message. All are from 14:05:07.
-    const SAMPLES: [(&str, Option<Level>, &str, &str); 26] = [
+    const SAMPLES: [(&str, Option<Level>, &str, &str); 28] = [
+        ("[2026-03-09 14:05:07,123: ERROR/ForkPoolWorker-1] Task raised", Some(Level::Error), "", "Task raised"),
+        ("2026-03-09T14:05:07.1Z pid=7 tid=a1 class=Mail jid=9f WARN: No box", Some(Level::Warning), "", "No box"),
         (
             "####<Mar 9, 2026 2:05:07,123 PM UTC> <Error> <JDBC> <web1> <main> <<WLS Kernel>> <> <BEA-001112> <No <a> <b>>",
             Some(Level::Error),

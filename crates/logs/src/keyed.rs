@@ -66,7 +66,9 @@ fn meaning(parent: &str, key: &str) -> Option<Meaning> {
                 }
                 "status" | "status_code" | "statusCode" | "response_code" | "http.status_code" => Meaning::Status,
                 "request" | "path" | "uri" | "url" | "request_uri" | "RequestPath" => Meaning::Address,
-                _ if ["tatus", "tatusCode", "tatus_code"].iter().any(|end| key.ends_with(end)) => Meaning::OtherStatus,
+                "upstream_status" | "DownstreamStatus" | "OriginStatus" | "StatusCode" | "http_status" => {
+                    Meaning::OtherStatus
+                }
                 _ => return None,
             }
         }
@@ -110,7 +112,7 @@ impl<'a> Values<'a> {
         };
         match (meaning(parent, key), value) {
             (None, _) | (_, "" | "null" | "<nil>" | "false") => {}
-            (Some(Meaning::Cause), _) if level::is_nothing(value) => {}
+            (Some(Meaning::Cause), _) if says_all_is_well(value) => {}
             (Some(Meaning::Level), _) if let Ok(number) = value.parse() => self.number = self.number.or(Some(number)),
             (Some(meaning), _) => self.texts[meaning as usize] = self.texts[meaning as usize].or(Some(value)),
         }
@@ -146,6 +148,11 @@ impl<'a> Values<'a> {
             ..LogLine::default()
         })
     }
+}
+
+fn says_all_is_well(error: &str) -> bool {
+    level::is_nothing(error)
+        || ["ok", "success", "no error", "n/a", "成功"].iter().any(|well| error.eq_ignore_ascii_case(well))
 }
 
 /// `None` unless the line has two of a time, a level and a message.

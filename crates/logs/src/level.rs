@@ -141,18 +141,27 @@ fn reports_trouble(message: &str, found: regex::Match) -> bool {
     let is_empty = is_field
         && (["[]", "{}", ",", "}"].iter().any(|empty| value.starts_with(empty))
             || value.split([' ', ',', '，', '"']).next().is_some_and(is_nothing));
-    let is_key = after.starts_with('=') || before.ends_with(['"', '\'']) || (is_field && word.parse::<u64>().is_ok());
-    let count = if is_key { None } else { count_before(before) };
+    let is_number = is_field && word.parse::<u64>().is_ok();
+    // In `0 errors: 15 files`, the second number counts something else.
+    let counts_other = text::rest(value, word.len())
+        .strip_prefix(' ')
+        .and_then(|rest| rest.split([' ', ',', '.']).next())
+        .is_some_and(|things| !things.is_empty() && things.chars().all(char::is_alphabetic));
+    let is_key =
+        after.starts_with('=') || before.ends_with(['"', '\'']) || (is_number && (word == "0" || !counts_other));
     let lower = found.as_str().to_ascii_lowercase();
-    // These are also mere subjects, as in "checking for errors".
+    let count = if is_key { None } else { count_before(before, matches!(&*lower, "failed" | "timed out")) };
+    // These are also mere subjects, as in "checking for errors", and the names of limits.
     if ["errors", "exceptions", "failures", "count"].iter().any(|end| lower.ends_with(end)) {
-        return count.or_else(|| word.parse().ok()).is_some_and(|count: u64| count > 0);
+        let is_limit = before.trim_end_matches(['_', '-', '.', ' ']).ends_with("max");
+        return !is_limit && count.or_else(|| word.parse().ok().filter(|_| is_number)).is_some_and(|count| count > 0);
     }
     !(count == Some(0) || is_empty || is_nothing(word))
 }
 
-/// The number that a text ends with, as in `3 `, `no `, `done: 0 rows ` or `无`.
-fn count_before(before: &str) -> Option<u64> {
+/// The number that a text ends with, as in `3 `, `no ` or `无`, and before a verb as in `done: 0 rows `.
+fn count_before(before: &str, is_verb: bool) -> Option<u64> {
+    let before = text::rest(before, before.len().saturating_sub(80));
     if ["无", "没有", "未发现", "未见"].iter().any(|none| before.ends_with(none)) {
         return Some(0);
     }
@@ -161,7 +170,7 @@ fn count_before(before: &str) -> Option<u64> {
     let clause = counted.unwrap_or(before).rsplit([',', ':', ';', '，', '：']).next()?;
     match clause.split(' ').collect::<Vec<_>>()[..] {
         _ if counted.is_some() => number(clause.trim_end().rsplit(|c: char| !c.is_ascii_digit()).next()?),
-        [count, things, _] | ["", count, things, _] if things.ends_with('s') => number(count),
+        [count, things, _] | ["", count, things, _] if is_verb && things.ends_with('s') => number(count),
         [.., count, start_of_word] if start_of_word.is_ascii() => number(count),
         _ => None,
     }
@@ -170,5 +179,28 @@ fn count_before(before: &str) -> Option<u64> {
 impl fmt::Display for Level {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_beside_a_word_for_trouble_counts_only_if_it_is_that_words() {
+        for well in [
+            "0 errors: 15 files",
+            "0 failed: 12 total",
+            "checking for errors 3 times",
+            "max_errors=5",
+            "batch 7 errors: 0 so far",
+        ] {
+            assert_eq!(Level::of_wording(well), Level::Info, "{well}");
+        }
+        for ill in
+            ["passed: 0 failed: 12 skipped: 1", "worker 0 errors: 15", "0 bytes error reading", "errors: 15 files"]
+        {
+            assert_eq!(Level::of_wording(ill), Level::Error, "{ill}");
+        }
     }
 }

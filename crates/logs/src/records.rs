@@ -48,11 +48,11 @@ pub struct Record {
     /// As it stands in its line, with `…` between two fields.
     pub message: String,
     pub message_line: u64,
-    /// The rest of its first line: its header, or its other fields.
+    /// The rest of its first line, which is its header or its other fields, and the exceptions that wrap its cause.
     pub(crate) context: String,
     /// Python's frames have begun, and the line after them names the exception.
     is_in_frames: bool,
-    /// So far it has only a line that [`LogLine::is_source`].
+    /// So far it has only a line that [`LogLine::is_class_and_method`].
     awaits_level: bool,
     /// Its traceback has the record's header on every line.
     has_headed_trace: bool,
@@ -95,7 +95,7 @@ impl Record {
         self.status = entry.status;
         self.interruptions.clear();
         self.has_headed_trace = false;
-        self.awaits_level = entry.is_source();
+        self.awaits_level = entry.is_class_and_method();
         entry.container.clone_into(&mut self.container);
         self.cause = None;
         self.message_line = number;
@@ -148,7 +148,13 @@ impl Record {
             || (self.cause.is_none() && (follows_frames || (!self.is_in_frames && names_exception(text))))
         {
             // Java names the root cause last, and Python first.
-            self.cause = Some((number, text::shorten_middle(text, LONGEST_MESSAGE, END_OF_MESSAGE).into_owned()));
+            let cause = text::shorten_middle(text, LONGEST_MESSAGE, END_OF_MESSAGE).into_owned();
+            // The exceptions around it may be all that names the address.
+            if let Some((_, outer)) =
+                self.cause.replace((number, cause)).filter(|_| self.context.len() < LONGEST_CONTEXT)
+            {
+                self.context.extend([" ", &outer]);
+            }
         }
     }
 
@@ -199,6 +205,7 @@ fn is_indented(line: &str, message: &str) -> bool {
 fn names_exception(line: &str) -> bool {
     let name = line.trim_start_matches("Caused by: ").split([':', ' ']).next().unwrap_or_default();
     line.starts_with("Caused by: ")
+        || line.starts_with("** (")
         || ["Error", "Exception", "Interrupt", "Timeout", "Exist"].iter().any(|end| name.ends_with(end))
 }
 

@@ -69,7 +69,7 @@ pub struct LineTimes<'a> {
     of_records: Option<Vec<Mark>>,
     /// Learning it takes a while, and where the index has the times it is often not needed.
     clock: OnceLock<Option<Box<dyn LogClock>>>,
-    /// In a log that gives no dates, the lines at which a new day starts.
+    /// `Some` for a log that gives no dates.
     midnights: Option<Vec<u64>>,
 }
 
@@ -112,6 +112,11 @@ impl<'a> LineTimes<'a> {
             ControlFlow::Continue(())
         })?;
         Ok(midnights)
+    }
+
+    /// In a log that gives no dates, the lines at which a new day starts.
+    pub fn midnights(self) -> Vec<u64> {
+        self.midnights.unwrap_or_default()
     }
 
     /// The time that a line is stamped with, before any date is added to it.

@@ -83,10 +83,20 @@ pub fn visible(line: &str) -> Cow<'_, str> {
     }
     let mut screen = Screen::default();
     if may_join_text(line.as_bytes()) {
-        vte::Parser::new().advance(&mut screen, line.as_bytes());
+        play(line.as_bytes(), &mut screen);
         return screen.text.into();
     }
     line.rsplit('\r').next().unwrap_or(line).into()
+}
+
+/// Gives a terminal one line's text and codes.
+pub(super) fn play(line: &[u8], terminal: &mut impl vte::Perform) {
+    // Buildkite starts each line with a code that it ends with a bell. The parser allows that only after `ESC ]`.
+    let mut line = Cow::Borrowed(line);
+    for at in memchr::memchr_iter(0x1b, &line).filter(|at| line.get(at + 1) == Some(&b'_')).collect::<Vec<_>>() {
+        line.to_mut()[at + 1] = b']';
+    }
+    vte::Parser::new().advance(terminal, &line);
 }
 
 #[derive(Default)]
@@ -138,6 +148,7 @@ mod tests {
         assert_eq!(clean(b"\x1b[1;31merror\x1b[0m: boom\r\n"), "error: boom\n");
         assert_eq!(clean(b"10%\r55%\r100% done\r\n\0\0next\n"), "100% done\nnext\n");
         assert_eq!(clean(b"fold:start\r\x1b[0K\nab\x08c\n"), "\nac\n");
+        assert_eq!(clean(b"\x1b_bk;t=1773065107000\x07make: done\n\x1b_Gi=1\x1b\\next\n"), "make: done\nnext\n");
         assert_eq!(clean(b"\x1b]0;never closed\nkept\n"), "\nkept\n");
     }
 

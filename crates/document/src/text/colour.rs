@@ -88,7 +88,7 @@ impl RedLines {
         for (line, number) in bytes.split_inclusive(|byte| *byte == b'\n').zip(first_line..) {
             if pen.is_red || line.contains(&0x1b) {
                 let mut printer = Printer { pen, ink: Ink::default(), has_returned: false };
-                vte::Parser::new().advance(&mut printer, line);
+                super::clean::play(line, &mut printer);
                 if printer.ink.is_red() {
                     self.add(number);
                 }

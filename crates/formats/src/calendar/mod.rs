@@ -129,7 +129,8 @@ impl<'a> Property<'a> {
             }
             "ATTACH" => {
                 let name = self.parameter("FILENAME").or(self.parameter("X-FILENAME"));
-                let address = Some(self.value).filter(|_| self.parameter("ENCODING").is_none());
+                let address = Some(self.value)
+                    .filter(|value| self.parameter("ENCODING").is_none() && !value.starts_with("data:"));
                 letter::person(name.or(address).or(Some("a file")), address)
             }
             "STATUS" if self.value.eq_ignore_ascii_case("CONFIRMED") => String::new(),

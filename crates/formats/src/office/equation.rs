@@ -18,10 +18,14 @@ pub fn text_of(equation: Node) -> String {
 pub fn of_field(code: &str) -> Option<String> {
     static FRACTION: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\\[fF]\(([^(),]*),([^(),]*)\)").expect("the pattern is valid"));
+    // A reading, raised above its characters.
+    static RUBY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\\o(?:\\a[cdlr])?\(\\s\\up ?[0-9]+\([^()]*\)[,;]([^()]*)\)$").expect("the pattern is valid")
+    });
     let (_, drawn) = code.trim().split_once(' ').filter(|(kind, _)| kind.eq_ignore_ascii_case("eq"))?;
-    // A ruby is coded as its reading, raised above its characters.
-    if drawn.contains("\\s\\up") && drawn.contains("\\o") {
-        return Some(drawn.rsplit([',', ';']).next()?.trim_end().trim_end_matches(')').to_owned());
+    // Word gives a ruby's alignment, which tells it from a sign above a letter.
+    if let Some(ruby) = RUBY.captures(drawn).filter(|_| drawn.starts_with("\\* jc")) {
+        return Some(ruby[1].to_owned());
     }
     Some(format!(
         " {} ",

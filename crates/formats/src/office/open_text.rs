@@ -2,7 +2,7 @@
 
 use lazyctx_reply::{OrLog, text};
 use roxmltree::Node;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::package::{Package, at, attribute, children, content, descendants, name};
 use super::{drawing, numbering};
@@ -62,7 +62,8 @@ impl Reader {
         }
         let result = package.read("content.xml", |root, package| {
             reader.add_styles(root);
-            for address in descendants(root, "object").filter_map(|object| attribute(object, "href")) {
+            let addresses = descendants(root, "object").filter_map(|object| attribute(object, "href"));
+            for address in addresses.collect::<FxHashSet<_>>() {
                 reader.equations.extend(equation_at(address, package).map(|said| (address.to_owned(), said)));
             }
             for region in descendants(root, "changed-region") {
@@ -250,9 +251,9 @@ impl Reader {
                     let said = kept.map(|(_, word)| *word).collect::<Vec<_>>().join(" ");
                     paragraph.add(if paragraph.text.is_empty() { said.trim_start_matches(' ') } else { &said }, look);
                 }
-                "s" if paragraph.text.trim_end_matches(' ').rsplit('\n').next() == Some("") => {
-                    let indent = attribute(inner, "c").and_then(|count| count.parse().ok()).unwrap_or(1);
-                    paragraph.text.push_str(&" ".repeat(DEEPEST_INDENT.min(indent)));
+                "s" if let Some(indent) = indent_at_end(&paragraph.text) => {
+                    let more = attribute(inner, "c").and_then(|count| count.parse().ok()).unwrap_or(1);
+                    paragraph.text.push_str(&" ".repeat((DEEPEST_INDENT - indent).min(more)));
                 }
                 "s" => paragraph.text.push(' '),
                 "tab" => paragraph.text.push('\t'),
@@ -286,6 +287,12 @@ impl Reader {
             }
         }
     }
+}
+
+/// How far the last line is indented, if it has nothing else yet and may be indented further.
+fn indent_at_end(text: &str) -> Option<usize> {
+    let indent = text.bytes().rev().take(DEEPEST_INDENT).take_while(|byte| *byte == b' ').count();
+    matches!(text.bytes().rev().nth(indent), None | Some(b'\n')).then_some(indent)
 }
 
 /// `None` for any other object, and for one that cannot be read. Its frame then says so.

@@ -1,6 +1,6 @@
 //! The code pages of fonts.
 
-use encoding_rs::{Encoding, WINDOWS_1252};
+use encoding_rs::{BIG5, Encoding, SHIFT_JIS, WINDOWS_1252};
 
 /// The code page of each character set that a font may name.
 const CHARSETS: [(i32, u16); 15] = [
@@ -28,13 +28,20 @@ pub fn encoding_of(charset: i32) -> Option<&'static Encoding> {
 /// Some writers call a font Western though its text is in the `document`'s code page, of two bytes a character.
 pub fn encoding_for(bytes: &[u8], font: Option<&'static Encoding>, document: &'static Encoding) -> &'static Encoding {
     match font {
-        Some(own) if own != WINDOWS_1252 || document.is_single_byte() || is_western(bytes) => own,
+        Some(own) if own != WINDOWS_1252 || document.is_single_byte() || is_western(bytes, document) => own,
         _ => document,
     }
 }
 
 /// An accented letter or a sign stands alone, or two of them inside a word.
-fn is_western(bytes: &[u8]) -> bool {
+fn is_western(bytes: &[u8], document: &'static Encoding) -> bool {
+    // In these a character's second byte is often ASCII, so its first stands alone too.
+    if [SHIFT_JIS, BIG5].contains(&document) {
+        let first = bytes.iter().position(|byte| !byte.is_ascii()).unwrap_or(0);
+        let are_letters = bytes[..first].last().is_some_and(u8::is_ascii_alphabetic)
+            && bytes.iter().all(|byte| byte.is_ascii() || char::from(*byte) >= 'À');
+        return are_letters || document.decode_without_bom_handling_and_without_replacement(bytes).is_none();
+    }
     let runs: Vec<&[u8]> = bytes.chunk_by(|a, b| a.is_ascii() == b.is_ascii()).collect();
     let is_inside_word = |at: usize| {
         runs[..at].last().and_then(|before| before.last()).is_some_and(u8::is_ascii_alphabetic)

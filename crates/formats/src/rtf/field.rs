@@ -25,7 +25,9 @@ pub fn shown(code: &str, form: &Form) -> Option<String> {
         "FORMCHECKBOX" => Some(if form.chosen() == 0 { "☐" } else { "☒" }.to_owned()),
         "FORMDROPDOWN" => form.choices.get(usize::try_from(form.chosen()).ok()?).cloned(),
         "SYMBOL" => {
-            let sign = char::from_u32(words.next()?.parse().ok()?)?;
+            let number = words.next()?;
+            let (digits, radix) = number.strip_prefix("0x").map_or((number, 10), |digits| (digits, 16));
+            let sign = char::from_u32(u32::from_str_radix(digits, radix).ok()?).filter(|sign| *sign >= ' ')?;
             Some(symbols::shown(&sign.to_string(), code.split('"').nth(1).and_then(SymbolFont::named)))
         }
         _ => equation::of_field(code),

@@ -67,7 +67,7 @@ const RULES: &[(LineClass, &str, &str)] = &[
     ),
     (
         StepFailed,
-        r"^Build step '.*' marked build as failure|The command exited with status [1-9]|^Command exited with code [1-9]",
+        r"^Build step '.*' marked build as failure|The command exited with status [1-9]|^(?:Command|Process) exited with code [1-9]",
         "Build step 'Execute shell' marked build as failure",
     ),
     (
@@ -196,7 +196,7 @@ const RULES: &[(LineClass, &str, &str)] = &[
     ),
     (
         Failed,
-        r"^\s*FAIL(?:ED|URE)?\b[:! \t]+\S|\[\s*FAIL(?:ED)?\s*\]|\bFAILED(?: +\[ *\d+%\])?$|\.\.\. (?:FAIL|ERROR)$|^rspec \S+ # |^ERROR \S+\.py\b|^\[ERROR\]   \w+\.\w+\S*:\d+ ",
+        r"^\s*FAIL(?:ED|URE)?\b[:! \t]+\S|\[\s*FAIL(?:ED)?\s*\]|\bFAILED(?: +\[ *\d+%\]| \*+)?$|\.\.\. (?:FAIL|ERROR)$|^rspec \S+ # |^ERROR \S+\.py\b|^\[ERROR\]   \w+\.\w+\S*:\d+ ",
         "FAILED test_cart.py::test_total - assert 1 == 2",
     ),
     (

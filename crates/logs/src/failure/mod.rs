@@ -83,8 +83,10 @@ pub fn is_build(sample: &str) -> bool {
         Regex::new(&marks.join("|")).expect("the pattern is valid")
     });
     // A job ends with its totals or its status, and a service never ends.
-    let mut last_classes =
-        sample.lines().rev().take(60).map(|line| LineClass::of(text::head(wrapping::unstamped(line), 1000)));
+    let last: Vec<&str> = sample.lines().rev().take(60).map(wrapping::unstamped).collect();
+    let mut prefixes = wrapping::Prefixes::default();
+    last.iter().for_each(|line| prefixes.learn(line));
+    let mut last_classes = last.iter().map(|line| LineClass::of(text::head(&prefixes.unwrap(line).text, 1000)));
     MARKS.is_match(sample) || last_classes.any(|class| matches!(class, LineClass::Summary | LineClass::StepFailed))
 }
 

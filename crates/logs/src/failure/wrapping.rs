@@ -46,8 +46,9 @@ pub struct Prefixes {
 impl Prefixes {
     /// `line` is [`unstamped`].
     pub fn learn(&mut self, line: &str) {
-        for (prefix, rest) in prefixes(split_docker_step(line).map_or(line, |(_, inside)| inside)) {
-            let is_laid_out = rest.is_empty() || rest.starts_with([' ', '\t']);
+        for (nth, (prefix, rest)) in prefixes(split_docker_step(line).map_or(line, |(_, inside)| inside)).enumerate() {
+            // Inside a runner's prefix, spaces more often line up a tool's own labels.
+            let is_laid_out = rest.is_empty() || (nth == 0 && rest.starts_with([' ', '\t']));
             if let Some(seen) = self.seen.get_mut(prefix) {
                 *seen = (seen.0.saturating_add(1), seen.1 || is_laid_out);
                 self.has_any |= matches!(seen, (FEWEST_LINES.., true));
@@ -88,11 +89,23 @@ pub fn unstamped(line: &str) -> &str {
     let inside = text::rest(line, usize::from(is_bracketed));
     let after = Calendar::default().stamp(inside).map(|(_, length)| text::rest(inside, length));
     let after = after.and_then(|after| if is_bracketed { after.strip_prefix(']') } else { Some(after) });
-    let line = after.and_then(|after| after.strip_prefix(' ').or(after.is_empty().then_some(after))).unwrap_or(line);
+    let line = after.and_then(after_stamp).unwrap_or(line);
     let is_mark = ["travis_fold:", "travis_time:", "section_start:", "section_end:", "##[endgroup]"]
         .iter()
         .any(|mark| line.starts_with(mark));
     if is_mark { line.split_once(' ').map_or("", |(_, rest)| rest) } else { line }
+}
+
+/// GitLab puts a stream's mark after its time, as in `01O `, and TeamCity a level's letter and a tab.
+fn after_stamp(after: &str) -> Option<&str> {
+    let length = match after.as_bytes() {
+        [] => 0,
+        [b' ', b'0', b'0'..=b'9', b'O' | b'E', b' ' | b'+', ..] | [b' ', b'0', b'0'..=b'9', b'O' | b'E'] => 5,
+        [b' ' | b'i' | b'W' | b'E' | b'F', b':', b'\t' | b' ', ..] => 3,
+        [b' ', ..] => 1,
+        _ => return None,
+    };
+    Some(text::rest(after, length))
 }
 
 /// One runner may run another, so these are a line's first prefix, its first two and so on, each with what follows.
@@ -170,12 +183,23 @@ mod tests {
         let prefixes = ["apps/shop test: ", "@shop/web:test: ", "web-1   | ", "[0] ", "[unit tests] ", "#12 3.25 "];
         let nested = ["➤ YN0000: [@shop/web]: ", "#12 3.25 apps/shop test: ", "web-1   | [0] "];
         for prefix in prefixes.into_iter().chain(nested) {
-            for stamp in ["", "2026-03-09T14:05:07.1234567Z ", "[14:05:07] ", "test\tRun\t2026-03-09T14:05:07.1Z "] {
+            let marked = ["2026-03-09T14:05:07.123456Z 01O ", "[14:05:07]W:\t"];
+            for stamp in ["", "2026-03-09T14:05:07.1234567Z ", "[14:05:07] ", "test\tRun\t2026-03-09T14:05:07.1Z "]
+                .into_iter()
+                .chain(marked)
+            {
                 assert_eq!(inner(|line| format!("{stamp}{prefix}{line}")), ["FAIL cart", "", "  got 7"], "{prefix}");
             }
         }
         let event = |line: &str| format!(r#"{{"Action":"output","Output":"{line}\n"}}"#);
         assert_eq!(inner(event), ["FAIL cart", "", "  got 7"]);
+    }
+
+    #[test]
+    fn a_label_that_is_lined_up_inside_a_runners_prefix_stays() {
+        let mut prefixes = Prefixes::default();
+        (0..20).for_each(|_| ["web-1 |", "web-1 | Actual:   7"].iter().for_each(|line| prefixes.learn(line)));
+        assert_eq!(prefixes.unwrap("web-1 | Actual:   7").text, "Actual:   7");
     }
 
     #[test]

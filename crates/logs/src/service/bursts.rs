@@ -112,7 +112,8 @@ impl Timeline {
             &fine[first..fine.partition_point(|slot| slot.from <= until.min(to + reach))]
         };
         let others = count_of(&fine) - (0..peaks.len()).map(|at| count_of(around(at))).sum::<u64>();
-        let usual = others as f64 / (calm - margins * reach).max(1) as f64;
+        // That there were no others does not mean that there could be none.
+        let usual = others.max(1) as f64 / (calm - margins * reach).max(1) as f64;
         let mut bursts: Vec<Burst> =
             (0..peaks.len()).filter_map(|at| peaks[at].sharpened(around(at), width, usual)).collect();
         bursts.sort_by_cached_key(|burst| std::cmp::Reverse(burst.count));

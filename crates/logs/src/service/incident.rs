@@ -13,7 +13,7 @@ use super::leads::{Change, Lead, Onsets};
 use super::occurrences::Period;
 use super::rows::{Clock, Describer};
 use super::summary::Summary;
-use super::tally::Source;
+use super::tally::{Source, midnights};
 use super::{MAX_LEADS, errors_in_turns, left_out};
 use crate::{Layout, Level};
 
@@ -156,7 +156,8 @@ impl<'a> Log<'a> {
             let LogFile { document, layout, ranges, .. } = file;
             let count = document.text.line_count()?;
             numbered.push((file, Lines::new(before + 1, before + count)));
-            sources.push(Source { document, layout, ranges, before, date: date(file) });
+            let midnights = midnights(document, layout, deadline);
+            sources.push(Source { document, layout, ranges, before, date: date(file), midnights });
             before += count;
         }
         Ok(Self { files: numbered, summary: Summary::of(&sources, clock, deadline)? })

@@ -1,7 +1,6 @@
 //! The digest of a service's log: its span, its bursts, what led up to errors, each kind of error, then warnings and routine.
 
 mod bursts;
-mod common;
 mod commonest;
 mod incident;
 mod kinds;
@@ -10,6 +9,7 @@ mod occurrences;
 mod rows;
 mod summary;
 mod tally;
+mod value_counts;
 mod values;
 
 use std::io;
@@ -24,7 +24,7 @@ use self::leads::{Lead, Onsets};
 use self::occurrences::{MAX_SAMPLES, Period};
 use self::rows::{Clock, Describer};
 use self::summary::Summary;
-use self::tally::Source;
+use self::tally::{Source, midnights};
 use crate::{Layout, Level, MapOptions};
 
 const MAX_BURSTS: usize = 3;
@@ -45,13 +45,15 @@ pub fn digest(
     options: &MapOptions,
 ) -> io::Result<Vec<Row>> {
     let ranges = options.in_window.map_or(vec![lines], |window| lines.clip(window));
-    let source = Source { document, layout, ranges: &ranges, before: 0, date: None };
+    let midnights = midnights(document, layout, options.deadline);
+    let has_days = !midnights.is_empty();
+    let source = Source { document, layout, ranges: &ranges, before: 0, date: None, midnights };
     let summary = Summary::of(&[source], &SharedClock::default(), options.deadline)?;
     let Some(lines) = summary.lines else { return Ok(Vec::new()) };
     let kinds = &summary.kinds;
-    let clock = Clock::over(summary.times);
+    let [clock, full] = if has_days { [Clock::CountedDays; 2] } else { [Clock::over(summary.times), Clock::Dated] };
 
-    let span = summary.times.map(|times| format!("{} · ", Clock::Dated.period(times))).unwrap_or_default();
+    let span = summary.times.map(|times| format!("{} · ", full.period(times))).unwrap_or_default();
     let mut rows = vec![Row::span(lines.first, lines.last, &format!("{span}{}", summary.counts()))];
     for burst in summary.bursts.iter().take(MAX_BURSTS.min(room.tokens / 200)) {
         let times = clock.period(Period { from: burst.from * MICROSECONDS, to: burst.to * MICROSECONDS });

@@ -3,8 +3,8 @@
 use lazyctx_reply::{Lines, text};
 use serde::{Deserialize, Serialize};
 
-use super::common::ValueCounts;
 use super::commonest::Commonest;
+use super::value_counts::ValueCounts;
 use crate::Record;
 
 pub const MAX_SAMPLES: usize = 3;

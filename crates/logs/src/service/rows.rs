@@ -1,7 +1,7 @@
 //! The rows that describe a kind of record.
 
 use lazyctx_document::dates::MICROSECONDS;
-use lazyctx_document::time::Moment;
+use lazyctx_document::time::{DAY, Moment};
 use lazyctx_reply::{Lines, Row, text};
 
 use super::commonest::with_count;
@@ -18,6 +18,8 @@ pub enum Clock {
     Dated,
     OneYear,
     OneDay,
+    /// The log gives no dates, and runs past midnight.
+    CountedDays,
 }
 
 fn moment(time: i64) -> Moment {
@@ -39,6 +41,7 @@ impl Clock {
             Self::Dated => moment.to_string(),
             Self::OneYear => text::rest(&moment.to_string(), 5).to_owned(),
             Self::OneDay => Moment { date: None, ..moment }.to_string(),
+            Self::CountedDays => format!("day {} {}", time / MICROSECONDS / DAY + 1, Self::OneDay.time(time)),
         }
     }
 

@@ -6,10 +6,10 @@ use lazyctx_document::dates::{MICROSECONDS, SharedClock};
 use lazyctx_reply::{Deadline, Lines};
 
 use super::bursts::Burst;
-use super::common::ValueCounts;
 use super::kinds::Kind;
 use super::occurrences::{Occurrences, Period};
 use super::tally::{Source, Tally};
+use super::value_counts::ValueCounts;
 use crate::Level;
 
 pub struct Summary {

@@ -9,16 +9,17 @@ use std::time::Duration;
 
 use jiff::civil::Date;
 use lazyctx_document::Document;
-use lazyctx_document::dates::{MICROSECONDS, SharedClock};
+use lazyctx_document::dates::{LineTimes, MICROSECONDS, SharedClock};
 use lazyctx_document::text::Cached;
-use lazyctx_reply::{Deadline, Lines};
+use lazyctx_document::time::{DAY, Moment};
+use lazyctx_reply::{Deadline, Lines, OrLog};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::bursts::Timeline;
-use super::common::ValueCounts;
 use super::occurrences::Occurrences;
+use super::value_counts::ValueCounts;
 use crate::{Layout, Level, Miner};
 
 /// The lines of a piece, which is what one thread takes at a time.
@@ -41,8 +42,19 @@ pub struct Source<'a> {
     pub ranges: &'a [Lines],
     /// How many lines the log's older files have. A summary numbers lines as if the files were joined.
     pub before: u64,
-    /// For times that have none.
+    /// The date of its last line, for times that have none.
     pub date: Option<Date>,
+    /// From [`midnights`].
+    pub midnights: Vec<u64>,
+}
+
+/// In a log whose times have no dates, the lines at which a new day starts. Most of the time is left for the tally.
+pub fn midnights(document: &Document, layout: &Layout, deadline: &Deadline) -> Vec<u64> {
+    if layout.has_dates() {
+        return Vec::new();
+    }
+    let deadline = deadline.left().map_or_else(|| deadline.clone(), |left| deadline.within(left / 3));
+    document.line_times(&deadline).or_log("finding a log's days").map(LineTimes::midnights).unwrap_or_default()
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -121,7 +133,8 @@ impl Source<'_> {
         // A log is tallied both alone and with others. Each has its own cache entry, so that neither evicts the other.
         let context = (self.before, self.date, clock.zone);
         let name = format!("digest-{}-{}", pieces.start, u8::from(context == (0, None, None)));
-        let cached = is_whole.then(|| Cached::new(&self.document.text, &name, (self.layout.fingerprint(), context)));
+        let cached = is_whole
+            .then(|| Cached::new(&self.document.text, &name, (self.layout.fingerprint(), context, &self.midnights)));
         let earlier = cached.as_ref().and_then(Cached::load).filter(|(next, _)| *next <= pieces.end);
         let (first, mut tally): (u64, Tally) = earlier.unwrap_or((pieces.start, Tally::default()));
         let wanted: Vec<u64> = (first..pieces.end).filter(|piece| self.is_wanted(*piece..piece + 1)).collect();
@@ -177,6 +190,16 @@ impl Source<'_> {
         Ok(start)
     }
 
+    /// With a date for the last line, days count back from that. With none, they count on from the first.
+    fn days_to_add(&self, time: Moment, line: u64) -> i64 {
+        let passed = self.midnights.partition_point(|midnight| *midnight <= line) as i64;
+        match (time.date, self.date) {
+            (Some(_), _) => 0,
+            (None, Some(_)) => passed - self.midnights.len() as i64,
+            (None, None) => passed,
+        }
+    }
+
     fn read(&self, lines: Lines, clock: &SharedClock, deadline: &Deadline) -> io::Result<Tally> {
         let mut tally = Tally::default();
         let ranges = lines.clip(self.ranges);
@@ -184,7 +207,9 @@ impl Source<'_> {
         // By a hash, since hosts often take turns, and every nth line could be of one alone.
         let is_sampled = |line: u64| xxh3_64(&line.to_le_bytes()).is_multiple_of(one_in);
         let stopped_at = crate::each_record(self.document, self.layout, &ranges, deadline, |record| {
-            let time = record.time.map(|time| clock.read(time, self.date));
+            let time = record.time.map(|time| {
+                clock.read(time, self.date) + self.days_to_add(time, record.lines.first) * DAY * MICROSECONDS
+            });
             let index = tally.miner.add(record);
             let group = &mut tally.miner.groups[index];
             group.occurrences.add(record, time, self.before, group.count);

@@ -80,7 +80,8 @@ pub fn is_address(word: &str) -> bool {
     match name.as_bytes().first() {
         None => path.len() > 1,
         Some(b'0'..=b'9') => is_ip(name),
-        Some(b'a'..=b'z') => {
+        // A class's full name has capitals.
+        Some(b'a'..=b'z') if !name.contains(char::is_uppercase) => {
             port.parse::<u16>().is_ok() || name.matches('.').count() >= if path.is_empty() { 2 } else { 1 }
         }
         Some(_) => false,
@@ -135,6 +136,7 @@ mod tests {
             ),
             (r#"{"log":"{\"node\":\"alder\"}"} {'shard': 'b'}"#, "node=alder shard=b"),
             ("14:05:07 E0309 [WEB03] from 10.0.0.5:51234 to db:5432.", "WEB03 10.0.0.5 db:5432"),
+            ("java.net.SocketTimeoutException at pay.shop.test", "pay.shop.test"),
             ("GET /cart?user=7&step=2 failed", "/cart"),
             ("Peer /10.0.0.5:51234 is gone, e.g. 3/4 failed", "10.0.0.5"),
             ("调用/api/pay失败，节点pay-7 机房=华东，重试=2", "/api/pay pay-7 机房=华东 重试=2"),

@@ -169,7 +169,7 @@ pub fn example(target: &Target, document: &Document, call: &Call) -> Option<Stri
             let query = if layout.has_requests && !layout.is_keyed {
                 failed_requests(&input.path, layout.has_ids_in_paths)
             } else {
-                errors_by_minute(&input.path, "")
+                errors_by_minute(&input.path, "", layout.has_dates())
             };
             let is_offered = (layout.has_requests || layout.has_levels)
                 && lazyctx_logs::is_service_log(document, &layout, 0).or_log("classifying a log")?;
@@ -194,15 +194,16 @@ pub fn offer(query: &str) -> String {
 }
 
 /// What is asked next of a log's digest. `first` are any columns before the minute, each with its comma.
-pub fn errors_by_minute(path: &str, first: &str) -> String {
+pub fn errors_by_minute(path: &str, first: &str, has_dates: bool) -> String {
+    let length = if has_dates { "2026-03-09 14:05" } else { "14:05" }.len();
     let path = path.replace('\'', "''");
     format!(
-        "SELECT {first}substr(time,1,16) AS minute, count(*) FROM '{path}' WHERE level IN ('error','fatal') GROUP BY {first}minute"
+        "SELECT {first}substr(time,1,{length}) AS minute, count(*) FROM '{path}' WHERE level IN ('error','fatal') GROUP BY {first}minute"
     )
 }
 
 fn failed_requests(path: &str, has_ids: bool) -> String {
-    let endpoint = if has_ids { r"regexp_replace(path,'[^/]*\d{3}[^/]*','*','g') AS endpoint" } else { "path" };
+    let endpoint = if has_ids { r"regexp_replace(path,'[^/]*\d{3}[^/]*|\b\d+\b','*','g') AS endpoint" } else { "path" };
     format!(
         "SELECT {endpoint}, count(*), sum(status>=500) AS failed FROM '{}' GROUP BY 1 ORDER BY 3 DESC",
         path.replace('\'', "''")

@@ -62,7 +62,11 @@ impl Browse {
         if files.iter().all(|file| file.layout.has_levels)
             && let Some(path) = &self.path
         {
-            notes.push(Row::note(&sql::offer(&sql::errors_by_minute(path, "file, "))));
+            notes.push(Row::note(&sql::offer(&sql::errors_by_minute(
+                path,
+                "file, ",
+                files.iter().any(|file| file.layout.has_dates()),
+            ))));
         }
         let budget = Budget::for_reply(self.max_tokens);
         let listing = budget.share(LISTING_SHARE);

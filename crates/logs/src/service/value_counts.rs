@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::commonest::{Commonest, with_count};
 use super::values::{each_value, is_address, is_name};
@@ -53,7 +54,7 @@ impl ValueCounts {
         let mut seen = Vec::with_capacity(MAX_FIELDS);
         for (text, is_in_message) in [(&*record.message, true), (cause, true), (&record.context, false)] {
             each_value(text, |key, value| {
-                let hash = xxhash_rust::xxh3::xxh3_64_with_seed(value.as_bytes(), key.len() as u64);
+                let hash = xxh3_64_with_seed(value.as_bytes(), xxh3_64(key.as_bytes()));
                 if seen.len() == MAX_FIELDS || seen.contains(&hash) || (key.is_empty() && unnamed == MAX_UNNAMED) {
                     return;
                 }
