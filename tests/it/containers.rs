@@ -154,8 +154,9 @@ fn names_from_chinese_windows_read_rightly() {
         (encoding_rs::BIG5, &["會議記錄與預算報告.txt"]),
         (encoding_rs::SHIFT_JIS, &["会議のメモ.txt"]),
         (gbk, &["学校.txt", "图1.txt"]),
-        (encoding_rs::EUC_KR, &["회의록과 예산 보고서.txt"]),
-        (utf_8, &["книга.txt", "možnost.txt", "20°C £5.txt"]),
+        (encoding_rs::EUC_KR, &["회의록과 예산 보고서 초안.txt"]),
+        (gbk, &["年度工程计划.txt"]),
+        (utf_8, &["книга.txt", "možnost.txt", "20°C £5 «Café».txt"]),
         (utf_8, &["résumé.txt", "отчет.txt", "目录.txt"]),
     ] {
         let stand_in = |at: usize| ["x", "y", "z"][at].repeat(encoding.encode(names[at]).0.len());

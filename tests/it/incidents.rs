@@ -254,6 +254,12 @@ fn each_failure_counts_once_in_the_forms_that_servers_write() {
             "2026-03-09TCLOCKZ pid=7 tid=a class=Mail jid=9 ERROR: no box",
             "no box",
         ),
+        (
+            "gate.log",
+            r#"{"time":"2026-03-09TCLOCKZ","level":"info","path":"/a","httpStatusCode":200}"#,
+            r#"{"time":"2026-03-09TCLOCKZ","level":"info","path":"/b","httpStatusCode":502}"#,
+            "status 502",
+        ),
         ("000000", "2026-03-09TCLOCKZ\tINFO\tfed", "2026-03-09TCLOCKZ\tERROR\tempty", "301: empty"),
         ("messages", " 3月 09 CLOCK barn feed[7]: 完成", " 3月 09 CLOCK silo feed[7]: 连接失败", "on silo ×60"),
         (
@@ -362,6 +368,19 @@ fn a_log_with_no_dates_runs_on_past_midnight() {
 }
 
 #[test]
+fn a_stray_time_starts_no_new_day() {
+    for (date, span) in [("", "14:14:59 · "), ("2026-03-09 ", "] 2026-03-09 14:00:01 to 14:14:59 · ")] {
+        let (sandbox, digest) = digest_of("a.log", 900, |n, time| match n {
+            _ if n % 200 == 0 => "00:00:05 INFO elapsed".to_owned(),
+            301..360 => format!("{date}{time} ERROR away"),
+            _ => format!("{date}{time} INFO fed"),
+        });
+        assert!(digest.contains(span) && digest.contains("burst of 59 errors · 14:05:01 to 14:05:59"), "{digest}");
+        assert!(quotes(&sandbox.run(&["grep", "away", "a.log", "--since", "14:05:50"]).stdout).len() == 10);
+    }
+}
+
+#[test]
 fn an_address_in_an_outer_exception_is_named_and_a_logger_is_no_host() {
     let (_, digest) = digest_of("a.log", 900, |n, time| match n % 30 {
         0 => format!(
@@ -378,6 +397,7 @@ fn times_alone_make_no_log_of_code_or_of_speech() {
     let sandbox = Sandbox::new();
     for (name, line, kind) in [
         ("dump.sql", "(7, '2026-03-09 14:05:07', 'fed'),\n", "text"),
+        ("calls.txt", "14:05:07 --> GET /a\n", "log"),
         ("talk.txt", "[00:00:01.000 --> 00:00:05.000]  The kiln failed.\n", "text"),
         (
             "000000",

@@ -119,7 +119,10 @@ fn rtf_is_read_in_its_fonts_code_pages() {
         (r"{\rtf1 a{\field{\*\fldinst EQ \\o(AB,\\s\\up6(>))}{\fldrslt}}}".into(), r"a \o(AB,\s\up6(>))"),
         (r#"{\rtf1 a{\field{\*\fldinst SYMBOL 0xB1 \\f "Symbol"}}b}"#.into(), "a±b"),
         (r"{\rtf1\ansicpg932{\fonttbl{\f0\fcharset0 A;}}{\'83\'65\'83\'58\'83\'67} M\'fcller}".into(), "テスト Müller"),
-        (r"{\rtf1\ansicpg950{\fonttbl{\f0\fcharset0 A;}}\'b7\'7c\'ad\'70}".into(), "會計"),
+        (
+            r"{\rtf1\ansicpg950{\fonttbl{\f0\fcharset0 A;}}\'b7\'7c\'ad\'70{ don\'92t, 20\'b0C}}".into(),
+            "會計 don’t, 20°C",
+        ),
         (r"{\rtf1{\shp{\*\shpinst{\sp{\sn wzName}{\sv No}}{\sp{\sn gtextUNICODE}{\sv Sale}}}}}".into(), "Sale"),
         (r"{\rtf1\trowd\cellx10\cellx20\intbl a\cell b".into(), "| a | b |"),
     ] {

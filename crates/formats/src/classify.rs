@@ -28,7 +28,7 @@ pub fn kind_of(sample: &Sample) -> Kind {
         _ if sample.json.as_object().is_some_and(|fields| !fields.is_empty()) || sample.json[0].is_object() => {
             Kind::Json
         }
-        _ if is_syslog(&lines) || (extension.is_empty() && has_records(&lines)) => Kind::Log,
+        _ if is_syslog(&lines) || is_exported_stream(sample.name, &lines) => Kind::Log,
         _ if !is_code && is_talk(&lines) => Kind::Transcript,
         "md" | "markdown" | "mdx" => Kind::Markdown,
         _ if is_code || lines.iter().filter(|line| is_cue(line)).count() * 2 > lines.len() => Kind::Text,
@@ -56,15 +56,18 @@ fn is_syslog(lines: &[&str]) -> bool {
     of_programs.count() * 2 > lines.len()
 }
 
-/// A fifth of the lines have a time and a level, whatever the others look like.
-fn has_records(lines: &[&str]) -> bool {
+/// CloudWatch numbers the files of an export. Lambda's `START` and `REPORT` lines in them look like speakers.
+fn is_exported_stream(name: &str, lines: &[&str]) -> bool {
     let layout = Layout::default();
-    lines.iter().filter(|line| is_log_record(&layout, line)).count() * 5 > lines.len()
+    name.bytes().all(|byte| byte.is_ascii_digit())
+        && lines.iter().filter(|line| is_log_record(&layout, line)).count() * 5 > lines.len()
 }
 
 /// Speech-to-text programs print a start, an arrow and an end before the words.
 fn is_cue(line: &str) -> bool {
-    line.split_once(" --> ").is_some_and(|(start, _)| start.bytes().all(|byte| b"[0123456789:.,".contains(&byte)))
+    line.split_once(" --> ").is_some_and(|(start, end)| {
+        start.bytes().all(|byte| b"[0123456789:.,".contains(&byte)) && end.as_bytes().get(2) == Some(&b':')
+    })
 }
 
 /// Records of data may have times and messages too, but not levels.

@@ -14,11 +14,11 @@ const IN_UTF_8: u16 = 1 << 11;
 /// With fewer different characters, the detector takes Chinese for Korean or for accented letters.
 const ENOUGH_CHARACTERS: usize = 16;
 /// Korean has only the first half of Chinese's codes, and so many characters seldom keep to those by chance.
-const ENOUGH_FOR_KOREAN: usize = 6;
+const ENOUGH_FOR_KOREAN: usize = 10;
 const LAST_KOREAN_BYTE: u8 = 0xC8;
-/// The everyday letters of Latin, Greek, Cyrillic, Hebrew and Arabic.
-const ALPHABETS: [RangeInclusive<char>; 5] =
-    ['À'..='ž', 'Ά'..='ώ', 'Ё'..='џ', '\u{5d0}'..='\u{5ea}', '\u{621}'..='\u{64a}'];
+/// The signs and letters of Western Europe, and the everyday letters of Latin, Greek, Cyrillic, Hebrew and Arabic.
+const ALPHABETS: [RangeInclusive<char>; 6] =
+    ['¡'..='ÿ', 'À'..='ž', 'Ά'..='ώ', 'Ё'..='џ', '\u{5d0}'..='\u{5ea}', '\u{621}'..='\u{64a}'];
 
 /// The encoding of those of a zip's names that are not in UTF-8.
 pub struct NameEncoding {
@@ -60,12 +60,10 @@ fn is_legacy(entry: &ZipFileEntry, has_invalid: bool) -> bool {
     name.chars().all(|c| c.len_utf8() <= 2) && !is_plausible(name) && chinese_characters(bytes).is_some()
 }
 
-/// What is not ASCII comes as letters of one alphabet, or as a lone sign such as `°`.
+/// Each run of what is not ASCII keeps to one alphabet.
 fn is_plausible(name: &str) -> bool {
-    name.split(|c: char| c.is_ascii()).all(|run| {
-        run.parse::<char>().is_ok_and(|sign| sign < 'À')
-            || ALPHABETS.iter().any(|alphabet| run.chars().all(|c| alphabet.contains(&c)))
-    })
+    let mut runs = name.split(|c: char| c.is_ascii());
+    runs.all(|run| ALPHABETS.iter().any(|alphabet| run.chars().all(|c| alphabet.contains(&c))))
 }
 
 fn are_too_few(characters: &FxHashSet<&[u8]>) -> bool {

@@ -112,6 +112,7 @@ impl Layout {
         let mut count = lines.len();
         let mut headed = 0;
         let mut timed = 0;
+        let mut dated = Vec::new();
         let mut requests = 0;
         let mut levelled = 0;
         let mut numbered = 0;
@@ -131,6 +132,7 @@ impl Layout {
             keyed += usize::from(entry.is_keyed);
             layout.has_several_hosts |= !entry.host.is_empty() && entry.host != *host.get_or_insert(entry.host);
             layout.first_time = layout.first_time.or(entry.time);
+            dated.extend(entry.time.filter(|time| time.date.is_some()));
             if entry.time.is_some() || entry.level.is_some() {
                 headed += 1;
                 let level = entry.level.unwrap_or_else(|| Level::of_wording(entry.message));
@@ -144,6 +146,10 @@ impl Layout {
         // What stands under an error is its trace, however it is laid out. But a build may have an error or two like that.
         if timed >= 3 {
             count -= in_traces;
+        }
+        // A logger may start with a few lines of its own, which have no date.
+        if dated.len() * 2 > timed {
+            layout.first_time = dated.first().copied();
         }
         layout.has_headers = headed * 2 > count;
         layout.has_times = timed * 2 > count;
@@ -418,7 +424,9 @@ fn read_alone(line: &str, calendar: Calendar) -> LogLine<'_> {
         let belongs = match field.class {
             // Only `key=value` fields make such a gap.
             class if words > 1 => {
-                class == Class::Level && field.text.len() > 1 && !field.text.contains(char::is_lowercase)
+                class == Class::Level
+                    && !field.text.contains(char::is_lowercase)
+                    && text::head(line, field.end).trim_end().ends_with(':')
             }
             Class::Time => time.is_none(),
             Class::Level if field.text.len() == 1 => level.is_none() && time.is_some() && words == 0,

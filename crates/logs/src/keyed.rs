@@ -66,13 +66,19 @@ fn meaning(parent: &str, key: &str) -> Option<Meaning> {
                 }
                 "status" | "status_code" | "statusCode" | "response_code" | "http.status_code" => Meaning::Status,
                 "request" | "path" | "uri" | "url" | "request_uri" | "RequestPath" => Meaning::Address,
-                "upstream_status" | "DownstreamStatus" | "OriginStatus" | "StatusCode" | "http_status" => {
-                    Meaning::OtherStatus
-                }
+                _ if is_http_status(key) => Meaning::OtherStatus,
                 _ => return None,
             }
         }
         _ => return None,
+    })
+}
+
+/// As in `upstream_status` or `httpStatusCode`, and not the status of an order.
+fn is_http_status(key: &str) -> bool {
+    let owner = ["tatus", "tatusCode", "tatus_code"].iter().find_map(|end| key.strip_suffix(end));
+    owner.map(str::to_ascii_lowercase).is_some_and(|owner| {
+        owner == "s" || ["http", "resp", "stream", "origin", "elb"].iter().any(|word| owner.contains(word))
     })
 }
 

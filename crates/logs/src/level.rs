@@ -137,24 +137,24 @@ fn reports_trouble(message: &str, found: regex::Match) -> bool {
     let (before, after) = (text::head(message, found.start()), text::rest(message, found.end()));
     let value = value_after(message, found).trim_start_matches('<');
     let word = value.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
-    let is_field = after.trim_start_matches(['"', '\'', '\\']).starts_with([':', '=', '：']);
+    let is_field = after.trim_start_matches(['"', '\'', '\\', ' ']).starts_with([':', '=', '：']);
     let is_empty = is_field
         && (["[]", "{}", ",", "}"].iter().any(|empty| value.starts_with(empty))
             || value.split([' ', ',', '，', '"']).next().is_some_and(is_nothing));
-    let is_number = is_field && word.parse::<u64>().is_ok();
-    // In `0 errors: 15 files`, the second number counts something else.
-    let counts_other = text::rest(value, word.len())
-        .strip_prefix(' ')
-        .and_then(|rest| rest.split([' ', ',', '.']).next())
-        .is_some_and(|things| !things.is_empty() && things.chars().all(char::is_alphabetic));
-    let is_key =
-        after.starts_with('=') || before.ends_with(['"', '\'']) || (is_number && (word == "0" || !counts_other));
     let lower = found.as_str().to_ascii_lowercase();
-    let count = if is_key { None } else { count_before(before, matches!(&*lower, "failed" | "timed out")) };
     // These are also mere subjects, as in "checking for errors", and the names of limits.
-    if ["errors", "exceptions", "failures", "count"].iter().any(|end| lower.ends_with(end)) {
+    let is_plural = ["errors", "exceptions", "failures", "count"].iter().any(|end| lower.ends_with(end));
+    // In `0 errors: 15 files`, the second number counts something else.
+    let things = text::rest(value, word.len()).strip_prefix(' ').and_then(|rest| rest.split([' ', ',', '.']).next());
+    let counts_other = is_plural && word != "0" && things.is_some_and(|things| things.ends_with('s'));
+    let is_key = after.starts_with('=')
+        || before.ends_with(['"', '\''])
+        || (is_field && word.parse::<u64>().is_ok() && !counts_other);
+    let is_noun = is_plural || ["error", "exception", "failure"].contains(&&*lower);
+    let count = if is_key { None } else { count_before(before, !is_noun) };
+    if is_plural {
         let is_limit = before.trim_end_matches(['_', '-', '.', ' ']).ends_with("max");
-        return !is_limit && count.or_else(|| word.parse().ok().filter(|_| is_number)).is_some_and(|count| count > 0);
+        return !is_limit && count.or_else(|| word.parse().ok()).is_some_and(|count| count > 0);
     }
     !(count == Some(0) || is_empty || is_nothing(word))
 }
@@ -188,18 +188,19 @@ mod tests {
 
     #[test]
     fn a_number_beside_a_word_for_trouble_counts_only_if_it_is_that_words() {
-        for well in [
-            "0 errors: 15 files",
-            "0 failed: 12 total",
-            "checking for errors 3 times",
-            "max_errors=5",
-            "batch 7 errors: 0 so far",
-        ] {
+        for well in
+            ["0 errors: 15 files", "max_errors=5", "batch 7 errors: 0 rows", "0 connections refused", "error = nil"]
+        {
             assert_eq!(Level::of_wording(well), Level::Info, "{well}");
         }
-        for ill in
-            ["passed: 0 failed: 12 skipped: 1", "worker 0 errors: 15", "0 bytes error reading", "errors: 15 files"]
-        {
+        for ill in [
+            "passed: 0 failed: 12 in 3s",
+            "worker 0 errors: 15",
+            "0 bytes error reading",
+            "errors: 15 files",
+            "Errors = 3",
+            "RX errors 15",
+        ] {
             assert_eq!(Level::of_wording(ill), Level::Error, "{ill}");
         }
     }

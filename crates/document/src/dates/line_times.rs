@@ -20,6 +20,10 @@ const RUNS_AT_ONCE: usize = 64;
 
 /// In seconds. Summer time ends with a step of an hour, and a longer one is a new day.
 const LONGEST_STEP_BACK: i64 = 4000;
+/// But not if the clock goes on from where it was, within so many seconds and after at most so many other times.
+/// Those are durations, or another program's, unless they are many beside the day so far: a job may run at the same times daily.
+const LONGEST_GAP: i64 = 60;
+const MOST_STRAYS: u64 = 20;
 
 /// A line's time, and whether its date is only that of the file's modification time.
 #[derive(Debug, Clone, Copy)]
@@ -104,10 +108,21 @@ impl<'a> LineTimes<'a> {
     fn find_midnights(&self, deadline: &Deadline) -> io::Result<Vec<u64>> {
         let mut midnights = Vec::new();
         let mut last = 0;
+        // How many times the day has had, and the last time and the count of the day before.
+        let mut count = 0;
+        let mut day_before: Option<(i64, u64)> = None;
         self.each(deadline, |number, LineTime { moment, .. }| {
-            if moment.second + LONGEST_STEP_BACK < last {
+            let goes_on = |(end, earlier): &mut (i64, u64)| {
+                (moment.second - *end).abs() < LONGEST_GAP && count <= MOST_STRAYS.min(*earlier / 4)
+            };
+            if let Some((_, earlier)) = day_before.take_if(goes_on) {
+                midnights.pop();
+                count = earlier;
+            } else if moment.second + LONGEST_STEP_BACK < last {
                 midnights.push(number);
+                day_before = Some((last, std::mem::take(&mut count)));
             }
+            count += 1;
             last = moment.second;
             ControlFlow::Continue(())
         })?;

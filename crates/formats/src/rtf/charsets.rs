@@ -40,7 +40,12 @@ fn is_western(bytes: &[u8], document: &'static Encoding) -> bool {
         let first = bytes.iter().position(|byte| !byte.is_ascii()).unwrap_or(0);
         let are_letters = bytes[..first].last().is_some_and(u8::is_ascii_alphabetic)
             && bytes.iter().all(|byte| byte.is_ascii() || char::from(*byte) >= 'À');
-        return are_letters || document.decode_without_bom_handling_and_without_replacement(bytes).is_none();
+        let is_high = |at: usize| bytes.get(at).is_some_and(|byte| !byte.is_ascii());
+        let are_apart =
+            bytes.len() > 2 && !(0..bytes.len()).any(|at| is_high(at) && (is_high(at + 1) || is_high(at + 2)));
+        return are_letters
+            || are_apart
+            || document.decode_without_bom_handling_and_without_replacement(bytes).is_none();
     }
     let runs: Vec<&[u8]> = bytes.chunk_by(|a, b| a.is_ascii() == b.is_ascii()).collect();
     let is_inside_word = |at: usize| {

@@ -67,7 +67,7 @@ const RULES: &[(LineClass, &str, &str)] = &[
     ),
     (
         StepFailed,
-        r"^Build step '.*' marked build as failure|The command exited with status [1-9]|^(?:Command|Process) exited with code [1-9]",
+        r"^Build step '.*' marked build as failure|The command exited with status [1-9]|^Command exited with code [1-9]|Process exited with code [1-9]\d* \(Step",
         "Build step 'Execute shell' marked build as failure",
     ),
     (

@@ -46,9 +46,13 @@ pub struct Prefixes {
 impl Prefixes {
     /// `line` is [`unstamped`].
     pub fn learn(&mut self, line: &str) {
-        for (nth, (prefix, rest)) in prefixes(split_docker_step(line).map_or(line, |(_, inside)| inside)).enumerate() {
-            // Inside a runner's prefix, spaces more often line up a tool's own labels.
-            let is_laid_out = rest.is_empty() || (nth == 0 && rest.starts_with([' ', '\t']));
+        let mut outer = 0;
+        for (prefix, rest) in prefixes(split_docker_step(line).map_or(line, |(_, inside)| inside)) {
+            // Inside a runner's prefix, spaces after a plain word more often line up a tool's own labels.
+            let is_label =
+                outer > 0 && text::rest(prefix, outer).trim_matches([' ', ':']).chars().all(char::is_alphabetic);
+            outer = prefix.len();
+            let is_laid_out = rest.is_empty() || (!is_label && rest.starts_with([' ', '\t']));
             if let Some(seen) = self.seen.get_mut(prefix) {
                 *seen = (seen.0.saturating_add(1), seen.1 || is_laid_out);
                 self.has_any |= matches!(seen, (FEWEST_LINES.., true));
@@ -199,7 +203,9 @@ mod tests {
     fn a_label_that_is_lined_up_inside_a_runners_prefix_stays() {
         let mut prefixes = Prefixes::default();
         (0..20).for_each(|_| ["web-1 |", "web-1 | Actual:   7"].iter().for_each(|line| prefixes.learn(line)));
+        (0..20).for_each(|_| prefixes.learn("web-1 | [0]   got 7"));
         assert_eq!(prefixes.unwrap("web-1 | Actual:   7").text, "Actual:   7");
+        assert_eq!(prefixes.unwrap("web-1 | [0]   got 7").text, "  got 7");
     }
 
     #[test]

@@ -190,14 +190,17 @@ impl Source<'_> {
         Ok(start)
     }
 
-    /// With a date for the last line, days count back from that. With none, they count on from the first.
-    fn days_to_add(&self, time: Moment, line: u64) -> i64 {
+    /// In microseconds. `None` for a bare time among dated ones.
+    fn place(&self, time: Moment, line: u64, clock: &SharedClock) -> Option<i64> {
         let passed = self.midnights.partition_point(|midnight| *midnight <= line) as i64;
-        match (time.date, self.date) {
+        // With a date for the last line, days count back from that. With none, they count on from the first.
+        let days = match (time.date, self.date) {
             (Some(_), _) => 0,
+            _ if self.layout.first_time.is_some_and(|first| first.date.is_some()) => return None,
             (None, Some(_)) => passed - self.midnights.len() as i64,
             (None, None) => passed,
-        }
+        };
+        Some(clock.read(time, self.date) + days * DAY * MICROSECONDS)
     }
 
     fn read(&self, lines: Lines, clock: &SharedClock, deadline: &Deadline) -> io::Result<Tally> {
@@ -207,9 +210,7 @@ impl Source<'_> {
         // By a hash, since hosts often take turns, and every nth line could be of one alone.
         let is_sampled = |line: u64| xxh3_64(&line.to_le_bytes()).is_multiple_of(one_in);
         let stopped_at = crate::each_record(self.document, self.layout, &ranges, deadline, |record| {
-            let time = record.time.map(|time| {
-                clock.read(time, self.date) + self.days_to_add(time, record.lines.first) * DAY * MICROSECONDS
-            });
+            let time = record.time.and_then(|time| self.place(time, record.lines.first, clock));
             let index = tally.miner.add(record);
             let group = &mut tally.miner.groups[index];
             group.occurrences.add(record, time, self.before, group.count);
