@@ -46,7 +46,8 @@ pub struct LogLine<'a> {
 impl LogLine<'_> {
     /// It has only a time, a class and a method. `java.util.logging` puts the level and the message on the next line.
     pub(crate) fn is_class_and_method(&self) -> bool {
-        if self.time.is_none() || self.level.is_some() {
+        let is_sentence = || self.message.bytes().filter(|byte| *byte == b' ').nth(1).is_some();
+        if self.time.is_none() || self.level.is_some() || is_sentence() {
             return false;
         }
         let is_class = |word: &str| {

@@ -224,7 +224,8 @@ impl OpenRecords {
             visit(&self.0.remove(0));
         }
         let time = self.0.last().and_then(|latest| latest.time);
-        let own = self.0.iter().rposition(|record| record.container == entry.container);
+        // Most logs have no containers, and `==` on two empty texts is slow on some processors.
+        let own = self.0.iter().rposition(|record| record.container.bytes().eq(entry.container.bytes()));
         match own {
             Some(own) => self.0[own..].rotate_left(1),
             None => self.0.push(Record::empty()),

@@ -8,6 +8,7 @@ use lazyctx_document::Document;
 use lazyctx_reply::{Deadline, Lines, text};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::line_class::LineClass;
 use super::wrapping::{self, Inner, Prefixes};
@@ -121,8 +122,8 @@ impl Pending {
 #[derive(Default)]
 struct Tail {
     lines: VecDeque<(Line, bool)>,
-    /// For each source, its last line that is not blank, and whether a blank one has come since.
-    latest: FxHashMap<String, (u64, bool)>,
+    /// By the hash of a source, its last line that is not blank, and whether a blank one has come since.
+    latest: FxHashMap<u64, (u64, bool)>,
     margin_left: usize,
 }
 
@@ -169,7 +170,7 @@ impl BuildLines {
     }
 
     fn add(&mut self, line: Line, tail: &mut Tail) {
-        let latest = tail.latest.entry(line.source.clone()).or_default();
+        let latest = tail.latest.entry(xxh3_64(line.source.as_bytes())).or_default();
         if line.text.is_empty() {
             latest.1 = true;
             return;
