@@ -412,6 +412,23 @@ fn times_alone_make_no_log_of_code_or_of_speech() {
 }
 
 #[test]
+fn a_table_saved_as_text_is_no_log_though_its_rows_have_times() {
+    let sandbox = Sandbox::new();
+    for (heads, row, kind) in [
+        ("time\tlevel\tmessage\n", "2026-03-09 14:05:07\tINFO\tfed\n", "log"),
+        ("", "2026-03-09 14:05:07\tbarn\t7\n", "log"),
+        ("Name\tDate\tPage\n", "A line of prose.\n", "text"),
+        ("time\t地点\tkilos\n", "2026-03-09 14:05:07\tbarn\t7\n", "csv"),
+    ] {
+        sandbox.write("a.txt", heads.to_owned() + &row.repeat(20));
+        let reply = sandbox.run(&["fetch", "a.txt:1-2"]).stdout;
+        assert!(reply.contains(&format!("a.txt · {kind}")), "{reply}");
+    }
+    let reply = sandbox.run(&["sql", "SELECT 地点, sum(kilos) FROM 'a.txt' GROUP BY 1"]).stdout;
+    assert!(reply.contains("| barn | 140"), "{reply}");
+}
+
+#[test]
 fn syslog_is_a_log_whatever_its_name_and_its_errors_name_their_host() {
     let (_, digest) = digest_of("messages", 900, |n, time| {
         let said = if n % 90 == 2 { "smartd: Reading the disk failed." } else { "cron: Started the hourly job." };

@@ -31,6 +31,7 @@ pub fn kind_of(sample: &Sample) -> Kind {
         _ if is_syslog(&lines) || is_exported_stream(sample.name, &lines) => Kind::Log,
         _ if !is_code && is_talk(&lines) => Kind::Transcript,
         "md" | "markdown" | "mdx" => Kind::Markdown,
+        "txt" | "tab" if is_table(&lines) && !layout_of(&lines).has_levels => Kind::Csv,
         _ if is_code || lines.iter().filter(|line| is_cue(line)).count() * 2 > lines.len() => Kind::Text,
         _ if lines.iter().filter(|line| starts_with_clock(line)).count() * 2 > lines.len() => Kind::Log,
         "out" | "err" | "stdout" | "stderr" => Kind::Log,
@@ -61,6 +62,16 @@ fn is_exported_stream(name: &str, lines: &[&str]) -> bool {
     let layout = Layout::default();
     name.bytes().all(|byte| byte.is_ascii_digit())
         && lines.iter().filter(|line| is_log_record(&layout, line)).count() * 5 > lines.len()
+}
+
+/// A spreadsheet saved as text: three or more heads, and under them rows with as many tabs. The last line may be cut.
+fn is_table(lines: &[&str]) -> bool {
+    let [heads, rows @ .., _] = lines else { return false };
+    let width = heads.split('\t').count();
+    width >= 3
+        && heads.split('\t').all(|head| head.trim_start_matches('"').starts_with(char::is_alphabetic))
+        && !rows.is_empty()
+        && rows.iter().all(|row| row.split('\t').count() == width)
 }
 
 /// Speech-to-text programs print a start, an arrow and an end before the words.
