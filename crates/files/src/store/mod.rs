@@ -29,7 +29,7 @@ use crate::{Config, Homes, disk};
 const FORMAT_VERSION: u32 = 1;
 /// Each stored file records this. Raise it when a format's view gains, loses or moves lines: whoever then names lines
 /// of a file that was stored before is told that they may have moved.
-pub const RENDERING: u32 = 5;
+pub const RENDERING: u32 = 6;
 /// The pin of a file whose metadata was damaged, and has been written anew. A conversation may still need the file.
 const LOST_PINS: &str = "unknown";
 /// The start of the name of a client's archived transcript, and its pin.
