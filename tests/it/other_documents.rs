@@ -124,6 +124,8 @@ fn rtf_is_read_in_its_fonts_code_pages() {
             "會計 don’t, 20°C",
         ),
         (r"{\rtf1{\shp{\*\shpinst{\sp{\sn wzName}{\sv No}}{\sp{\sn gtextUNICODE}{\sv Sale}}}}}".into(), "Sale"),
+        (r"{\rtf1{\stylesheet{\s1 heading 18446744073709551615;}}\s1 Kiln\par}".into(), "Kiln"),
+        (r"{\rtf1{\stylesheet{\s1\outlinelevel0 heading 11;}}\s1 Kiln\par}".into(), "# Kiln"),
         (r"{\rtf1\trowd\cellx10\cellx20\intbl a\cell b".into(), "| a | b |"),
     ] {
         assert_eq!(texts(&fetch("letter.doc", &rtf)), [meant], "{rtf}");

@@ -68,6 +68,12 @@ impl Paragraph {
     }
 }
 
+/// The level that a style's name gives, in lower case. Word has nine, and calls a copy of the first `heading 11`.
+pub fn heading_named(style: &str) -> Option<usize> {
+    let level = style.strip_prefix("heading ").and_then(|level| level.parse().ok());
+    level.filter(|level| (1..=9).contains(level)).or((style == "title").then_some(1))
+}
+
 /// Some paragraphs in one line, for a cell or a note.
 pub fn joined(lines: Vec<Line>) -> String {
     let lines = lines.into_iter().map(|line| match line {

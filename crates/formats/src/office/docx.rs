@@ -36,14 +36,12 @@ struct Style {
 impl Style {
     fn of(node: Node) -> Self {
         let title = value(node, &["name"]).unwrap_or_default().to_lowercase();
-        let named =
-            title.strip_prefix("heading ").and_then(|level| level.parse().ok()).or((title == "title").then_some(1));
         Self {
             based_on: [&["basedOn"][..], &["pPr", "pStyle"], &["rPr", "rStyle"]]
                 .iter()
                 .find_map(|path| value(node, path))
                 .map(str::to_owned),
-            heading: named.or_else(|| {
+            heading: paragraph::heading_named(&title).or_else(|| {
                 value(node, &["pPr", "outlineLvl"])?.parse::<u8>().ok().map(|level| usize::from(level) + 1)
             }),
             list: value(node, &["pPr", "numPr", "numId"]).map(str::to_owned),

@@ -460,8 +460,7 @@ impl Reader {
             self.fonts.entry(self.state.font).or_default().1 = SymbolFont::named(&name);
             return;
         }
-        let named =
-            name.strip_prefix("heading ").and_then(|level| level.parse().ok()).or((name == "title").then_some(1));
-        self.heading_styles.extend(named.or(self.state.layout.heading).map(|level| (self.state.style, level)));
+        let level = paragraph::heading_named(&name).or(self.state.layout.heading);
+        self.heading_styles.extend(level.map(|level| (self.state.style, level)));
     }
 }
