@@ -1,5 +1,7 @@
 //! Tells the kind of a file that needs no view, from its name and its first lines.
 
+use std::cell::LazyCell;
+
 use lazyctx_document::Kind;
 use lazyctx_document::structure::turn::{Turn, Turns};
 use lazyctx_document::time::Calendar;
@@ -20,6 +22,7 @@ pub fn kind_of(sample: &Sample) -> Kind {
     let extension = sample.name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let is_code = matches!(extension, "yaml" | "yml" | "toml" | "ini" | "css" | "diff" | "patch")
         || lazyctx_document::structure::outline::is_source(sample.name);
+    let layout = LazyCell::new(|| layout_of(&lines));
     match extension {
         _ if lazyctx_files::tree::is_log_name(sample.name) => Kind::Log,
         _ if sample.records.len() > 1 && is_json_log(&lines) => Kind::Log,
@@ -31,12 +34,12 @@ pub fn kind_of(sample: &Sample) -> Kind {
         _ if is_syslog(&lines) || is_exported_stream(sample.name, &lines) => Kind::Log,
         _ if !is_code && is_talk(&lines) => Kind::Transcript,
         "md" | "markdown" | "mdx" => Kind::Markdown,
-        "txt" | "tab" if is_table(&lines) && !layout_of(&lines).has_levels => Kind::Csv,
+        "txt" | "tab" if is_table(&lines) && !layout.has_levels => Kind::Csv,
         _ if is_code || lines.iter().filter(|line| is_cue(line)).count() * 2 > lines.len() => Kind::Text,
         _ if lines.iter().filter(|line| starts_with_clock(line)).count() * 2 > lines.len() => Kind::Log,
         "out" | "err" | "stdout" | "stderr" => Kind::Log,
-        "txt" | "" if is_build(sample.text) || layout_of(&lines).has_headers => Kind::Log,
-        _ if layout_of(&lines).has_times => Kind::Log,
+        "txt" | "" if is_build(sample.text) || layout.has_headers => Kind::Log,
+        _ if layout.has_times => Kind::Log,
         _ => Kind::Text,
     }
 }
@@ -59,9 +62,8 @@ fn is_syslog(lines: &[&str]) -> bool {
 
 /// CloudWatch numbers the files of an export. Lambda's `START` and `REPORT` lines in them look like speakers.
 fn is_exported_stream(name: &str, lines: &[&str]) -> bool {
-    let layout = Layout::default();
     name.bytes().all(|byte| byte.is_ascii_digit())
-        && lines.iter().filter(|line| is_log_record(&layout, line)).count() * 5 > lines.len()
+        && lines.iter().filter(|line| is_log_record(line)).count() * 5 > lines.len()
 }
 
 /// A spreadsheet saved as text: three or more heads, and under them rows with as many tabs. The last line may be cut.
@@ -83,12 +85,11 @@ fn is_cue(line: &str) -> bool {
 
 /// Records of data may have times and messages too, but not levels.
 fn is_json_log(lines: &[&str]) -> bool {
-    let layout = Layout::learn("", Calendar::default());
-    lines.iter().take(12).filter(|line| is_log_record(&layout, line)).count() * 2 > lines.len().min(12)
+    lines.iter().take(12).filter(|line| is_log_record(line)).count() * 2 > lines.len().min(12)
 }
 
-fn is_log_record(layout: &Layout, line: &str) -> bool {
-    matches!(layout.read(line), LogLine { time: Some(_), level: Some(_), .. })
+fn is_log_record(line: &str) -> bool {
+    matches!(Layout::default().read(line), LogLine { time: Some(_), level: Some(_), .. })
         || line.starts_with(r#"{"log":""#)
         || is_event(line)
 }

@@ -114,7 +114,7 @@ impl Dates {
         let times = structure.record_times;
         self.summary.days = times.days;
         self.summary.has_line_times = times.count > 0;
-        self.summary.is_exact = times.days.is_some() && structure.series.is_empty();
+        self.summary.is_exact = times.days.is_some() && !structure.has_series();
         if structure.has_series() {
             self.doubt =
                 Some("an event that repeats is dated by its first time, and since and until find it at each".into());
